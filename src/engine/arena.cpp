@@ -1,0 +1,25 @@
+#include "engine/arena.h"
+
+namespace weir::engine {
+
+void Arena::rewind(Mark mark) {
+  active_ = mark.blocks;
+  used_ = mark.used;
+  const auto spare = blocks_.begin() + static_cast<std::ptrdiff_t>(active_);
+  blocks_.erase(std::remove_if(spare, blocks_.end(),
+                               [](const Block& block) { return block.size > kBlockBytes; }),
+                blocks_.end());
+  blocks_.resize(std::min(blocks_.size(), active_ + kSpareBlocks));
+}
+
+void Arena::next_block(std::size_t size) {
+  if (active_ == blocks_.size() || blocks_[active_].size < size) {
+    size = std::max(size, kBlockBytes);
+    blocks_.insert(blocks_.begin() + static_cast<std::ptrdiff_t>(active_),
+                   Block{std::make_unique_for_overwrite<std::byte[]>(size), size});
+  }
+  ++active_;
+  used_ = 0;
+}
+
+}  // namespace weir::engine

@@ -1,0 +1,52 @@
+// SQL aggregates as engine aggregates. All of it looks only at an Aggref's function, types,
+// collation and ordering: evaluating the arguments, FILTER and DISTINCT is the caller's job.
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+
+#include "engine/aggregate.h"
+#include "pg/value_type.h"
+#include "pg/workspace.h"
+
+namespace weir::pg {
+
+// The numbers are stored with each state.
+enum class AggregateMethod : std::uint8_t {
+  kKernel = 1,      // a typed state of our own
+  kTransition = 2,  // the aggregate's own state, which can be stored
+  kReplay = 3,      // its inputs are kept, and it is computed from them; see AggregateReplay
+};
+
+// Raises.
+AggregateMethod choose_aggregate_method(const Aggref* aggref);
+
+// For kKernel and kTransition. The input has one column for each of aggref->args. Throws.
+std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,
+                                                  std::pmr::memory_resource* memory);
+
+// The value, null or not, of a group's latest row.
+std::unique_ptr<engine::Aggregate> make_latest_value(const ValueType& type,
+                                                     std::pmr::memory_resource* memory);
+
+// Computes any aggregate for one group at a time, from all of its inputs in the order of their
+// arrival, sorting them first if the aggregate asks for that. Its methods throw; after an error and
+// the workspace's reset, begin() may be called again.
+class AggregateReplay {
+ public:
+  AggregateReplay(const Aggref* aggref, Workspace& workspace);
+  ~AggregateReplay();
+
+  void begin();
+  void add(std::span<const engine::Column> arguments, engine::Selection rows);
+
+  // `direct` holds the values of aggref->aggdirectargs at `row`. The result is in the arena.
+  NullableDatum finish(std::span<const engine::Column> direct, engine::Row row,
+                       engine::Arena& arena);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weir::pg
