@@ -1,0 +1,76 @@
+# Builds what needs no server: the engine, the lexer, their unit tests and the fuzz targets. It also
+# writes compile commands for the rest of the C++, for clangd and clang-tidy. The extension itself
+# is built by the Makefile.
+cmake_minimum_required(VERSION 3.22)
+project(pg_weir LANGUAGES CXX)
+
+option(WEIR_WERROR "Make warnings errors" OFF)
+option(WEIR_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(WEIR_FUZZ "Build the libFuzzer targets, with sanitizers, instead of the unit tests" OFF)
+set(PG_CONFIG pg_config CACHE STRING "The pg_config of the server to write compile commands for")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# PGXS passes the last two, and the tests must see the same language as the server does.
+add_compile_options(-Wall -Wextra -fwrapv -fno-strict-aliasing)
+add_compile_definitions(XXH_INLINE_ALL)
+include_directories(src)
+if(NOT CMAKE_BUILD_TYPE)
+  # Fast enough for the seeded tests and quick to compile, with assertions left on.
+  add_compile_options(-O1 -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
+if(WEIR_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WEIR_SANITIZE OR WEIR_FUZZ)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(WEIR_FUZZ)
+  if(NOT CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+    message(FATAL_ERROR "WEIR_FUZZ needs clang: set CMAKE_CXX_COMPILER=clang++")
+  endif()
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/engine/*.cpp src/syntax/*.cpp)
+add_library(weir_core STATIC ${core_sources})
+target_compile_definitions(weir_core PUBLIC WEIR_NO_POSTGRES)
+
+# Each file is a program. Without WEIR_FUZZ it is here for its compile command only.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS test/fuzz/*.cpp)
+foreach(source IN LISTS fuzz_sources)
+  cmake_path(GET source STEM name)
+  if(WEIR_FUZZ)
+    add_executable(${name} ${source})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
+  endif()
+  target_link_libraries(${name} PRIVATE weir_core)
+endforeach()
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS test/unit/*.cpp)
+if(unit_sources AND NOT WEIR_FUZZ)
+  find_package(GTest REQUIRED)
+  add_executable(unit_tests ${unit_sources})
+  target_link_libraries(unit_tests PRIVATE weir_core GTest::gmock GTest::gtest_main)
+  enable_testing()
+  add_test(NAME unit_tests COMMAND unit_tests)
+endif()
+
+execute_process(COMMAND ${PG_CONFIG} --includedir-server --includedir
+  OUTPUT_VARIABLE pg_includes OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(pg_includes)
+  string(REPLACE "\n" ";" pg_includes "${pg_includes}")
+  file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS src/*.cpp test/bench/*.cpp)
+  list(REMOVE_ITEM server_sources ${core_sources})
+  add_library(weir_server OBJECT EXCLUDE_FROM_ALL ${server_sources})
+  target_include_directories(weir_server SYSTEM PRIVATE ${pg_includes})
+  target_compile_options(weir_server PRIVATE -Wno-register)
+endif()

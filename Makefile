@@ -1,0 +1,159 @@
+# pg_weir is built with PGXS: `make`, `make install` and `make installcheck` honour PG_CONFIG and
+# DESTDIR. `make help` lists the rest, none of which touches the system's PostgreSQL.
+
+PG_CONFIG ?= pg_config
+BUILD ?= .build
+# Debian's python3-* packages belong to this interpreter, which need not be the first on PATH.
+HARNESS_PYTHON ?= /usr/bin/python3
+
+define HELP
+make                   build the extension
+make install           install it into the PostgreSQL that PG_CONFIG names
+make installcheck      run the SQL and isolation tests on the server that PG* variables name
+make deps              install the missing Debian or Ubuntu packages
+make run               run an example in a private cluster, then open psql
+make test              run every test in a private cluster; ARGS='regress:views unit' picks some
+make lint              check format, layers, C++, Python and shell; ARGS='tidy src/pg' picks some
+make format            reformat the C++
+make bench             measure against the baselines; ARGS='--only w1,catchup --repeat 1'
+make fuzz              run each fuzz target briefly; ARGS='--seconds 60 NAME'
+make scratch           keep a private cluster running; ARGS='up DIR', 'env DIR' or 'down DIR'
+make compile-commands  write the compilation database that clangd reads
+make clean             remove what `make` built
+
+ARGS=--help describes a target's arguments. BUILD=DIR builds somewhere other than .build,
+WERROR=1 makes warnings errors, OPTIMIZE=-O0 replaces the optimization flags, and JOBS=N limits
+how many compilers the development targets run at once.
+endef
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+
+# The extension
+
+EXTENSION = pg_weir
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_weir.control)
+
+find_sorted = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
+
+SOURCES := $(call find_sorted,src,*.cpp)
+OBJECTS := $(SOURCES:src/%.cpp=$(BUILD)/obj/%.o)
+# Lower layers come first, so that a script can use what the layers below it declare.
+SQL_LAYERS = pg catalog stream plan runtime ddl
+SQL_SOURCES := $(foreach layer,$(SQL_LAYERS),$(call find_sorted,src/$(layer),*.sql))
+SQL_STRAYS := $(filter-out $(SQL_SOURCES),$(call find_sorted,src,*.sql))
+
+# MODULES and not MODULE_big, which can only be linked in the current folder.
+MODULES = $(BUILD)/pg_weir
+DATA_built = $(BUILD)/pg_weir--$(EXTENSION_VERSION).sql
+EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp regress isolation)
+
+REGRESS = $(basename $(notdir $(call find_sorted,sql,*.sql)))
+REGRESS_OPTS = --outputdir=$(BUILD)/regress --load-extension=pg_weir
+ISOLATION = $(basename $(notdir $(call find_sorted,test/isolation/specs,*.spec)))
+ISOLATION_OPTS = --inputdir=test/isolation --outputdir=$(BUILD)/isolation --load-extension=pg_weir
+
+# The JIT has nothing to gain from inlining this library.
+override with_llvm = no
+
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifeq ($(PGXS),)
+
+all install installcheck uninstall clean:
+	$(error $(PG_CONFIG) leads to no PGXS: run `make deps`, or set PG_CONFIG)
+
+else
+
+include $(PGXS)
+
+OPTIMIZE = -O2
+$(BUILD)/obj/engine/%.o: OPTIMIZE = -O3
+
+# The server's flags may come from a newer compiler, and g++ 12 has -fexcess-precision only for C.
+WEIR_CXXFLAGS = $(filter-out -fexcess-precision=%,$(CXXFLAGS)) -std=c++20 -fPIC -Wall -Wextra \
+	-fvisibility=hidden -fvisibility-inlines-hidden -Isrc -DXXH_INLINE_ALL
+
+# PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide the entry points with everything else.
+LAYER_FLAGS = $(CPPFLAGS) -isystem $(includedir_server) -Wno-register \
+	'-DPGDLLEXPORT=__attribute__((visibility("default")))'
+$(BUILD)/obj/engine/%.o $(BUILD)/obj/syntax/%.o: \
+	LAYER_FLAGS = $(filter-out -I%,$(CPPFLAGS)) -DWEIR_NO_POSTGRES
+
+# A stamp is rewritten only when its text changes. That is how make notices another compiler or
+# server, or a source file that is gone.
+$(BUILD)/stamp/compile: STAMP = $(CXX) $(WEIR_CXXFLAGS) $(includedir_server) $(VERSION) \
+	$(if $(filter command line,$(origin OPTIMIZE)),$(OPTIMIZE))
+$(BUILD)/stamp/objects: STAMP = $(SOURCES)
+$(BUILD)/stamp/sql: STAMP = $(SQL_SOURCES)
+$(addprefix $(BUILD)/stamp/,compile objects sql): FORCE
+	@mkdir -p $(@D)
+	@echo '$(STAMP)' | cmp -s - $@ || echo '$(STAMP)' >$@
+
+# The dependency file says $(BUILD) literally, so it holds however a later run spells that path.
+$(BUILD)/obj/%.o: src/%.cpp $(BUILD)/stamp/compile
+	@mkdir -p $(@D)
+	$(CXX) $(WEIR_CXXFLAGS) $(LAYER_FLAGS) $(OPTIMIZE) $(if $(WERROR),-Werror) \
+		-MMD -MP -MT '$$(BUILD)/obj/$*.o' -c $< -o $@
+
+$(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/stamp/objects
+	$(CXX) -shared $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -o $@
+
+$(DATA_built): $(SQL_SOURCES) $(BUILD)/stamp/sql
+	$(if $(SQL_STRAYS),$(error $(SQL_STRAYS): not in a folder that SQL_LAYERS lists))
+	{ printf '%s\n' '\echo Run CREATE EXTENSION pg_weir instead of this file. \quit'; \
+	  for file in $(SQL_SOURCES); do printf '\n-- %s\n\n' $$file; cat $$file; done; } >$@
+
+installcheck: | $(BUILD)/regress $(BUILD)/isolation
+$(BUILD)/regress $(BUILD)/isolation:
+	mkdir -p $@
+
+# PGXS would look for the library under its build path.
+uninstall: uninstall-library
+uninstall-library:
+	rm -f '$(DESTDIR)$(pkglibdir)/pg_weir$(DLSUFFIX)'
+
+-include $(OBJECTS:.o=.d)
+
+endif
+
+# Development. These work before PostgreSQL is installed: the harness calls make again to build.
+
+HARNESS = PG_CONFIG='$(PG_CONFIG)' BUILD='$(BUILD)' PYTHONPATH=test \
+	PYTHONPYCACHEPREFIX='$(abspath $(BUILD))/pycache' exec $(HARNESS_PYTHON) -m
+
+help:
+	$(info $(HELP))
+	@:
+
+deps:
+	@PG_CONFIG='$(PG_CONFIG)' test/harness/deps.sh run test lint
+
+deps-run deps-test deps-lint deps-fuzz: deps-%:
+	@PG_CONFIG='$(PG_CONFIG)' test/harness/deps.sh $*
+
+run: deps-run
+	@$(HARNESS) harness.example $(ARGS)
+
+test: deps-test
+	@$(HARNESS) harness.suites $(ARGS)
+
+lint: deps-lint
+	@$(HARNESS) harness.lint $(ARGS)
+
+format: deps-lint
+	clang-format -i $(call find_sorted,src test,*.cpp) $(call find_sorted,src test,*.h)
+
+bench: deps-run
+	@$(HARNESS) bench $(ARGS)
+
+fuzz: deps-fuzz
+	@$(HARNESS) harness.fuzz $(ARGS)
+
+scratch:
+	@$(HARNESS) harness.scratch $(ARGS)
+
+compile-commands: deps-test
+	@$(HARNESS) harness.cmake
+
+.PHONY: FORCE uninstall-library help deps deps-run deps-test deps-lint deps-fuzz run test lint \
+	format bench fuzz scratch compile-commands
