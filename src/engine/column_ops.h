@@ -1,0 +1,20 @@
+// Columns made from other columns. Only words are copied: a by-reference value stays where it is.
+#pragma once
+
+#include <span>
+
+#include "engine/arena.h"
+#include "engine/batch.h"
+
+namespace weir::engine {
+
+// Row i of the result is rows[i], which may be in any order and repeat. Keeps any dictionary.
+Column gather(const Column& column, std::span<const Row> rows, Arena& arena);
+
+// The first lengths[i] rows of each parts[i], one after another.
+Column concatenate(std::span<const Column> parts, std::span<const Row> lengths, Arena& arena);
+
+// The same value in every row. Unless it is null, the column offers a dictionary of one entry.
+Column constant_column(Word value, bool is_null, Row rows, Arena& arena);
+
+}  // namespace weir::engine

@@ -1,0 +1,160 @@
+#include "engine/integer_codec.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+
+#include "engine/batch_format.h"
+
+namespace weir::engine {
+namespace {
+
+// A value of up to this many bits lies within one eight-byte load, at whichever bit it starts.
+// Wider ones are stored whole.
+constexpr unsigned kWidestPacked = 56;
+constexpr unsigned kWordBits = 64;
+
+class Range {
+ public:
+  void add(Word word) {
+    least_ = std::min(least_, static_cast<std::int64_t>(word));
+    greatest_ = std::max(greatest_, static_cast<std::int64_t>(word));
+  }
+  [[nodiscard]] Word least() const { return static_cast<Word>(least_); }
+  [[nodiscard]] unsigned width() const {
+    const auto bits = static_cast<unsigned>(std::bit_width(static_cast<Word>(greatest_) - least()));
+    return bits > kWidestPacked ? kWordBits : bits;
+  }
+
+ private:
+  std::int64_t least_ = std::numeric_limits<std::int64_t>::max();
+  std::int64_t greatest_ = std::numeric_limits<std::int64_t>::min();
+};
+
+std::size_t packed_bytes(std::size_t count, unsigned width) { return (count * width + 7) / 8; }
+
+std::size_t signed_varint_bytes(Word word) {
+  const Word magnitude = static_cast<std::int64_t>(word) < 0 ? ~word : word;
+  return static_cast<std::size_t>(std::bit_width(magnitude)) / 7 + 1;
+}
+
+template <typename Excess>
+void pack(std::size_t count, unsigned width, Excess excess, std::string& out) {
+  if (width == 0) return;
+  const std::size_t start = out.size();
+  const std::size_t end = start + packed_bytes(count, width);
+  out.resize(end + sizeof(Word));  // so that every store can be of a whole word
+  char* place = out.data() + start;
+  if (width == kWordBits) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const Word word = excess(i);
+      std::memcpy(place + i * sizeof word, &word, sizeof word);
+    }
+  } else {
+    Word pending = 0;
+    unsigned bits = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+      pending |= excess(i) << bits;
+      bits += width;
+      std::memcpy(place, &pending, sizeof pending);
+      place += bits / 8;
+      pending >>= bits & ~7U;
+      bits %= 8;
+    }
+  }
+  out.resize(end);
+}
+
+// Sets each value to `least` plus its excess.
+void unpack(ByteReader& in, unsigned width, Word least, std::span<Word> values) {
+  if (width == 0) {
+    std::fill(values.begin(), values.end(), least);
+    return;
+  }
+  const std::string_view packed = in.raw(packed_bytes(values.size(), width));
+  const Word mask = ~Word{0} >> (kWordBits - width);
+  const auto extract = [=](const char* bytes, std::size_t bit) {
+    Word word = 0;
+    std::memcpy(&word, bytes + bit / 8, sizeof word);
+    return least + ((word >> (bit % 8)) & mask);
+  };
+
+  // A load for a value that starts in the last bytes would run past them, so these are copied.
+  const std::size_t tail_start = packed.size() - std::min(packed.size(), sizeof(Word));
+  std::array<char, 2 * sizeof(Word)> tail{};
+  packed.copy(tail.data(), sizeof(Word), tail_start);
+
+  std::size_t i = 0;
+  std::size_t bit = 0;
+  for (; bit < tail_start * 8; ++i, bit += width) values[i] = extract(packed.data(), bit);
+  for (; i < values.size(); ++i, bit += width) {
+    values[i] = extract(tail.data(), bit - tail_start * 8);
+  }
+}
+
+}  // namespace
+
+IntegerEncoder::IntegerEncoder(std::span<const Word> values) : values_(values) {
+  Range range;
+  Range steps;
+  range.add(values.front());
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    range.add(values[i]);
+    steps.add(values[i] - values[i - 1]);
+  }
+  least_ = range.least();
+  width_ = range.width();
+  if (width_ == 0) return;
+
+  IntegerEncoder by_steps = *this;
+  by_steps.least_ = steps.least();
+  by_steps.width_ = steps.width();
+  by_steps.deltas_ = true;
+  if (by_steps.bytes() < bytes()) *this = by_steps;
+}
+
+std::size_t IntegerEncoder::bytes() const {
+  const std::size_t least = signed_varint_bytes(least_);
+  if (values_.size() == 1) return least;
+  if (!deltas_) return 1 + least + packed_bytes(values_.size(), width_);
+  return 1 + signed_varint_bytes(values_.front()) + least +
+         packed_bytes(values_.size() - 1, width_);
+}
+
+void IntegerEncoder::write(std::string& out) const {
+  ByteWriter writer(out);
+  if (values_.size() > 1) {
+    writer.fixed(static_cast<std::uint8_t>(width_ | (deltas_ ? batch_format::kDeltas : 0)));
+  }
+  if (deltas_) writer.signed_varint(static_cast<std::int64_t>(values_.front()));
+  writer.signed_varint(static_cast<std::int64_t>(least_));
+
+  const Word* values = values_.data();
+  const Word least = least_;
+  if (deltas_) {
+    const auto excess = [=](std::size_t i) { return values[i + 1] - values[i] - least; };
+    pack(values_.size() - 1, width_, excess, out);
+  } else {
+    const auto excess = [=](std::size_t i) { return values[i] - least; };
+    pack(values_.size(), width_, excess, out);
+  }
+}
+
+void decode_integers(ByteReader& in, std::span<Word> values) {
+  const unsigned form = values.size() == 1 ? 0 : in.fixed<std::uint8_t>();
+  const unsigned width = form & ~batch_format::kDeltas;
+  if (width > kWidestPacked && width != kWordBits) throw CorruptData("a bit width is not valid");
+
+  const auto first = static_cast<Word>(in.signed_varint());
+  if ((form & batch_format::kDeltas) == 0) {
+    unpack(in, width, first, values);
+    return;
+  }
+  values.front() = first;
+  unpack(in, width, static_cast<Word>(in.signed_varint()), values.subspan(1));
+  Word sum = 0;
+  for (Word& value : values) value = sum += value;
+}
+
+}  // namespace weir::engine
