@@ -118,7 +118,7 @@ endif
 
 # Development. These work before PostgreSQL is installed: the harness calls make again to build.
 
-HARNESS = PG_CONFIG='$(PG_CONFIG)' BUILD='$(BUILD)' PYTHONPATH=test \
+HARNESS = PG_CONFIG='$(PG_CONFIG)' BUILD='$(BUILD)' PYTHONPATH=test PYTHONUNBUFFERED=1 \
 	PYTHONPYCACHEPREFIX='$(abspath $(BUILD))/pycache' exec $(HARNESS_PYTHON) -m
 
 help:

@@ -37,10 +37,23 @@ def build_extension(*arguments: str) -> None:
     subprocess.run(make_command(f"-j{JOBS}", "all", *arguments), stdout=sys.stderr, check=True)
 
 
+def parse_setting(argument: str) -> tuple[str, str]:
+    """NAME=VALUE, as an argparse type."""
+    name, value = argument.split("=", 1)
+    return name, value
+
+
 def exit_on_termination() -> None:
-    """Makes SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that servers get stopped."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    """The first signal to stop unwinds the stack, and no later one cuts the clean-up short."""
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def unwind(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, unwind)
 
 
 def run_tool(main: Callable[[], int]) -> NoReturn:

@@ -10,9 +10,9 @@ import shlex
 from pathlib import Path
 
 from harness import account
-from harness.cluster import Cluster
+from harness.cluster import Cluster, Settings
 from harness.installation import Installation
-from harness.project import HarnessError, build_extension, run_tool
+from harness.project import HarnessError, build_extension, parse_setting, run_tool
 
 
 def exports(cluster: Cluster) -> str:
@@ -20,7 +20,7 @@ def exports(cluster: Cluster) -> str:
                    for name, value in cluster.variables().items())
 
 
-def bring_up(cluster: Cluster, settings: list[str]) -> None:
+def bring_up(cluster: Cluster, settings: Settings) -> None:
     # Before the stop, so that a failed build leaves the server running.
     build_extension()
     if not cluster.installation.root.exists():
@@ -31,7 +31,7 @@ def bring_up(cluster: Cluster, settings: list[str]) -> None:
     cluster.installation.install()
     if not cluster.data.exists():
         cluster.create()
-    cluster.configure({name: value for name, _, value in (s.partition("=") for s in settings)})
+    cluster.configure(settings)
     cluster.start()
     (cluster.folder / "env").write_text(exports(cluster))
 
@@ -41,14 +41,14 @@ def main() -> int:
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("action", choices=["up", "env", "down"])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE",
-                        help="a server setting for `up`, which later runs keep")
+    parser.add_argument("--set", action="append", type=parse_setting, default=[],
+                        metavar="NAME=VALUE", help="a setting for `up`, which later runs keep")
     options = parser.parse_args()
 
     folder = options.folder.resolve()
     cluster = Cluster(Installation(folder / "postgresql"), folder)
     if options.action == "up":
-        bring_up(cluster, options.set)
+        bring_up(cluster, dict(options.set))
     elif not cluster.data.exists():
         raise HarnessError(f"{folder} holds no scratch cluster")
     if options.action == "down":

@@ -1,0 +1,29 @@
+"""Drives the CMake build. Run as a program, it only writes the compilation database."""
+
+import subprocess
+from pathlib import Path
+
+from harness.project import BUILD, JOBS, PG_CONFIG, ROOT, run_tool
+
+
+def configure(name: str = "cmake", **variables: str) -> Path:
+    """Returns the build folder. Each set of variables should have a name of its own."""
+    folder = BUILD / name
+    variables = {"PG_CONFIG": PG_CONFIG, "WEIR_WERROR": "ON", **variables}
+    subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja",
+                    *(f"-D{variable}={value}" for variable, value in variables.items())],
+                   stdout=subprocess.DEVNULL, check=True)
+    return folder
+
+
+def build(folder: Path, *targets: str) -> None:
+    subprocess.run(["ninja", "-C", folder, "--quiet", f"-j{JOBS}", *targets], check=True)
+
+
+def main() -> int:
+    print(configure() / "compile_commands.json")
+    return 0
+
+
+if __name__ == "__main__":
+    run_tool(main)

@@ -1,0 +1,39 @@
+"""Runs an example in a private cluster, and then hands it over to psql if there is a terminal."""
+
+import argparse
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from harness.cluster import temporary_cluster
+from harness.database import Database
+from harness.installation import temporary_installation
+from harness.project import ROOT, build_extension, run_tool
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make run", description=__doc__)
+    parser.add_argument("script", nargs="?", type=Path,
+                        default=ROOT / "contrib_docs/examples/clicks_by_region.sql")
+    options = parser.parse_args()
+
+    build_extension()
+    with temporary_installation() as installation, temporary_cluster(installation) as cluster:
+        Database.create(cluster, "example", extension=False)
+        psql, environment = installation.program("psql"), cluster.environment("example")
+        status = subprocess.run([psql, "--no-psqlrc", "--quiet", "--echo-all", "--pset=pager=off",
+                                 "--set=ON_ERROR_STOP=1", "--file", options.script],
+                                env=environment).returncode
+        if status != 0:
+            print(f"The end of the server's log:\n{cluster.log()[-2000:]}", file=sys.stderr)
+        elif sys.stdin.isatty() and sys.stdout.isatty():
+            print("\nThe example is yours to go on with. \\q stops the server and removes it.")
+            # From here Ctrl-C is psql's: it cancels a query or a \watch.
+            signal.signal(signal.SIGINT, lambda *_: None)
+            subprocess.run([psql], env=environment)
+    return status
+
+
+if __name__ == "__main__":
+    run_tool(main)
