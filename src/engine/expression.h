@@ -2,6 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
 
 #include "engine/arena.h"
 #include "engine/batch.h"
@@ -18,8 +21,20 @@ class Expression {
 
   // Those of the rows for which a boolean expression is true.
   virtual Selection select(const Batch& batch, Selection rows, Arena& arena);
+
+  // The value of a constant that is not null, which spares its user a column of copies.
+  [[nodiscard]] virtual std::optional<Word> constant() const { return std::nullopt; }
 };
 
 using ExpressionPtr = std::unique_ptr<Expression>;
+using Expressions = std::vector<ExpressionPtr>;
+
+ExpressionPtr make_column(std::size_t index);
+
+ExpressionPtr make_null();
+ExpressionPtr make_constant(Word value);
+
+// A constant whose word points to a copy of the bytes, which lives as long as the expression.
+ExpressionPtr make_constant_bytes(std::string_view bytes);
 
 }  // namespace weir::engine

@@ -36,6 +36,9 @@ struct CompileContext {
 
 // `expression` has been through eval_const_expressions() and fix_opfuncids(), and outlives the
 // result. Throws, and so does the result.
+//
+// select() on an AND at the top stops at a null term, as WHERE and HAVING do. Where the server goes
+// on to the next term, which may raise, as it does in an aggregate's FILTER, wrap it in IS TRUE.
 engine::ExpressionPtr compile_expression(Expr* expression, const CompileContext& context);
 
 }  // namespace weir::pg

@@ -1,0 +1,14 @@
+// Which of the server's functions a kernel can stand in for.
+#pragma once
+
+#include <optional>
+
+#include "engine/kernel.h"
+#include "pg/server.h"
+
+namespace weir::pg {
+
+// What a function computes under that collation, if the engine has a kernel for it. Raises.
+std::optional<engine::Signature> kernel_signature(Oid function, Oid collation);
+
+}  // namespace weir::pg
