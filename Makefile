@@ -103,6 +103,10 @@ $(DATA_built): $(SQL_SOURCES) $(BUILD)/stamp/sql
 	{ printf '%s\n' '\echo Run CREATE EXTENSION pg_weir instead of this file. \quit'; \
 	  for file in $(SQL_SOURCES); do printf '\n-- %s\n\n' $$file; cat $$file; done; } >$@
 
+$(BUILD)/bench/delay: test/bench/delay.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 -O2 -pthread -isystem $(includedir) $< $(LDFLAGS) -lpq -o $@
+
 installcheck: | $(BUILD)/regress $(BUILD)/isolation
 $(BUILD)/regress $(BUILD)/isolation:
 	mkdir -p $@

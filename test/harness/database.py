@@ -18,9 +18,10 @@ class Database:
         self._connections: list[Connection] = []
 
     @classmethod
-    def create(cls, cluster: Cluster, name: str, extension: bool = True) -> "Database":
+    def create(cls, cluster: Cluster, name: str, extension: bool = True,
+               template: str = "template1") -> "Database":
         with cluster.connect() as connection:
-            connection.execute(f'CREATE DATABASE "{name}"')
+            connection.execute(f'CREATE DATABASE "{name}" TEMPLATE "{template}"')
         database = cls(cluster, name)
         if extension:
             database.execute("CREATE EXTENSION pg_weir")
@@ -65,6 +66,10 @@ class Database:
 
     def sync(self, timeout: str = "2 minutes") -> None:
         self.execute(f"SELECT weir.sync('{timeout}')")
+
+    def wal_position(self) -> int:
+        """How many bytes of WAL the cluster has ever made."""
+        return int(self.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
 
     def psql(self, script: str) -> str:
         """Runs a script up to its first error, and returns its rows, unaligned."""

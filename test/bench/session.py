@@ -1,0 +1,114 @@
+"""What all measurements share: the server, the options, fresh databases and the load."""
+
+import contextlib
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench import events
+from bench.workloads import Workload
+from harness.cluster import Cluster
+from harness.database import Database
+from harness.project import HarnessError
+
+Client = subprocess.Popen[str]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A line of the report."""
+
+    what: str
+    value: float
+    # A format with one field, such as "{:.2f} ms".
+    form: str
+    at_least: float | None = None
+    under: float | None = None
+
+
+@dataclass
+class Session:
+    cluster: Cluster
+    events: int
+    repeat: int
+    seconds: int
+    connections: list[int]
+    with_trigger: bool
+    _templates: set[str] = field(default_factory=set)
+    _answers: dict[str, list[object]] = field(default_factory=dict)
+
+    def event_count(self, workload: Workload) -> int:
+        return self.events // workload.input_divisor
+
+    def input(self, workload: Workload) -> list[Path]:
+        return events.files(self.cluster, self.event_count(workload))
+
+    @contextlib.contextmanager
+    def database(self, workload: Workload, statements: list[str]) -> Iterator[Database]:
+        """A new database with the workload's tables, on a server with nothing left to write."""
+        if workload.name not in self._templates:
+            template = Database.create(self.cluster, workload.name, extension=False)
+            for statement in workload.tables:
+                template.execute(statement)
+            template.disconnect()
+            self._templates.add(workload.name)
+        database = Database.create(self.cluster, "trial", extension=False, template=workload.name)
+        for statement in (*statements, "CHECKPOINT"):
+            database.execute(statement)
+        yield database
+        database.drop()
+
+    @contextlib.contextmanager
+    def psql(self, database: Database, folder: Path) -> Iterator[tuple[Client, int]]:
+        """A psql that has connected and waits for send(), and its backend's process id."""
+        command: list[str | Path] = [self.cluster.installation.program("psql"), "-XAtq",
+                                     "--set=ON_ERROR_STOP=1"]
+        with subprocess.Popen(command, cwd=folder, env=self.cluster.environment(database.name),
+                              text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+            assert client.stdout is not None
+            print("SELECT pg_backend_pid();", file=client.stdin, flush=True)
+            yield client, int(client.stdout.readline())
+        if client.returncode != 0:
+            raise HarnessError("the load failed")
+
+    def load(self, database: Database, files: list[Path], connections: int) -> float:
+        """Copies each file in a transaction of its own, and returns the time that it began."""
+        commands = [f"\\copy events FROM {file.name} CSV" for file in files]
+        with contextlib.ExitStack() as stack:
+            clients = [stack.enter_context(self.psql(database, files[0].parent))
+                       for _ in range(connections)]
+            start = time.perf_counter()
+            for number, (client, _) in enumerate(clients):
+                send(client, *commands[number::connections])
+        return start
+
+    def check(self, workload: Workload, database: Database) -> None:
+        """Compares every row of each view with what its SELECT gives on a plain table."""
+        if workload.name not in self._answers:
+            database.execute("CREATE UNLOGGED TABLE plain AS "
+                             + events.query(0, self.event_count(workload)))
+            self._answers[workload.name] = [_digest(database, f"({view.select('plain')})")
+                                            for view in workload.views]
+        for view, answer in zip(workload.views, self._answers[workload.name]):
+            require_equal(view.name, _digest(database, view.name), answer)
+
+
+def _digest(database: Database, relation: str) -> object:
+    return database.rows("SELECT count(*), sum(events), sum(total), "
+                         f"sum(hashtextextended(r::text, 0)) FROM {relation} r")
+
+
+def send(client: Client, *commands: str) -> None:
+    """Gives psql the last of its commands, without waiting for them."""
+    print(*commands, "\\quit", sep="\n", file=client.stdin, flush=True)
+
+
+def require_equal(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        raise HarnessError(f"wrong result in {what}: {found}, and not {expected}")
+
+
+def sync(database: Database) -> None:
+    database.sync("30 minutes")
