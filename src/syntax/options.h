@@ -1,0 +1,20 @@
+// Lists of options, (key = value, key, ...), in the two forms that stock SQL has for them.
+#pragma once
+
+#include "syntax/editor.h"
+
+namespace weir::syntax {
+
+// Both start just inside the opening parenthesis and stop at the closing one.
+
+// As storage parameters in our namespace: weir.key = value, weir.key, ...
+void rewrite_as_parameters(Editor& editor);
+
+// As a foreign table's options: key 'value', key 'true', ...
+void rewrite_as_foreign_options(Editor& editor);
+
+// Keeps one action of an ALTER statement, up to the next comma. The keys of SET (...) and
+// RESET (...) are put in our namespace.
+void rewrite_alter_action(Editor& editor);
+
+}  // namespace weir::syntax

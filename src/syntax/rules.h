@@ -1,0 +1,13 @@
+// The rule for each noun. It starts at the noun, the verb having been kept, and may stop as soon as
+// the rest of the statement is stock SQL. Rules throw Error.
+#pragma once
+
+#include "syntax/editor.h"
+#include "syntax/head.h"
+
+namespace weir::syntax {
+
+void rewrite_stream(Verb verb, Editor& editor);
+void rewrite_continuous_view(Verb verb, Editor& editor);
+
+}  // namespace weir::syntax

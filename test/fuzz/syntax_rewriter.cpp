@@ -1,0 +1,101 @@
+// Any text is rewritten or refused with an Error, and the result accounts for itself: the outline
+// differs only in our statements, and each copied token is the one typed at its mapped position.
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+
+#include "syntax/clauses.h"
+#include "syntax/error.h"
+#include "syntax/rewriter.h"
+#include "syntax/statement.h"
+
+namespace weir::syntax {
+namespace {
+
+// Bytes from 128 up stand for these, as mutation would be slow to spell them.
+constexpr std::array kPhrases{"CREATE STREAM s ",
+                              "CREATE CONTINUOUS VIEW ",
+                              "ALTER STREAM ",
+                              "ALTER CONTINUOUS VIEW v ",
+                              "DROP STREAM ",
+                              "COMMENT ON STREAM ",
+                              "IF NOT EXISTS ",
+                              " WITH (",
+                              " SET (",
+                              " PAUSE ",
+                              " SERVER ",
+                              " PARTITION OF ",
+                              " FOR VALUES WITH ",
+                              " ONLY ",
+                              " AS ",
+                              "weir.",
+                              "k = ",
+                              "U&",
+                              " UESCAPE ",
+                              "SELECT STREAM ",
+                              " CHUNK SIZE ",
+                              " MATCH_RECOGNIZE (",
+                              "ORDER BY ",
+                              " PREFERRING ",
+                              " LOWEST ",
+                              "é"};
+
+void require(bool condition) {
+  if (!condition) std::abort();
+}
+
+void check_statement(std::string_view typed, Dialect dialect, const RewrittenStatement& statement) {
+  require(subject_of(typed.substr(statement.offset)) != Subject::kStock);
+  require(!needs_rewriting(statement.sql.text, dialect));
+  Lexer lexer(statement.sql.text, dialect);
+  for (Token token = lexer.next(); token.kind != TokenKind::kEnd; token = lexer.next()) {
+    require(token.kind != TokenKind::kUnterminated && !token.is(";"));
+    const Origin origin = statement.sql.positions.origin_of(token.offset);
+    require(origin.offset >= statement.offset && origin.offset <= typed.size());
+    if (origin.copied) require(Lexer(typed, dialect, origin.offset).next().text == token.text);
+  }
+}
+
+void check_rewriting(std::string_view typed, Dialect dialect, const Rewriting& rewriting) {
+  require(rewriting.statements.empty() != needs_rewriting(typed, dialect));
+  require(rewriting.outline.size() == typed.size());
+  std::string restored = rewriting.outline;
+  for (const RewrittenStatement& statement : rewriting.statements) {
+    check_statement(typed, dialect, statement);
+    Lexer outline(rewriting.outline, dialect, statement.offset);
+    require(outline.next().text == kPlaceholder && outline.peek().ends_statement());
+    const std::size_t length = outline.peek().offset - statement.offset;
+    restored.replace(statement.offset, length, typed.substr(statement.offset, length));
+  }
+  require(restored == typed);
+}
+
+void check(std::string_view typed, Dialect dialect) {
+  if (const auto clause = clause_behind_error(typed, dialect, typed.size() / 2)) {
+    require(clause->offset <= typed.size() / 2);
+  }
+  try {
+    check_rewriting(typed, dialect, rewrite(typed, dialect));
+  } catch (const Error& error) {
+    require(error.offset() <= typed.size() && needs_rewriting(typed, dialect));
+  }
+}
+
+}  // namespace
+}  // namespace weir::syntax
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using weir::syntax::kPhrases;
+  std::string typed;
+  for (std::size_t i = 0; i < size; ++i) {
+    if (data[i] < 128) {
+      typed += static_cast<char>(data[i]);
+    } else {
+      typed += kPhrases[data[i] % kPhrases.size()];
+    }
+  }
+  weir::syntax::check(typed, {.standard_conforming_strings = true});
+  weir::syntax::check(typed, {.standard_conforming_strings = false});
+  return 0;
+}
