@@ -71,7 +71,7 @@ void run_plan(PlannedStmt* plan, const char* text) {
     QueryDesc* query = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot,
                                        None_Receiver, nullptr, nullptr, 0);
     ExecutorStart(query, 0);
-    pg::run_executor_to_end(query);
+    pg::run_executor(query, 0);
     ExecutorFinish(query);
     ExecutorEnd(query);
     FreeQueryDesc(query);
@@ -83,7 +83,7 @@ void run_statement(RawStmt* statement, const char* text) {
   check_allowed(statement->stmt);
   push_fresh_snapshot();
   List* queries = pg_analyze_and_rewrite_fixedparams(statement, text, nullptr, 0, nullptr);
-  List* plans = pg_plan_queries(queries, text, CURSOR_OPT_PARALLEL_OK, nullptr);
+  List* plans = pg_plan_queries(queries, text, 0, nullptr);
   PopActiveSnapshot();
   for (PlannedStmt* plan : pg::each<PlannedStmt>(plans)) run_plan(plan, text);
 }
