@@ -21,11 +21,15 @@ enum class AggregateMethod : std::uint8_t {
 // Raises.
 AggregateMethod choose_aggregate_method(const Aggref* aggref);
 
-// For kKernel and kTransition. The input has one column for each of aggref->args. Throws.
+// False only if no input, in any state, can make the aggregate's update() raise. Raises.
+bool can_fail_on_input(const Aggref* aggref);
+
+// For kKernel and kTransition. The input has one column for each of aggref->args. The result keeps
+// no reference to `aggref`. Throws.
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,
                                                   std::pmr::memory_resource* memory);
 
-// The value, null or not, of a group's latest row.
+// The value, null or not, of a group's latest row. The type is storable. Throws.
 std::unique_ptr<engine::Aggregate> make_latest_value(const ValueType& type,
                                                      std::pmr::memory_resource* memory);
 
@@ -36,6 +40,11 @@ class AggregateReplay {
  public:
   AggregateReplay(const Aggref* aggref, Workspace& workspace);
   ~AggregateReplay();
+
+  // Throws what the transition function raises for any one of the rows in a fresh state. Only
+  // built-in aggregates are tried: another's trial could raise a false error or have side effects.
+  void check(std::span<const engine::Column> arguments, engine::Selection rows,
+             engine::Arena& arena);
 
   void begin();
   void add(std::span<const engine::Column> arguments, engine::Selection rows);

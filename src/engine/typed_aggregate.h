@@ -1,0 +1,112 @@
+// An aggregate whose state is a small struct: one array of them, and loops that the compiler
+// specializes for each rule and each shape of input.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory_resource>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "engine/aggregate.h"
+
+namespace weir::engine {
+
+// Calls visit(row, weight) for each row whose weight is not zero, except those marked in `nulls`.
+template <bool kRetracts, typename Visit>
+void for_each_input(const AggregateInput& input, const std::uint8_t* nulls, Visit visit) {
+  if (input.weights != nullptr) {
+    for (const Row row : input.rows) {
+      const Weight weight = input.weights[row];
+      if (!kRetracts && weight < 0) throw std::logic_error("this aggregate cannot take rows back");
+      if (weight != 0 && (nulls == nullptr || nulls[row] == 0)) visit(row, weight);
+    }
+  } else if (nulls != nullptr) {
+    for (const Row row : input.rows) {
+      if (nulls[row] == 0) visit(row, Weight{1});
+    }
+  } else if (is_dense(input.rows)) {
+    const std::size_t count = input.rows.size();
+    for (std::size_t row = 0; row < count; ++row) visit(static_cast<Row>(row), Weight{1});
+  } else {
+    for (const Row row : input.rows) visit(row, Weight{1});
+  }
+}
+
+// The column whose row i is value(groups[i]), which is a std::optional<Word>.
+template <typename Value>
+Column make_results(std::span<const GroupId> groups, Arena& arena, Value value) {
+  Word* values = arena.allocate<Word>(groups.size());
+  auto* nulls = arena.allocate<std::uint8_t>(groups.size());
+  bool any_null = false;
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const std::optional<Word> result = value(groups[i]);
+    values[i] = result.value_or(0);
+    nulls[i] = result.has_value() ? 0 : 1;
+    any_null = any_null || !result.has_value();
+  }
+  return {.values = values, .nulls = any_null ? nulls : nullptr};
+}
+
+// A stored number of rows. The limit leaves room for all the rows that can still arrive.
+inline std::int64_t load_count(ByteReader& in) {
+  const std::uint64_t count = in.varint();
+  if (count > std::numeric_limits<std::int64_t>::max() / 2) {
+    throw CorruptData("an aggregate's count is out of range");
+  }
+  return static_cast<std::int64_t>(count);
+}
+
+inline bool load_flag(ByteReader& in) {
+  const auto flag = in.fixed<std::uint8_t>();
+  if (flag > 1) throw CorruptData("an aggregate's flag is neither set nor clear");
+  return flag != 0;
+}
+
+// For an aggregate of at most one argument, which ignores nulls. A Rule has:
+//   State                             as constructed, that of a group with no rows
+//   kRetracts
+//   add(State&, values, row, weight)  `values` is the argument's array, which it need not read
+//   result(const State&, Arena&)      a std::optional<Word>
+//   save(const State&, ByteWriter&), load(ByteReader&)
+template <typename Rule>
+class TypedAggregate final : public Aggregate {
+ public:
+  TypedAggregate(Rule rule, std::pmr::memory_resource* memory) : rule_(rule), states_(memory) {}
+
+  void grow(std::size_t groups) override {
+    if (groups > states_.size()) states_.resize(groups);
+  }
+
+  void update(const AggregateInput& input, Arena& /*arena*/) override {
+    const Column argument = input.arguments.empty() ? Column{} : input.arguments.front();
+    // Captured by value, so that a store to a state cannot be thought to change them.
+    const auto add = [rule = rule_, states = states_.data(), groups = input.groups,
+                      values = argument.values](Row row, Weight weight) {
+      rule.add(states[groups[row]], values, row, weight);
+    };
+    for_each_input<Rule::kRetracts>(input, argument.nulls, add);
+  }
+
+  [[nodiscard]] bool retracts() const override { return Rule::kRetracts; }
+
+  Column finish(std::span<const GroupId> groups, Arena& arena) override {
+    return make_results(groups, arena,
+                        [&](GroupId group) { return rule_.result(states_[group], arena); });
+  }
+
+  void save(GroupId group, ByteWriter& out) override { Rule::save(states_[group], out); }
+  void load(GroupId group, ByteReader& in) override { states_[group] = Rule::load(in); }
+
+ private:
+  Rule rule_;
+  std::pmr::vector<typename Rule::State> states_;
+};
+
+template <typename Rule>
+std::unique_ptr<Aggregate> make_typed_aggregate(Rule rule, std::pmr::memory_resource* memory) {
+  return std::make_unique<TypedAggregate<Rule>>(rule, memory);
+}
+
+}  // namespace weir::engine

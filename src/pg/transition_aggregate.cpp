@@ -1,0 +1,213 @@
+// States outlive the transaction, and the executor's never do. So between batches a state is plain
+// data in this object's memory context, with no tie to a function's cache, a callback or an
+// expanded object. Within a batch it may be "open": it then lies in AggregateCall::work(), as the
+// transition function likes it, and is closed again before that memory is released.
+#include "pg/transition_aggregate.h"
+
+#include <vector>
+
+#include "engine/typed_aggregate.h"
+#include "pg/aggregate_call.h"
+#include "pg/value_type.h"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "utils/expandeddatum.h"
+#include "utils/fmgroids.h"
+}
+
+namespace weir::pg {
+namespace {
+
+// What a closed state is.
+enum class Form : std::uint8_t {
+  kValue,       // a flat value of the state's type
+  kInternal,    // the structure of a built-in aggregate, which is known to have no such ties
+  kSerialized,  // any other internal state, as the bytea from its serial function
+};
+
+// The first byte of a stored state.
+enum class Tag : std::uint8_t { kInitial = 0, kNull = 1, kValue = 2, kSerialized = 3 };
+
+class TransitionAggregate final : public engine::Aggregate {
+ public:
+  TransitionAggregate(const Aggref* aggref, Workspace& workspace, std::pmr::memory_resource* memory)
+      : calls_(aggref, context_.get(), workspace), groups_(memory) {
+    const Oid state_type = calls_.aggref()->aggtranstype;
+    if (state_type == INTERNALOID) {
+      form_ = is_built_in(aggref) ? Form::kInternal : Form::kSerialized;
+    }
+    call([&] {
+      stored_type_ = value_type(form_ == Form::kValue ? state_type : BYTEAOID);
+      result_type_ = value_type(aggref->aggtype);
+    });
+  }
+
+  void grow(std::size_t groups) override {
+    if (groups > groups_.size()) groups_.resize(groups);
+  }
+
+  void update(const engine::AggregateInput& input, engine::Arena& arena) override {
+    auto* opened = arena.allocate<engine::GroupId>(input.rows.size());
+    calls_.run([&](AggregateCall& call) {
+      MemoryContext memory = form_ == Form::kInternal ? context_.get() : call.work();
+      std::size_t open_count = 0;
+      engine::for_each_input<false>(input, nullptr, [&](engine::Row row, engine::Weight weight) {
+        Group& group = groups_[input.groups[row]];
+        if (!group.is_open) {
+          open(call, group);
+          opened[open_count++] = input.groups[row];
+        }
+        for (; weight > 0; --weight) {
+          call.set_inputs(input.arguments, row);
+          call.advance(group.state, memory, context_.get());
+          calls_.next_turn();
+        }
+      });
+      for (const engine::GroupId group : std::span(opened, open_count)) close(call, groups_[group]);
+      call.release();
+    });
+  }
+
+  engine::Column finish(std::span<const engine::GroupId> groups, engine::Arena& arena) override {
+    engine::Column results;
+    calls_.run([&](AggregateCall& call) {
+      results = engine::make_results(groups, arena, [&](engine::GroupId group) {
+        const NullableDatum value =
+            call.finish(disposable(call, groups_[group].state), {}, 0, call.work());
+        std::optional<engine::Word> result;
+        if (!value.isnull) result = import_value(result_type_, value.value, arena);
+        call.release();
+        calls_.next_turn();
+        return result;
+      });
+    });
+    return results;
+  }
+
+  void save(engine::GroupId group, engine::ByteWriter& out) override {
+    const TransitionState& state = groups_[group].state;
+    if (state.is_null) {
+      out.fixed(state.started ? Tag::kNull : Tag::kInitial);
+      return;
+    }
+    out.fixed(value_tag());
+    calls_.run([&](AggregateCall& call) {
+      const bool live = form_ == Form::kInternal;
+      save_value(stored_type_, live ? call.serialize(state.value).value : state.value, out);
+    });
+  }
+
+  void load(engine::GroupId group, engine::ByteReader& in) override {
+    TransitionState& state = groups_[group].state;
+    const auto tag = in.fixed<Tag>();
+    if (tag == Tag::kInitial || tag == Tag::kNull) {
+      state.started = tag == Tag::kNull;
+      return;
+    }
+    if (tag != value_tag()) throw engine::CorruptData("an aggregate's state is of the wrong kind");
+    calls_.run([&](AggregateCall& call) {
+      const Datum value = load_value(stored_type_, in);
+      if (form_ == Form::kValue) {
+        assign(state, {call.copy(value, context_.get()), false});
+      } else if (form_ == Form::kInternal) {
+        assign(state, call.revive(value, context_.get()));
+      } else {
+        assign(state, {keep_bytes(value), false});
+      }
+    });
+  }
+
+  [[nodiscard]] std::size_t other_bytes() const override { return context_.bytes(); }
+
+ private:
+  struct Group {
+    [[no_unique_address]] TransitionState state;  // so that is_open fits in its padding
+    bool is_open = false;
+  };
+
+  [[nodiscard]] Tag value_tag() const {
+    return form_ == Form::kValue ? Tag::kValue : Tag::kSerialized;
+  }
+
+  static void assign(TransitionState& state, NullableDatum value) {
+    state = {value.value, value.isnull, true};
+  }
+
+  // All that follows raises.
+
+  [[nodiscard]] Datum keep_bytes(Datum bytes) const {
+    MemoryContext previous = MemoryContextSwitchTo(context_.get());
+    const Datum kept = PointerGetDatum(PG_DETOAST_DATUM_COPY(bytes));
+    MemoryContextSwitchTo(previous);
+    return kept;
+  }
+
+  // A combine function may adopt the deserialized state, and that may point into the bytes, so all
+  // three are given the same lifetime.
+  static NullableDatum revive_for_work(AggregateCall& call, Datum bytes) {
+    MemoryContext previous = MemoryContextSwitchTo(call.work());
+    const NullableDatum state =
+        call.revive(PointerGetDatum(PG_DETOAST_DATUM_COPY(bytes)), call.work());
+    MemoryContextSwitchTo(previous);
+    return state;
+  }
+
+  void open(AggregateCall& call, Group& group) const {
+    group.is_open = true;
+    if (form_ != Form::kSerialized || group.state.is_null) return;
+    const Datum bytes = group.state.value;
+    assign(group.state, revive_for_work(call, bytes));
+    pfree(DatumGetPointer(bytes));
+  }
+
+  void close(AggregateCall& call, Group& group) const {
+    group.is_open = false;
+    TransitionState& state = group.state;
+    if (form_ == Form::kSerialized && !state.is_null) {
+      const NullableDatum bytes = call.serialize(state.value);
+      assign(state, bytes.isnull ? bytes : NullableDatum{keep_bytes(bytes.value), false});
+      calls_.next_turn();
+    } else if (form_ == Form::kValue &&
+               DatumIsReadWriteExpandedObject(state.value, state.is_null, stored_type_.length)) {
+      state.value = call.copy(state.value, context_.get());
+    }
+  }
+
+  // A closed state as one that the final function may spoil. No built-in one does that.
+  TransitionState disposable(AggregateCall& call, TransitionState state) const {
+    if (state.is_null) return state;
+    if (form_ == Form::kValue) state.value = call.copy(state.value, call.work());
+    if (form_ == Form::kSerialized) assign(state, revive_for_work(call, state.value));
+    return state;
+  }
+
+  OwnedContext context_{"pg_weir aggregate states"};
+  AggregateCallCache calls_;
+  Form form_ = Form::kValue;
+  ValueType stored_type_;
+  ValueType result_type_;
+  std::pmr::vector<Group> groups_;
+};
+
+}  // namespace
+
+bool has_storable_state(const Aggref* aggref) {
+  const AggregateDefinition definition = define_aggregate(aggref);
+  if (definition.state_type != INTERNALOID) return is_storable(value_type(definition.state_type));
+  // An aggregate that takes any type must name that type in its serial form, and does so by OID.
+  // string_agg has no serial form before version 16, and an upgrade must not change its method.
+  return definition.serialize != InvalidOid && definition.combine != InvalidOid &&
+         !is_polymorphic(aggref) && definition.transition != F_ARRAY_AGG_TRANSFN &&
+         definition.transition != F_ARRAY_AGG_ARRAY_TRANSFN &&
+         definition.transition != F_STRING_AGG_TRANSFN &&
+         definition.transition != F_BYTEA_STRING_AGG_TRANSFN;
+}
+
+std::unique_ptr<engine::Aggregate> make_transition_aggregate(const Aggref* aggref,
+                                                             Workspace& workspace,
+                                                             std::pmr::memory_resource* memory) {
+  return std::make_unique<TransitionAggregate>(aggref, workspace, memory);
+}
+
+}  // namespace weir::pg

@@ -1,0 +1,20 @@
+// An aggregate that keeps, for each group, the state that its own transition function makes.
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+
+#include "engine/aggregate.h"
+#include "pg/workspace.h"
+
+namespace weir::pg {
+
+// Whether its states can be stored, and still be used after a dump and restore. Raises.
+bool has_storable_state(const Aggref* aggref);
+
+// For an aggregate that has_storable_state(). It ignores ORDER BY. Throws.
+std::unique_ptr<engine::Aggregate> make_transition_aggregate(const Aggref* aggref,
+                                                             Workspace& workspace,
+                                                             std::pmr::memory_resource* memory);
+
+}  // namespace weir::pg
