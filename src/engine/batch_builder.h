@@ -18,7 +18,9 @@ class BatchBuilder {
   [[nodiscard]] std::size_t columns() const { return columns_.size(); }
 
   // The bytes of a by-reference value are copied.
-  void append(std::size_t column, Word value) { value_bytes_ += columns_[column].append(value); }
+  void append(std::size_t column, Word value) {
+    if (const std::size_t copied = columns_[column].append(value)) value_bytes_ += copied;
+  }
   void append_null(std::size_t column) { columns_[column].append_null(); }
 
   // To be called once every column has been given one value.
@@ -45,8 +47,8 @@ class BatchBuilder {
   void encode(std::size_t begin, std::size_t end, std::string& out) const;
 
  private:
-  std::vector<ColumnBuffer> columns_;
   std::size_t rows_ = 0;
+  std::vector<ColumnBuffer> columns_;
   std::size_t value_bytes_ = 0;  // of all by-reference values
 };
 

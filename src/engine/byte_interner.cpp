@@ -30,7 +30,7 @@ void ByteInterner::look_up(const Word* values, Selection rows, Word* ids, Arena&
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::string_view wanted = value_bytes(layout_, values[rows[i]]);
     const GroupId id =
-        index_.find(hashes[i], [&](GroupId known) { return bytes(known) == wanted; });
+        index_.find(hashes[i], [&](GroupId known) { return same_bytes(bytes(known), wanted); });
     ids[rows[i]] = id != kNoGroup ? id : missing(wanted, hashes[i]);
   }
 }

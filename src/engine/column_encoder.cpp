@@ -16,7 +16,7 @@ namespace {
 
 // Up to kBatchRows elements.
 template <typename T>
-class Scratch {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+class Scratch {
  public:
   void push_back(T value) { elements_[size_++] = value; }
   [[nodiscard]] Row size() const { return size_; }
@@ -45,7 +45,7 @@ class References {
 
   [[nodiscard]] std::uint64_t hash(Word item) const { return hash_bytes(column_.bytes(item)); }
   [[nodiscard]] bool equal(Word left, Word right) const {
-    return column_.bytes(left) == column_.bytes(right);
+    return same_bytes(column_.bytes(left), column_.bytes(right));
   }
 
   [[nodiscard]] std::size_t bytes(std::span<const Word> items) const {
@@ -91,13 +91,20 @@ template <typename Values>
 bool build_dictionary(const Values& values, std::span<const Word> items, std::size_t limit,
                       Dictionary& dictionary) {
   // A slot is 0, or 16 bits of a hash over a code plus one. The table stays at most half full.
-  std::array<std::uint32_t, std::size_t{2} * kBatchRows> slots;  // NOLINT(*-member-init)
+  std::array<std::uint32_t, std::size_t{2} * kBatchRows> slots;
   const std::size_t size = std::min(slots.size(), std::bit_ceil(4 * limit));
   std::fill_n(slots.begin(), size, 0);
   constexpr std::uint32_t kCodeMask = 0xFFFF;
 
-  for (const Word item : items) {
-    const std::uint64_t hash = values.hash(item);
+  // Hashing ahead of the probes lets a mispredicted one be put right sooner.
+  std::array<std::uint64_t, 64> hashes{};
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (i % hashes.size() == 0) {
+      const std::size_t count = std::min(hashes.size(), items.size() - i);
+      for (std::size_t j = 0; j < count; ++j) hashes[j] = values.hash(items[i + j]);
+    }
+    const Word item = items[i];
+    const std::uint64_t hash = hashes[i % hashes.size()];
     const auto tag = static_cast<std::uint32_t>(hash >> 16U) & ~kCodeMask;
     for (std::size_t place = hash >> 48U;; ++place) {
       std::uint32_t& slot = slots[place & (size - 1)];

@@ -12,8 +12,11 @@ void HashIndex::grow() {
   for (const Slot slot : old) {
     if (slot.id != kNoGroup) put(slot);
   }
-  // In a small index collisions are the main cost, and in a large one memory is.
-  limit_ = is_large() ? slots_.size() / 4 * 3 : slots_.size() / 2;
+  // In a small index the main cost is the mispredicted branch of a collision, so it is kept sparse.
+  // In a large one it is memory, as it is in tiny ones, of which there may be very many.
+  constexpr std::size_t kTinySlots = 64;
+  const bool sparse = slots_.size() > kTinySlots && !is_large();
+  limit_ = sparse ? slots_.size() / 4 : slots_.size() / 4 * 3;
 }
 
 }  // namespace weir::engine

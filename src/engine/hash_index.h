@@ -41,7 +41,7 @@ class HashIndex {
 
   // Adds the id of a key that find() did not find.
   void add(std::uint64_t hash, GroupId id) {
-    if (size_ == limit_) grow();
+    if (size_ >= limit_) grow();
     put({tag_of(hash), id});
     ++size_;
   }

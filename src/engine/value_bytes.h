@@ -22,6 +22,24 @@ inline std::string_view value_bytes(Layout layout, const Word& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
+// As ==, but without a call for the short strings that most keys are.
+inline bool same_bytes(std::string_view left, std::string_view right) {
+  const std::size_t size = left.size();
+  if (size != right.size()) return false;
+  if (size < 4 || size > 16) return left == right;
+  const auto difference = [&](std::size_t offset) {
+    std::uint32_t ours = 0;
+    std::uint32_t theirs = 0;
+    std::memcpy(&ours, left.data() + offset, sizeof ours);
+    std::memcpy(&theirs, right.data() + offset, sizeof theirs);
+    return ours ^ theirs;
+  };
+  // Four loads, which overlap as needed, cover any size from 4 to 16.
+  const std::size_t step = size / 8 * 4;
+  return (difference(0) | difference(step) | difference(size - 4 - step) | difference(size - 4)) ==
+         0;
+}
+
 // Lays out a variable-length value at `place`, which has room for the header and the bytes.
 inline Word write_varlena(char* place, std::string_view bytes) {
   const auto header = static_cast<std::uint32_t>((bytes.size() + kVarlenaHeaderBytes) << 2U);
