@@ -33,8 +33,8 @@ struct FloatOrder {
 };
 
 struct NumericOrder {
-  static bool equal(Word a, Word b) { return compare_numeric(payload(a), payload(b)) == 0; }
-  static bool less(Word a, Word b) { return compare_numeric(payload(a), payload(b)) < 0; }
+  static bool equal(Word a, Word b) { return std::is_eq(compare_numeric(payload(a), payload(b))); }
+  static bool less(Word a, Word b) { return std::is_lt(compare_numeric(payload(a), payload(b))); }
   static bool greater(Word a, Word b) { return less(b, a); }
 };
 
