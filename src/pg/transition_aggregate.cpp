@@ -32,7 +32,7 @@ enum class Tag : std::uint8_t { kInitial = 0, kNull = 1, kValue = 2, kSerialized
 class TransitionAggregate final : public engine::Aggregate {
  public:
   TransitionAggregate(const Aggref* aggref, Workspace& workspace, std::pmr::memory_resource* memory)
-      : calls_(aggref, context_.get(), workspace), groups_(memory) {
+      : calls_(aggref, context_.get(), workspace), states_(memory), is_open_(memory) {
     const Oid state_type = calls_.aggref()->aggtranstype;
     if (state_type == INTERNALOID) {
       form_ = is_built_in(aggref) ? Form::kInternal : Form::kSerialized;
@@ -44,7 +44,9 @@ class TransitionAggregate final : public engine::Aggregate {
   }
 
   void grow(std::size_t groups) override {
-    if (groups > groups_.size()) groups_.resize(groups);
+    if (groups <= states_.size()) return;
+    is_open_.resize(groups);
+    states_.resize(groups);
   }
 
   void update(const engine::AggregateInput& input, engine::Arena& arena) override {
@@ -53,18 +55,18 @@ class TransitionAggregate final : public engine::Aggregate {
       MemoryContext memory = form_ == Form::kInternal ? context_.get() : call.work();
       std::size_t open_count = 0;
       engine::for_each_input<false>(input, nullptr, [&](engine::Row row, engine::Weight weight) {
-        Group& group = groups_[input.groups[row]];
-        if (!group.is_open) {
+        const engine::GroupId group = input.groups[row];
+        if (!is_open_[group]) {
           open(call, group);
-          opened[open_count++] = input.groups[row];
+          opened[open_count++] = group;
         }
         for (; weight > 0; --weight) {
           call.set_inputs(input.arguments, row);
-          call.advance(group.state, memory, context_.get());
+          call.advance(states_[group], memory, context_.get());
           calls_.next_turn();
         }
       });
-      for (const engine::GroupId group : std::span(opened, open_count)) close(call, groups_[group]);
+      for (const engine::GroupId group : std::span(opened, open_count)) close(call, group);
       call.release();
     });
   }
@@ -74,7 +76,7 @@ class TransitionAggregate final : public engine::Aggregate {
     calls_.run([&](AggregateCall& call) {
       results = engine::make_results(groups, arena, [&](engine::GroupId group) {
         const NullableDatum value =
-            call.finish(disposable(call, groups_[group].state), {}, 0, call.work());
+            call.finish(disposable(call, states_[group]), {}, 0, call.work());
         std::optional<engine::Word> result;
         if (!value.isnull) result = import_value(result_type_, value.value, arena);
         call.release();
@@ -86,7 +88,7 @@ class TransitionAggregate final : public engine::Aggregate {
   }
 
   void save(engine::GroupId group, engine::ByteWriter& out) override {
-    const TransitionState& state = groups_[group].state;
+    const TransitionState& state = states_[group];
     if (state.is_null) {
       out.fixed(state.started ? Tag::kNull : Tag::kInitial);
       return;
@@ -99,7 +101,7 @@ class TransitionAggregate final : public engine::Aggregate {
   }
 
   void load(engine::GroupId group, engine::ByteReader& in) override {
-    TransitionState& state = groups_[group].state;
+    TransitionState& state = states_[group];
     const auto tag = in.fixed<Tag>();
     if (tag == Tag::kInitial || tag == Tag::kNull) {
       state.started = tag == Tag::kNull;
@@ -121,11 +123,6 @@ class TransitionAggregate final : public engine::Aggregate {
   [[nodiscard]] std::size_t other_bytes() const override { return context_.bytes(); }
 
  private:
-  struct Group {
-    [[no_unique_address]] TransitionState state;  // so that is_open fits in its padding
-    bool is_open = false;
-  };
-
   [[nodiscard]] Tag value_tag() const {
     return form_ == Form::kValue ? Tag::kValue : Tag::kSerialized;
   }
@@ -153,17 +150,18 @@ class TransitionAggregate final : public engine::Aggregate {
     return state;
   }
 
-  void open(AggregateCall& call, Group& group) const {
-    group.is_open = true;
-    if (form_ != Form::kSerialized || group.state.is_null) return;
-    const Datum bytes = group.state.value;
-    assign(group.state, revive_for_work(call, bytes));
+  void open(AggregateCall& call, engine::GroupId group) {
+    is_open_[group] = true;
+    TransitionState& state = states_[group];
+    if (form_ != Form::kSerialized || state.is_null) return;
+    const Datum bytes = state.value;
+    assign(state, revive_for_work(call, bytes));
     pfree(DatumGetPointer(bytes));
   }
 
-  void close(AggregateCall& call, Group& group) const {
-    group.is_open = false;
-    TransitionState& state = group.state;
+  void close(AggregateCall& call, engine::GroupId group) {
+    is_open_[group] = false;
+    TransitionState& state = states_[group];
     if (form_ == Form::kSerialized && !state.is_null) {
       const NullableDatum bytes = call.serialize(state.value);
       assign(state, bytes.isnull ? bytes : NullableDatum{keep_bytes(bytes.value), false});
@@ -187,7 +185,8 @@ class TransitionAggregate final : public engine::Aggregate {
   Form form_ = Form::kValue;
   ValueType stored_type_;
   ValueType result_type_;
-  std::pmr::vector<Group> groups_;
+  std::pmr::vector<TransitionState> states_;
+  std::pmr::vector<bool> is_open_;
 };
 
 }  // namespace
