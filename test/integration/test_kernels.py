@@ -284,5 +284,5 @@ def test_a_volatile_function_is_called_once_for_each_row_that_reaches_it(db: Dat
         CREATE TABLE t AS SELECT id, (id % 3)::text AS a FROM generate_series(1, 300) id""")
     ((outcomes, _),) = run_views(db, "t", "id int, a text",
                                  [Case("CASE WHEN a <> '0' THEN counted(a) END")])
-    assert sorted(int(value) for _, value, _ in outcomes if value) == list(range(1, 201))
+    assert {value for _, value, _ in outcomes} == {None, *map(str, range(1, 201))}
     assert db.value("SELECT last_value FROM calls") == 200
