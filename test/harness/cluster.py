@@ -82,8 +82,8 @@ class Cluster:
     def create(self) -> None:
         self.run_as_server("initdb", "--pgdata", self.data, "--username", SUPERUSER, "--no-sync",
                            "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8")
-        self.configure({**DEFAULT_SETTINGS, "listen_addresses": "", "port": PORT,
-                        "unix_socket_directories": str(self.folder)})
+        self.configure({**DEFAULT_SETTINGS, **self.installation.settings(), "listen_addresses": "",
+                        "port": PORT, "unix_socket_directories": str(self.folder)})
 
     def configure(self, settings: Settings) -> None:
         """Overrides earlier settings, from the next start or reload."""

@@ -5,13 +5,14 @@ folders under another root are a complete installation, and `make install DESTDI
 """
 
 import contextlib
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness import account
-from harness.project import make_command, pg_config
+from harness.project import HarnessError, make_command, pg_config
 
 # Large, and of no use to a running server; and any pg_weir that the system has.
 _LEFT_OUT = shutil.ignore_patterns("bitcode", "pgxs", "man", "doc", "*.a", "pg_weir*")
@@ -36,6 +37,21 @@ class Installation:
                                 ignore=_LEFT_OUT)
         subprocess.run(make_command("install", f"DESTDIR={self.root}"), check=True)
         account.give(self.root)
+
+    def settings(self) -> dict[str, str]:
+        """What the server must be told in order to load this copy's pg_weir, and no other.
+
+        Usually nothing. But conda patches a prefix into its binaries, and a copy of those still
+        looks in the original folders.
+        """
+        version, libraries = subprocess.check_output(
+            [self.program("pg_config"), "--version", "--pkglibdir"], text=True).splitlines()
+        if Path(libraries).resolve() == self.folder("pkglibdir").resolve():
+            return {}
+        if int(re.findall(r"\d+", version)[0]) < 18:
+            raise HarnessError(f"this build of {version} does not run from a copy of its folders")
+        return {"dynamic_library_path": str(self.folder("pkglibdir")),
+                "extension_control_path": str(self.folder("sharedir"))}
 
 
 @contextlib.contextmanager

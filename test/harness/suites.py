@@ -77,7 +77,9 @@ def run_with_junit(command: Sequence[str | Path], report: Path, timeout: float) 
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
         outcomes = {child.tag for child in case}
         failed = bool(outcomes & {"failure", "error"})
-        if failed or ("skipped" not in outcomes and case.get("status") != "notrun"):
+        # pytest leaves a nameless case for a test that was interrupted.
+        ran = "name" in case.attrib and "skipped" not in outcomes and case.get("status") != "notrun"
+        if failed or ran:
             tally.record(f"{case.get('classname')}.{case.get('name')}", not failed)
     tally.record_exit(status)
     return tally
