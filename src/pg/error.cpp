@@ -73,9 +73,10 @@ Error Error::current() noexcept {
     } catch (const std::bad_alloc&) {
       return kOutOfMemory;
     } catch (const engine::CorruptData& error) {
-      return make_error(ERRCODE_DATA_CORRUPTED,
-                        std::string("stored data of pg_weir cannot be read: ") + error.what(),
-                        "Restore the stream or view from a backup, or drop it and create it again.");
+      return make_error(
+          ERRCODE_DATA_CORRUPTED,
+          std::string("stored data of pg_weir cannot be read: ") + error.what(),
+          "Restore the stream or view from a backup, or drop it and create it again.");
     } catch (const std::length_error& error) {
       return make_error(ERRCODE_PROGRAM_LIMIT_EXCEEDED, error.what());
     } catch (const std::exception& error) {

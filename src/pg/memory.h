@@ -40,6 +40,18 @@ auto call_in(MemoryContext context, Body body) {
   return call(body);
 }
 
+// Ties an object's life to a memory context, for state that the server holds for us and abandons on
+// an error. Throws.
+template <typename T>
+T* owned_by(MemoryContext context, std::unique_ptr<T> object) {
+  auto* callback = static_cast<MemoryContextCallback*>(
+      call([&] { return MemoryContextAlloc(context, sizeof(MemoryContextCallback)); }));
+  callback->func = [](void* argument) { delete static_cast<T*>(argument); };
+  callback->arg = object.get();
+  MemoryContextRegisterResetCallback(context, callback);
+  return object.release();
+}
+
 // A new T in the current memory context. Raises.
 template <typename T>
 T* make(const T& value = {}) {

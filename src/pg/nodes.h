@@ -58,6 +58,12 @@ bool walk_children(Node* node, Visit& visit, int flags = 0) {
   return expression_tree_walker(node, walker, &visit);
 }
 
+// The same for a tree that has been parsed and not yet analyzed.
+template <typename Visit>
+bool walk_raw_children(Node* node, Visit& visit) {
+  return raw_expression_tree_walker(node, detail::callback<detail::Walker, Visit>(), &visit);
+}
+
 // A copy of an expression or a Query with each child replaced by `visit(child)`.
 template <typename Visit>
 Node* mutate_children(Node* node, Visit& visit, int flags = 0) {

@@ -1,0 +1,58 @@
+#include "pg/identity.h"
+
+#include "pg/nodes.h"
+
+extern "C" {
+#include "catalog/pg_authid.h"
+#include "executor/spi.h"
+#include "utils/guc.h"
+}
+
+namespace weir::pg {
+namespace {
+
+void set(const char* name, const char* value) {
+  const char* current = GetConfigOption(name, false, false);
+  if (current != nullptr && strcmp(current, value) == 0) return;
+  set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+SavedIdentity switch_to(Oid role, int security_flags) {
+  SavedIdentity saved;
+  GetUserIdAndSecContext(&saved.user, &saved.security_context);
+  SetUserIdAndSecContext(role, saved.security_context | security_flags);
+  saved.settings_level = NewGUCNestLevel();
+  return saved;
+}
+
+}  // namespace
+
+SavedIdentity become(Oid role, const List* settings) {
+  const SavedIdentity saved =
+      switch_to(role, SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+  for (const DefElem* setting : each<DefElem>(settings)) {
+    set(setting->defname, strVal(setting->arg));
+  }
+  return saved;
+}
+
+SavedIdentity become_superuser() {
+  const SavedIdentity saved = switch_to(BOOTSTRAP_SUPERUSERID, SECURITY_LOCAL_USERID_CHANGE);
+  set("search_path", "pg_catalog, pg_temp");
+  return saved;
+}
+
+void restore(SavedIdentity saved) {
+  AtEOXact_GUC(false, saved.settings_level);
+  SetUserIdAndSecContext(saved.user, saved.security_context);
+}
+
+void run_as_superuser(const char* sql) {
+  const SavedIdentity saved = become_superuser();
+  SPI_connect();
+  if (SPI_execute(sql, false, 0) < 0) elog(ERROR, "could not run \"%s\"", sql);
+  SPI_finish();
+  restore(saved);
+}
+
+}  // namespace weir::pg
