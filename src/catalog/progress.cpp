@@ -1,0 +1,231 @@
+#include "catalog/progress.h"
+
+#include "catalog/schema.h"
+#include "pg/rows.h"
+
+extern "C" {
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace weir::catalog {
+namespace {
+
+// These rows are updated at every step, and an old snapshot anywhere keeps all of their versions,
+// which an index would then have to walk. So a process remembers where it last saw a row. The
+// memory is only a guess, and is checked each time.
+ItemPointerData& last_seen(Oid table, Oid key) {
+  static std::array<ItemPointerData, 4096> places;
+  return places[hash_combine(murmurhash32(table), murmurhash32(key)) % places.size()];
+}
+
+HeapTuple fetch_guess(Relation table, Oid key, ItemPointerData place) {
+  if (!ItemPointerIsValid(&place) ||
+      ItemPointerGetBlockNumber(&place) >= RelationGetNumberOfBlocks(table)) {
+    return nullptr;
+  }
+  HeapTupleData tuple;
+  tuple.t_self = place;
+  Buffer buffer = InvalidBuffer;
+  if (!heap_fetch(table, GetActiveSnapshot(), &tuple, &buffer, false)) return nullptr;
+  const bool matches = pg::RowView{table, &tuple}.oid(1) == key;
+  HeapTuple copy = matches ? heap_copytuple(&tuple) : nullptr;
+  ReleaseBuffer(buffer);
+  return copy;
+}
+
+pg::OrderedScan scan_key(const char* name, Oid key) {
+  return {internal_relation(name),
+          internal_relation(psprintf("%s_pkey", name)),
+          {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key))},
+          GetActiveSnapshot()};
+}
+
+// A copy of the row whose first column, the primary key, is `key`; or null.
+HeapTuple fetch(Relation table, Oid key) {
+  ItemPointerData& place = last_seen(RelationGetRelid(table), key);
+  HeapTuple found = fetch_guess(table, key, place);
+  if (found != nullptr) return found;
+  pg::OrderedScan scan = scan_key(RelationGetRelationName(table), key);
+  found = heap_copytuple(scan.next().tuple);
+  scan.end();
+  if (found != nullptr) place = found->t_self;
+  return found;
+}
+
+template <typename Convert>
+auto read(const char* name, Oid key, Convert convert) {
+  Relation table = table_open(internal_relation(name), AccessShareLock);
+  HeapTuple tuple = fetch(table, key);
+  decltype(convert(pg::RowView{})) result;
+  if (tuple != nullptr) result = convert(pg::RowView{table, tuple});
+  table_close(table, NoLock);
+  return result;
+}
+
+// The first value is the key.
+void write(const char* name, std::initializer_list<NullableDatum> values) {
+  const Oid key = DatumGetObjectId(values.begin()->value);
+  Relation table = table_open(internal_relation(name), RowExclusiveLock);
+  HeapTuple tuple = pg::form_row(RelationGetDescr(table), values);
+  if (HeapTuple old = fetch(table, key)) {
+    pg::prune_page(table, ItemPointerGetBlockNumber(&old->t_self));
+    CatalogTupleUpdate(table, &old->t_self, tuple);
+  } else {
+    CatalogTupleInsert(table, tuple);
+  }
+  last_seen(RelationGetRelid(table), key) = tuple->t_self;
+  table_close(table, NoLock);
+}
+
+void remove(const char* name, Oid key) {
+  LockRelationOid(internal_relation(name), RowExclusiveLock);
+  pg::scan_in_order(scan_key(name, key), [](pg::RowView row) {
+    CatalogTupleDelete(row.table, &row.tuple->t_self);
+    return true;
+  });
+  CommandCounterIncrement();
+}
+
+NullableDatum oid_datum(Oid value) { return pg::datum(ObjectIdGetDatum(value)); }
+
+NullableDatum array_datum(std::span<const int64> numbers) {
+  auto* elements = reinterpret_cast<Datum*>(const_cast<int64*>(numbers.data()));
+  return pg::datum(PointerGetDatum(construct_array(elements, static_cast<int>(numbers.size()),
+                                                   INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE)));
+}
+
+std::span<const int64> numbers_in(NullableDatum array) {
+  Datum* elements = nullptr;
+  int count = 0;
+  deconstruct_array(DatumGetArrayTypeP(array.value), INT8OID, sizeof(int64), true, TYPALIGN_DOUBLE,
+                    &elements, nullptr, &count);
+  return {reinterpret_cast<int64*>(elements), static_cast<std::size_t>(count)};
+}
+
+Position position_in(pg::RowView row) {
+  return {row.oid(1), row.oid(2), row.number(3), row.number(4), row.number(5)};
+}
+
+constexpr Oid kOnlyRow = 1;
+
+}  // namespace
+
+Tick read_tick() {
+  return read("_sequencer", kOnlyRow, [](pg::RowView row) {
+    Tick tick{row.number(2), row.number(3), {}, row.number(5)};
+    const std::span<const int64> bounds = numbers_in(row.at(4));
+    for (std::size_t i = 1; i < bounds.size(); i += 2) {
+      tick.gaps.push_back({bounds[i - 1], bounds[i]});
+    }
+    return tick;
+  });
+}
+
+void write_tick(const Tick& tick) {
+  pg::Array<int64> bounds;
+  for (const NumberRange& gap : tick.gaps) {
+    bounds.push_back(gap.first);
+    bounds.push_back(gap.last);
+  }
+  write("_sequencer", {oid_datum(kOnlyRow), pg::datum(tick.number), pg::datum(tick.high),
+                       array_datum(bounds.span()), pg::datum(tick.arrival)});
+}
+
+Head read_head(Oid stream) {
+  return read("_heads", stream, [](pg::RowView row) {
+    Head head{row.number(2), row.number(3)};
+    const std::span<const int64> ends = numbers_in(row.at(4));
+    std::copy_n(ends.begin(), std::min(ends.size(), head.segment_ends.size()),
+                head.segment_ends.begin());
+    return head;
+  });
+}
+
+void write_head(Oid stream, const Head& head) {
+  write("_heads", {oid_datum(stream), pg::datum(head.events), pg::datum(head.bytes),
+                   array_datum(head.segment_ends)});
+}
+
+Tail read_tail(Oid stream) {
+  return read("_tails", stream, [](pg::RowView row) {
+    return Tail{row.number(2), row.number(3), row.number(4),
+                static_cast<int>(static_cast<uint64>(row.number(5)) % kSegments)};
+  });
+}
+
+void write_tail(Oid stream, const Tail& tail) {
+  write("_tails", {oid_datum(stream), pg::datum(tail.events), pg::datum(tail.bytes),
+                   pg::datum(tail.reclaimed), pg::datum(int64{tail.segment})});
+}
+
+bool lock_tail(Oid stream, LOCKMODE mode, bool wait) {
+  LOCKTAG tag;
+  SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, stream, 0);
+  return LockAcquire(&tag, mode, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+Position read_position(Oid query) { return read("_positions", query, position_in); }
+
+pg::Array<Position> all_positions() {
+  pg::Array<Position> positions;
+  pg::scan_in_order({internal_relation("_positions"),
+                     internal_relation("_positions_pkey"),
+                     {},
+                     GetActiveSnapshot()},
+                    [&](pg::RowView row) {
+                      positions.push_back(position_in(row));
+                      return true;
+                    });
+  return positions;
+}
+
+void write_position(const Position& position) {
+  write("_positions",
+        {oid_datum(position.query), oid_datum(position.stream), pg::datum(position.next_event),
+         pg::datum(position.events_in), pg::datum(position.stepped_at)});
+}
+
+std::optional<Position> slowest_reader(Oid stream) {
+  std::optional<Position> slowest;
+  pg::OrderedScan scan(internal_relation("_positions"), internal_relation("_positions_stream"),
+                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream))},
+                       GetActiveSnapshot());
+  pg::scan_in_order(scan, [&](pg::RowView row) {
+    if (!slowest || row.number(3) < slowest->next_event) {
+      slowest = position_in(row);
+    }
+    return true;
+  });
+  return slowest;
+}
+
+Status read_status(Oid query) {
+  return read("_statuses", query, [](pg::RowView row) {
+    return Status{DatumGetBool(row.at(2).value), DatumGetBool(row.at(3).value), row.string(4),
+                  row.string(5), row.string(6)};
+  });
+}
+
+void write_status(Oid query, const Status& status) {
+  write("_statuses", {oid_datum(query), pg::datum(BoolGetDatum(status.paused)),
+                      pg::datum(BoolGetDatum(status.seeded)), pg::text_datum(status.error_code),
+                      pg::text_datum(status.error_message), pg::text_datum(status.definition)});
+}
+
+void forget_progress(Oid relation) {
+  for (const char* name : {"_heads", "_tails", "_positions", "_statuses"}) remove(name, relation);
+  forget_dead_letters(relation);
+}
+
+void forget_dead_letters(Oid query) { remove("_dead_letters", query); }
+
+}  // namespace weir::catalog

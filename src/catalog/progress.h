@@ -1,0 +1,82 @@
+// The rows that say how far streams and queries have got; schema.sql explains their columns. They
+// are read under the active snapshot. After a schema-only restore they are missing, and a missing
+// row means the same as a default-constructed one.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "catalog/stream.h"
+
+extern "C" {
+#include "datatype/timestamp.h"
+#include "storage/lockdefs.h"
+}
+
+namespace weir::catalog {
+
+struct NumberRange {
+  int64 first = 0;
+  int64 last = 0;
+};
+
+// Written by the sequencer alone, as are the heads.
+struct Tick {
+  int64 number = 0;
+  int64 high = 0;
+  pg::Array<NumberRange> gaps;
+  TimestampTz arrival = 0;
+};
+Tick read_tick();
+void write_tick(const Tick& tick);
+
+struct Head {
+  int64 events = 0;
+  int64 bytes = 0;
+  std::array<int64, kSegments> segment_ends = {};
+};
+Head read_head(Oid stream);
+void write_head(Oid stream, const Head& head);
+
+struct Tail {
+  int64 events = 0;
+  int64 bytes = 0;
+  int64 reclaimed = 0;
+  int segment = 0;
+
+  bool operator==(const Tail&) const = default;
+};
+Tail read_tail(Oid stream);
+void write_tail(Oid stream, const Tail& tail);
+
+// A tail is moved under an ExclusiveLock. A ShareLock keeps it in place for a query whose position
+// is not yet visible to others.
+bool lock_tail(Oid stream, LOCKMODE mode, bool wait);
+
+struct Position {
+  Oid query = InvalidOid;
+  Oid stream = InvalidOid;
+  int64 next_event = 0;  // always the first event of a transaction
+  int64 events_in = 0;
+  TimestampTz stepped_at = 0;
+};
+Position read_position(Oid query);
+void write_position(const Position& position);
+pg::Array<Position> all_positions();
+std::optional<Position> slowest_reader(Oid stream);
+
+struct Status {
+  bool paused = false;
+  bool seeded = false;
+  const char* error_code = nullptr;  // set, and not paused: the query has failed
+  const char* error_message = nullptr;
+  const char* definition = nullptr;
+};
+Status read_status(Oid query);
+void write_status(Oid query, const Status& status);
+
+// Removes all the rows of a stream or a query.
+void forget_progress(Oid relation);
+void forget_dead_letters(Oid query);
+
+}  // namespace weir::catalog

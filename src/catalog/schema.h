@@ -1,0 +1,54 @@
+// The catalog: what streams and continuous views are, and where they have got to.
+//
+// Definitions are ordinary schema objects, with options; progress is rows in the tables of
+// schema.sql. Everything in this folder raises, and allocates in the current memory context.
+//
+// This file finds the internal schema and names the relations in it.
+#pragma once
+
+#include "pg/server.h"
+
+namespace weir::catalog {
+
+inline constexpr const char* kInternalSchema = "weir_data";
+
+// InvalidOid if the extension is not installed in this database.
+Oid internal_schema();
+
+// Whether a relation is in the internal schema.
+bool is_internal(Oid relation);
+
+Oid find_internal_relation(const char* name);  // or InvalidOid
+Oid internal_relation(const char* name);
+
+// Each stream and view has a storage name, fixed at its creation and kept in its options. Its
+// relations are called that, or that and "$" and what they are for.
+const char* storage_relation_name(const char* storage, const char* purpose);
+const char* qualified_storage_name(const char* storage, const char* purpose);
+
+// An unused storage name like `wanted`, reserved until the end of the transaction.
+const char* choose_storage_name(const char* wanted);
+
+// The internal relations of a stream or view. It depends on them, which also orders a dump.
+List* storage_of(Oid owner);
+void attach_storage(Oid owner, const char* storage);
+
+// The stream or view that an internal relation belongs to, or InvalidOid.
+Oid user_of_storage(Oid relation);
+
+// Whether relations of this storage name exist that nothing has attached, as during a restore.
+bool can_adopt_storage(const char* storage);
+
+int64 next_commit_number();
+int64 last_commit_number();
+int64 next_id();
+
+// See weir_data._ready.
+bool is_ready();
+void set_ready();
+
+// An object's name for a message or a statement, with its schema.
+const char* qualified_name(Oid relation);
+Oid owner_of(Oid relation);
+
+}  // namespace weir::catalog

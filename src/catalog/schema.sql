@@ -1,0 +1,86 @@
+CREATE SCHEMA weir;
+COMMENT ON SCHEMA weir IS 'functions and monitoring views of pg_weir';
+GRANT USAGE ON SCHEMA weir TO PUBLIC;
+
+-- Nobody is granted the use of this schema, so only a superuser can name what is in it. The names
+-- that begin with an underscore are the extension's; the rest belong to one stream or view each.
+CREATE SCHEMA weir_data;
+COMMENT ON SCHEMA weir_data IS 'internal storage of pg_weir';
+
+-- Orders the transactions that write events.
+CREATE SEQUENCE weir_data._commit_numbers;
+-- Tells apart spilled transactions, groups, chunks of inputs and dead letters.
+CREATE SEQUENCE weir_data._ids;
+
+-- The latest tick: every commit number up to `high` has its place, but for the gaps.
+CREATE TABLE weir_data._sequencer (
+  id oid PRIMARY KEY,
+  tick bigint NOT NULL,
+  high bigint NOT NULL,
+  gaps bigint[] NOT NULL,  -- pairs of first and last
+  arrival timestamptz NOT NULL
+) USING heap;
+
+-- How much of a stream has been put in order. Events and bytes count from its creation.
+CREATE TABLE weir_data._heads (
+  stream regclass PRIMARY KEY,
+  events bigint NOT NULL,
+  bytes bigint NOT NULL,
+  segment_ends bigint[] NOT NULL  -- a segment holds nothing of the events from here on
+) USING heap;
+
+-- How much of it is no longer retained.
+CREATE TABLE weir_data._tails (
+  stream regclass PRIMARY KEY,
+  events bigint NOT NULL,
+  bytes bigint NOT NULL,
+  reclaimed bigint NOT NULL,  -- events before this may be gone from the disk as well
+  segment bigint NOT NULL     -- where writers are to append
+) USING heap;
+
+-- How far a query has read.
+CREATE TABLE weir_data._positions (
+  query regclass PRIMARY KEY,
+  stream regclass NOT NULL,
+  next_event bigint NOT NULL,
+  events_in bigint NOT NULL,
+  stepped_at timestamptz NOT NULL
+) USING heap;
+CREATE INDEX _positions_stream ON weir_data._positions (stream);
+
+CREATE TABLE weir_data._statuses (
+  query regclass PRIMARY KEY,
+  paused boolean NOT NULL,
+  seeded boolean NOT NULL,  -- the groups that exist without any event have their rows
+  error_code text,
+  error_message text,
+  definition text
+) USING heap;
+
+CREATE TABLE weir_data._dead_letters (
+  query regclass NOT NULL,
+  retry boolean NOT NULL,
+  id bigint NOT NULL,
+  stream regclass NOT NULL,
+  reason text NOT NULL,
+  message text NOT NULL,
+  event jsonb,
+  batch bytea,  -- the event exactly, as a stored batch; null for the error of a group
+  recorded_at timestamptz NOT NULL,
+  PRIMARY KEY (query, retry, id)
+) USING heap;
+CREATE INDEX _dead_letters_age ON weir_data._dead_letters (recorded_at);
+
+-- Nothing runs until this is populated. A restore refreshes it last, after all data and indexes;
+-- otherwise the worker does so when a stream is first used.
+CREATE MATERIALIZED VIEW weir_data._ready USING heap AS SELECT WITH NO DATA;
+
+SELECT pg_extension_config_dump('weir_data._commit_numbers', '');
+SELECT pg_extension_config_dump('weir_data._ids', '');
+SELECT pg_extension_config_dump('weir_data._sequencer', '');
+SELECT pg_extension_config_dump('weir_data._heads', '');
+SELECT pg_extension_config_dump('weir_data._tails', '');
+SELECT pg_extension_config_dump('weir_data._positions', '');
+SELECT pg_extension_config_dump('weir_data._statuses', '');
+SELECT pg_extension_config_dump('weir_data._dead_letters', '');
+SELECT pg_extension_config_dump('weir_data._ready', '');

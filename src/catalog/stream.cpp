@@ -1,0 +1,173 @@
+#include "catalog/stream.h"
+
+#include "catalog/options.h"
+#include "catalog/schema.h"
+#include "pg/identity.h"
+#include "pg/nodes.h"
+#include "pg/rows.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_foreign_table.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+#include "utils/varlena.h"
+}
+
+namespace weir::catalog {
+namespace {
+
+bool is_ours(const ForeignServer* server) {
+  return server != nullptr && server->fdwid == get_foreign_data_wrapper_oid("weir", true);
+}
+
+Bitmapset* dropped_slots(const StreamOptions& options) {
+  List* numbers = NIL;
+  if (options.dropped_slots != nullptr) {
+    SplitIdentifierString(pstrdup(options.dropped_slots), ',', &numbers);
+  }
+  Bitmapset* slots = nullptr;
+  for (const char* number : pg::each<const char>(numbers)) {
+    slots = bms_add_member(slots, pg_strtoint16(number));
+  }
+  return slots;
+}
+
+// Under these, a value's text is exact and reads back the same anywhere.
+pg::SavedIdentity use_portable_text() {
+  List* settings = with_option(NIL, "DateStyle", "ISO");
+  settings = with_option(settings, "IntervalStyle", "postgres");
+  return pg::become(GetUserId(), with_option(settings, "extra_float_digits", "3"));
+}
+
+// Replaces the options in one column of a system catalog's row.
+void store_options(Oid catalog, HeapTuple row, int column, List* options) {
+  Relation table = table_open(catalog, RowExclusiveLock);
+  Datum array = transformGenericOptions(catalog, PointerGetDatum(nullptr), options, InvalidOid);
+  bool is_null = options == NIL;
+  HeapTuple changed =
+      heap_modify_tuple_by_cols(row, RelationGetDescr(table), 1, &column, &array, &is_null);
+  CatalogTupleUpdate(table, &changed->t_self, changed);
+  table_close(table, RowExclusiveLock);
+  CommandCounterIncrement();
+}
+
+}  // namespace
+
+StreamOptions read_stream_options(const List* options) {
+  OptionReader reader(options, "stream");
+  StreamOptions result;
+  result.event_time = reader.text("event_time");
+  // These three concern only windows, and are checked and kept for them.
+  reader.duration("lateness", std::nullopt, 0);
+  reader.duration("idle_timeout", std::nullopt, 1);
+  reader.duration("max_ahead", std::nullopt, 0);
+  result.retention = reader.duration("retention", USECS_PER_DAY, 0);
+  result.retention_size = reader.bytes("retention_size", int64{1} << 30);
+  result.max_backlog = reader.count("max_backlog");
+  result.storage = reader.internal("storage");
+  result.dropped_slots = reader.internal("dropped_slots");
+  reader.finish();
+  return result;
+}
+
+const char* read_column_options(const List* options) {
+  OptionReader reader(options, "stream's column");
+  const char* missing = reader.internal("missing");
+  reader.finish();
+  return missing;
+}
+
+bool is_stream(Oid relation) {
+  return get_rel_relkind(relation) == RELKIND_FOREIGN_TABLE &&
+         is_ours(GetForeignServer(GetForeignTable(relation)->serverid));
+}
+
+bool is_stream_server(const char* server) { return is_ours(GetForeignServerByName(server, true)); }
+
+List* all_streams() {
+  List* streams = NIL;
+  Relation table = table_open(ForeignTableRelationId, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(table, ForeignTableRelidIndexId, true, nullptr, 0, nullptr);
+  for (HeapTuple row = nullptr; (row = systable_getnext(scan)) != nullptr;) {
+    const auto* foreign = reinterpret_cast<Form_pg_foreign_table>(GETSTRUCT(row));
+    if (is_ours(GetForeignServerExtended(foreign->ftserver, FSV_MISSING_OK))) {
+      streams = lappend_oid(streams, foreign->ftrelid);
+    }
+  }
+  systable_endscan(scan);
+  table_close(table, AccessShareLock);
+  return streams;
+}
+
+StreamOptions stream_options(Oid stream) {
+  const StreamOptions options = read_stream_options(GetForeignTable(stream)->options);
+  if (options.storage == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("stream \"%s\" has no log", get_rel_name(stream)),
+            errhint("Drop it, and create it with CREATE STREAM."));
+  }
+  return options;
+}
+
+pg::Array<StreamColumn> stream_columns(Relation stream, const StreamOptions& options) {
+  const Bitmapset* dropped = dropped_slots(options);
+  pg::Array<StreamColumn> columns;
+  int slot = 0;
+  for (int i = 0; i < RelationGetNumberOfAttributes(stream); ++i) {
+    const FormData_pg_attribute* column = TupleDescAttr(RelationGetDescr(stream), i);
+    if (column->attisdropped) continue;
+    ++slot;
+    while (bms_is_member(slot, dropped)) ++slot;
+    columns.push_back({column->attnum, slot,
+                       pg::value_type(column->atttypid, column->atttypmod, column->attcollation)});
+  }
+  return columns;
+}
+
+Segment stream_segment(const StreamOptions& options, int number) {
+  const char* table = storage_relation_name(options.storage, psprintf("log%d", number));
+  return {internal_relation(table), internal_relation(psprintf("%s$key", table))};
+}
+
+Segments stream_segments(const StreamOptions& options) {
+  Segments segments;
+  for (int i = 0; i < kSegments; ++i) segments[i] = stream_segment(options, i);
+  return segments;
+}
+
+NullableDatum missing_value(Oid stream, const StreamColumn& column) {
+  const char* text = read_column_options(GetForeignColumnOptions(stream, column.number));
+  if (text == nullptr) return pg::kNull;
+  Oid input = InvalidOid;
+  Oid parameter = InvalidOid;
+  getTypeInputInfo(column.type.base, &input, &parameter);
+  return pg::datum(OidInputFunctionCall(input, const_cast<char*>(text), parameter, -1));
+}
+
+void set_stream_option(Oid stream, const char* name, const char* value) {
+  store_options(ForeignTableRelationId, SearchSysCacheCopy1(FOREIGNTABLEREL, stream),
+                Anum_pg_foreign_table_ftoptions,
+                with_option(GetForeignTable(stream)->options, name, value));
+  CacheInvalidateRelcacheByRelid(stream);
+}
+
+void set_missing_value(Oid stream, const StreamColumn& column, Datum value) {
+  Oid output = InvalidOid;
+  bool is_varlena = false;
+  getTypeOutputInfo(column.type.base, &output, &is_varlena);
+  const pg::SavedIdentity saved = use_portable_text();
+  const char* text = OidOutputFunctionCall(output, value);
+  pg::restore(saved);
+  store_options(AttributeRelationId, SearchSysCacheCopyAttNum(stream, column.number),
+                Anum_pg_attribute_attfdwoptions,
+                with_option(GetForeignColumnOptions(stream, column.number), "missing", text));
+}
+
+}  // namespace weir::catalog
