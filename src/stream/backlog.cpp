@@ -1,0 +1,143 @@
+#include "stream/backlog.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "pg/transaction.h"
+#include "stream/log.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "storage/proc.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+}
+
+namespace weir::stream {
+
+int backlog_timeout = 0;
+
+namespace {
+
+constexpr long kPollMilliseconds = 20;
+
+[[noreturn]] void waits_for_me(const char* what) {
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("a continuous query waits for a lock that this transaction holds"),
+          what == nullptr ? 0 : errdetail("The lock is on %s.", what),
+          errhint("End the transaction first."));
+}
+
+// For the locks that a worker could not foresee, and really waits for.
+void check_worker_is_not_blocked_by_me(const Database& database) {
+  const PGPROC* worker = database.worker;
+  if (worker == nullptr || (worker->wait_event_info & 0xFF000000U) != PG_WAIT_LOCK) return;
+  ArrayType* blockers =
+      DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(worker->pid)));
+  const std::span pids(reinterpret_cast<const int32*>(ARR_DATA_PTR(blockers)),
+                       ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)));
+  if (std::ranges::find(pids, MyProcPid) != pids.end()) waits_for_me(nullptr);
+}
+
+void check_last_round(const Database& database) {
+  LWLockAcquire(signals().lock, LW_SHARED);
+  const int code = database.error_code;
+  const auto message = database.error_message;
+  LWLockRelease(signals().lock);
+  if (code != 0) {
+    ereport(ERROR, errcode(code), errmsg("the pg_weir worker cannot go on: %s", message.data()),
+            errhint("It keeps trying, and no event is lost. The server's log has the details."));
+  }
+}
+
+}  // namespace
+
+bool wait_for_round(std::optional<TimestampTz> deadline, bool urgent) {
+  Database& database = my_database();
+  database.in_use = true;
+  if (urgent) database.urgent = true;
+  const uint64 ticket = ++database.tickets;
+  wake(database);
+
+  ConditionVariablePrepareToSleep(&database.round_ended);
+  while (database.served < ticket) {
+    const long left =
+        deadline ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), *deadline) : LONG_MAX;
+    if (left == 0) break;
+    if (ConditionVariableTimedSleep(&database.round_ended, std::min(left, kPollMilliseconds),
+                                    PG_WAIT_EXTENSION) &&
+        urgent) {
+      check_worker_is_not_blocked_by_me(database);
+    }
+  }
+  ConditionVariableCancelSleep();
+  if (database.served < ticket) return false;
+  check_last_round(database);
+  return true;
+}
+
+void check_not_in_way(pg::RelationLock lock) {
+  if (pg::stands_in_way_of(lock)) waits_for_me(catalog::qualified_name(lock.relation));
+}
+
+void check_no_query_awaits_my_locks() {
+  LWLockAcquire(signals().lock, LW_SHARED);
+  const auto locks = my_database().awaited_locks;
+  LWLockRelease(signals().lock);
+  for (const pg::RelationLock lock : locks) {
+    if (OidIsValid(lock.relation)) check_not_in_way(lock);
+  }
+}
+
+void pause_briefly() {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kPollMilliseconds / 4,
+            PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+}
+
+void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
+  if (!options.max_backlog) return;
+  const catalog::Segments segments = catalog::stream_segments(options);
+  // A worker that writes to a stream would wait for itself.
+  const int patience = my_database().worker == MyProc ? 0 : backlog_timeout;
+  const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience);
+  for (;;) {
+    pg::push_latest_snapshot();
+    const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
+    const int64 behind =
+        slowest ? committed_head(stream, segments).events - slowest->next_event : 0;
+    PopActiveSnapshot();
+    if (!slowest || behind < *options.max_backlog) return;
+    if (GetCurrentTimestamp() >= deadline) {
+      ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+              errmsg("stream \"%s\" has reached its max_backlog of " INT64_FORMAT " events",
+                     get_rel_name(stream), *options.max_backlog),
+              errdetail("Query %s is " INT64_FORMAT " events behind.",
+                        catalog::qualified_name(slowest->query), behind),
+              errhint("Try again later. If the query is paused or has failed, see weir.queries."));
+    }
+    pause_briefly();
+  }
+}
+
+int64 settled_head(Oid stream) {
+  const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+  const auto placed = [&] { return catalog::read_head(stream).events; };
+  pg::push_latest_snapshot();
+  const int64 committed = committed_head(stream, segments).events;
+  int64 head = placed();
+  PopActiveSnapshot();
+  if (head == committed) return head;
+  // Only a round that begins now is sure to place all of them.
+  do {
+    wait_for_round(std::nullopt, false);
+    head = pg::with_latest_snapshot(placed);
+  } while (head < committed);
+  return head;
+}
+
+}  // namespace weir::stream

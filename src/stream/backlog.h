@@ -1,0 +1,35 @@
+// How a session waits for the database's worker. All of it raises.
+#pragma once
+
+#include <optional>
+
+#include "catalog/stream.h"
+#include "pg/locks.h"
+
+extern "C" {
+#include "datatype/timestamp.h"
+}
+
+namespace weir::stream {
+
+// weir.backlog_timeout, in milliseconds.
+extern int backlog_timeout;
+
+// Waits for a round of the worker that begins after this call, and so sees all that is committed.
+// Returns false at the deadline. With `urgent`, the round runs queries that are not yet due.
+bool wait_for_round(std::optional<TimestampTz> deadline, bool urgent);
+
+// These fail if this transaction keeps a query from a lock: that one, or any that the last round
+// had to pass a query over for.
+void check_not_in_way(pg::RelationLock lock);
+void check_no_query_awaits_my_locks();
+
+void pause_briefly();
+
+// Waits while a query is `max_backlog` events behind; after backlog_timeout, fails.
+void wait_for_backlog(Oid stream, const catalog::StreamOptions& options);
+
+// The position in a stream that comes after every event committed by now.
+int64 settled_head(Oid stream);
+
+}  // namespace weir::stream

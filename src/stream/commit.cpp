@@ -1,0 +1,109 @@
+#include "stream/commit.h"
+
+#include <vector>
+
+#include "pg/error.h"
+#include "stream/signals.h"
+#include "stream/writer.h"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace weir::stream {
+namespace {
+
+struct Ending {
+  std::vector<ChangeCounter*> begun;
+  Database* database = nullptr;  // to wake
+  bool in_use = false;
+  bool changed_definitions = false;
+  bool changed_databases = false;
+} ending;
+
+void (*ddl_before_commit)() = nullptr;
+
+void begin_change(ChangeCounter& counter) {
+  ending.begun.push_back(&counter);
+  counter.begin();
+}
+
+// However a table is written (by a statement, a trigger, a partition's parent or logical
+// replication), the writer holds this lock. TRUNCATE and DDL reach a worker as invalidations.
+void begin_table_changes() {
+  Signals& all = signals();
+  for (TableWatch& watch : std::span(all.watches.data(), all.watches_used)) {
+    if (watch.database == MyDatabaseId &&
+        pg::holds_lock(pg::relation_tag(watch.table), RowExclusiveLock)) {
+      begin_change(watch.changes);
+    }
+  }
+}
+
+void before_end(bool prepare) {
+  pg::call(ddl_before_commit);
+  const std::vector<Oid> streams = store_pending_events();
+  if (prepare || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
+  if (!streams.empty()) {
+    ending.database = pg::call([] { return &my_database(); });
+    ending.in_use = true;
+  }
+  for (const Oid stream : streams) begin_change(stream_changes(stream));
+  if (ending.changed_definitions) begin_change(ending.database->definitions);
+  begin_table_changes();
+}
+
+void after_end(bool committed) {
+  discard_pending_events();
+  if (committed && ending.in_use) ending.database->in_use = true;
+  for (ChangeCounter* counter : ending.begun) counter->end();
+  if (ending.database != nullptr && !ending.begun.empty()) wake(*ending.database);
+  if (committed && ending.changed_databases) {
+    signals().databases_changed = true;
+    wake_launcher();
+  }
+  ending = {};
+}
+
+void on_transaction(XactEvent event, void* /*argument*/) {
+  switch (event) {
+    case XACT_EVENT_PRE_COMMIT:
+    case XACT_EVENT_PRE_PREPARE:
+      pg::entry([&] { before_end(event == XACT_EVENT_PRE_PREPARE); });
+      break;
+    case XACT_EVENT_COMMIT:
+    case XACT_EVENT_PREPARE:
+    case XACT_EVENT_ABORT:
+      after_end(event == XACT_EVENT_COMMIT);
+      break;
+    default:
+      break;
+  }
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
+                       void* /*argument*/) {
+  if (event == SUBXACT_EVENT_PRE_COMMIT_SUB) {
+    pg::entry(prepare_to_release_savepoint);
+  } else if (event != SUBXACT_EVENT_START_SUB) {
+    end_savepoint(event == SUBXACT_EVENT_COMMIT_SUB);
+  }
+}
+
+}  // namespace
+
+void install_commit_callbacks(void (*before_commit)()) {
+  ddl_before_commit = before_commit;
+  RegisterXactCallback(on_transaction, nullptr);
+  RegisterSubXactCallback(on_subtransaction, nullptr);
+}
+
+void note_definitions_changed(bool in_use) {
+  ending.in_use = ending.in_use || in_use;
+  ending.database = &my_database();
+  ending.changed_definitions = true;
+}
+
+void note_databases_changed() { ending.changed_databases = true; }
+
+}  // namespace weir::stream

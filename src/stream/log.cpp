@@ -1,0 +1,167 @@
+#include "stream/log.h"
+
+#include "catalog/schema.h"
+#include "engine/bytes.h"
+
+extern "C" {
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace weir::stream {
+namespace {
+
+enum Column { kKind = 1, kNumber, kPart, kEvents, kBytes, kSpill, kArrival, kData };
+constexpr char kCommitRow = 'c';
+constexpr char kChunkRow = 's';
+constexpr char kEntryRow = 'e';
+
+// An entry's data is this byte, then for each run its first number, its length and its segment.
+constexpr std::uint8_t kEntryVersion = 1;
+
+NullableDatum kind(char letter) { return pg::datum(CharGetDatum(letter)); }
+
+ScanKeyData kind_is(char letter) {
+  return pg::index_key(kKind, BTEqualStrategyNumber, F_CHAREQ, CharGetDatum(letter));
+}
+
+ScanKeyData at_least(Column column, int64 value) {
+  return pg::index_key(column, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(value));
+}
+
+NullableDatum encode_runs(const pg::Array<Run>& runs) {
+  return pg::entry([&] {
+    std::string bytes;
+    engine::ByteWriter out(bytes);
+    out.fixed(kEntryVersion);
+    for (const Run& run : runs) {
+      out.varint(run.numbers.first);
+      out.varint(run.numbers.last - run.numbers.first);
+      out.varint(run.segment);
+    }
+    return pg::call([&] { return pg::bytea_datum(bytes); });
+  });
+}
+
+pg::Array<Run> decode_runs(std::string_view bytes) {
+  return pg::entry([&] {
+    engine::ByteReader in(bytes);
+    if (in.fixed<std::uint8_t>() != kEntryVersion) throw engine::CorruptData("unknown log version");
+    pg::Array<Run> runs;
+    while (in.remaining() > 0) {
+      const uint64 first = in.varint();
+      const uint64 last = first + in.varint();
+      const uint64 segment = in.varint();
+      if (segment >= catalog::kSegments) throw engine::CorruptData("unknown segment");
+      const catalog::NumberRange numbers{static_cast<int64>(first), static_cast<int64>(last)};
+      pg::call([&] { runs.push_back({numbers, static_cast<int>(segment)}); });
+    }
+    return runs;
+  });
+}
+
+}  // namespace
+
+const char* segment_definition(const char* storage, int number) {
+  const char* purpose = psprintf("log%d", number);
+  const char* table = catalog::qualified_storage_name(storage, purpose);
+  return psprintf(
+      "CREATE TABLE %1$s (kind \"char\" NOT NULL, number bigint NOT NULL, part bigint NOT NULL,"
+      "  events bigint NOT NULL, bytes bigint, spill bigint, arrival timestamptz, data bytea)"
+      "  USING heap;"
+      "ALTER TABLE %1$s ALTER data SET STORAGE EXTERNAL;"
+      "CREATE INDEX %2$s ON %1$s (kind, number, part)",
+      table, quote_identifier(psprintf("%s$%s$key", storage, purpose)));
+}
+
+void insert(catalog::Segment segment, const Commit& commit) {
+  const bool spilled = commit.spill != 0;
+  pg::insert_row(segment.table, {kind(kCommitRow), pg::datum(commit.number), pg::datum(int64{0}),
+                                 pg::datum(commit.events), pg::datum(commit.bytes),
+                                 spilled ? pg::datum(commit.spill) : pg::kNull, pg::kNull,
+                                 spilled ? pg::kNull : pg::datum(commit.batch)});
+}
+
+void insert(catalog::Segment segment, const Chunk& chunk) {
+  pg::insert_row(segment.table, {kind(kChunkRow), pg::datum(chunk.spill), pg::datum(chunk.first),
+                                 pg::datum(chunk.events), pg::kNull, pg::kNull, pg::kNull,
+                                 pg::datum(chunk.batch)});
+}
+
+void insert(catalog::Segment segment, const Entry& entry) {
+  pg::insert_row(segment.table, {kind(kEntryRow), pg::datum(entry.end), pg::datum(entry.tick),
+                                 pg::datum(entry.events), pg::datum(entry.end_bytes), pg::kNull,
+                                 pg::datum(entry.arrival), encode_runs(entry.runs)});
+}
+
+pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numbers, Snapshot at) {
+  return {
+      segment.table,
+      segment.index,
+      {kind_is(kCommitRow), at_least(kNumber, numbers.first),
+       pg::index_key(kNumber, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(numbers.last))},
+      at};
+}
+
+pg::OrderedScan scan_chunks(catalog::Segment segment, int64 spill, int64 first, Snapshot at) {
+  return {segment.table,
+          segment.index,
+          {kind_is(kChunkRow),
+           pg::index_key(kNumber, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(spill)),
+           at_least(kPart, first)},
+          at};
+}
+
+pg::OrderedScan scan_entries(catalog::Segment segment, int64 after_event, Snapshot at) {
+  return {
+      segment.table, segment.index, {kind_is(kEntryRow), at_least(kNumber, after_event + 1)}, at};
+}
+
+Commit commit_in(pg::RowView row, int segment) {
+  return {row.number(kNumber), row.number(kEvents), row.number(kBytes), row.number(kSpill), segment,
+          row.at(kData).value};
+}
+
+Chunk chunk_in(pg::RowView row) {
+  return {row.number(kNumber), row.number(kPart), row.number(kEvents), row.at(kData).value};
+}
+
+Entry entry_in(pg::RowView row) {
+  const NullableDatum data = row.at(kData);
+  return {row.number(kNumber),  row.number(kEvents),
+          row.number(kBytes),   row.number(kPart),
+          row.number(kArrival), decode_runs(data.isnull ? "" : pg::bytes_of(data.value))};
+}
+
+pg::Array<Entry> read_entries(const catalog::Segments& segments, int64 event, int limit,
+                              Snapshot at) {
+  // Consecutive calls mostly find theirs in the same segment.
+  static int likely = 0;
+  pg::Array<Entry> entries;
+  for (int tried = 0; tried < catalog::kSegments; ++tried) {
+    pg::scan_in_order(scan_entries(segments[likely], event, at), [&](pg::RowView row) {
+      const Entry entry = entry_in(row);
+      if (entry.begin() > (entries.empty() ? event : entries.back().end)) return false;
+      entries.push_back(entry);
+      return entries.size() < limit;
+    });
+    if (!entries.empty()) return entries;
+    likely = (likely + 1) % catalog::kSegments;
+  }
+  ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+          errmsg("event " INT64_FORMAT " is missing from the log %s", event,
+                 catalog::qualified_name(segments[0].table)));
+}
+
+catalog::Head committed_head(Oid stream, const catalog::Segments& segments) {
+  catalog::Head head = catalog::read_head(stream);
+  each_unplaced(segments, catalog::read_tick(), PG_INT64_MAX, GetActiveSnapshot(),
+                [&](const Commit& commit) {
+                  head.events += commit.events;
+                  head.bytes += commit.bytes;
+                });
+  return head;
+}
+
+}  // namespace weir::stream

@@ -1,0 +1,65 @@
+// Reads a stream's events in their order. It holds no scan open between calls, so its user may
+// begin and end subtransactions.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stream/event_batch.h"
+#include "stream/log.h"
+
+namespace weir::stream {
+
+// Methods throw.
+class LogReader {
+ public:
+  // The events from `begin` to before `end`, which both lie between transactions. The snapshot must
+  // stay registered, and must not be older than the head that `end` was taken from.
+  LogReader(const catalog::Segments& segments, int64 begin, int64 end, Snapshot snapshot);
+
+  // Goes on, after those, with the visible events that have no place yet; and then with those that
+  // this transaction has written so far.
+  void add_unplaced(const catalog::Tick& tick);
+  void add_pending(const PendingEvents& pending);
+
+  void rewind();
+
+  // Refills the batch. Returns false if there are no more events.
+  bool next(EventBatch& batch);
+
+  // The event after the last batch, and whether that begins a transaction.
+  [[nodiscard]] int64 position() const { return position_; }
+  [[nodiscard]] bool between_transactions() const { return !open_; }
+
+ private:
+  // A transaction of which some Chunks are still to be read.
+  struct Open {
+    Commit commit;
+    int64 read = 0;
+    bool is_own = false;
+  };
+
+  bool find_next_run();
+  void read_run(EventBatch& batch, bool& full);
+  void read_chunk(EventBatch& batch);
+
+  catalog::Segments segments_;
+  int64 begin_;
+  int64 end_;
+  Snapshot snapshot_;
+  pg::OwnedContext scratch_{"pg_weir log reader"};
+
+  int64 position_;
+  bool started_ = false;
+  bool past_end_ = false;
+  std::deque<Run> runs_;
+  std::optional<Open> open_;
+  std::vector<Run> unplaced_;
+  std::optional<Commit> own_;
+  bool own_opened_ = false;
+  std::vector<PendingEvents::Unspilled> own_unspilled_;
+};
+
+}  // namespace weir::stream

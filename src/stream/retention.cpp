@@ -1,0 +1,190 @@
+#include "stream/retention.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "pg/identity.h"
+#include "pg/transaction.h"
+#include "stream/backlog.h"
+#include "stream/commit.h"
+#include "stream/writer.h"
+
+extern "C" {
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::stream {
+namespace {
+
+constexpr int64 kSoon = USECS_PER_SEC;
+constexpr int64 kSnapshotGrace = USECS_PER_MINUTE;
+constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
+constexpr int kEntriesPerPass = 1 << 16;
+
+// Rotating at a third leaves one segment to spare while the oldest waits to be truncated.
+int64 segment_limit(const catalog::StreamOptions& options) {
+  return options.retention_size.value_or(int64{1} << 30) / (catalog::kSegments - 1);
+}
+
+int64 bytes_on_disk(Oid table) {
+  Relation relation = table_open(table, AccessShareLock);
+  const Oid toast = relation->rd_rel->reltoastrelid;
+  const int64 bytes = int64{RelationGetNumberOfBlocks(relation)} * BLCKSZ;
+  table_close(relation, NoLock);
+  return bytes + (OidIsValid(toast) ? bytes_on_disk(toast) : 0);
+}
+
+bool has_unplaced_events(const StreamLog& log, int segment) {
+  bool found = false;
+  each_unplaced(log.segments, catalog::read_tick(), PG_INT64_MAX, GetActiveSnapshot(),
+                [&](const Commit& commit) { found = found || commit.segment == segment; });
+  return found;
+}
+
+bool holds_removed_events(const StreamLog& log, const catalog::Tail& tail) {
+  pg::OrderedScan scan = scan_entries(log.segments[tail.segment], 0, GetActiveSnapshot());
+  const pg::RowView first = scan.next();
+  const bool found = first.tuple != nullptr && entry_in(first).end <= tail.events;
+  scan.end();
+  return found;
+}
+
+void rotate(const StreamLog& log, const catalog::StreamOptions& options, catalog::Tail& tail) {
+  const int64 bytes = bytes_on_disk(log.segments[tail.segment].table);
+  if (bytes == 0 || (bytes < segment_limit(options) && !holds_removed_events(log, tail))) return;
+  for (int step = 1; step < catalog::kSegments; ++step) {
+    const int next = (tail.segment + step) % catalog::kSegments;
+    if (bytes_on_disk(log.segments[next].table) == 0) {
+      tail.segment = next;
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<TimestampTz> Retention::maintain(const StreamLog& log) {
+  now_ = GetCurrentTimestamp();
+  come_back_.reset();
+  bool locked = catalog::lock_tail(log.stream, ExclusiveLock, false);
+  for (const catalog::Segment segment : log.segments) {
+    locked = locked && ConditionalLockRelationOid(segment.table, AccessShareLock);
+  }
+  if (!locked) return now_ + kSoon;
+
+  pg::renew_snapshot();
+  const catalog::StreamOptions options = catalog::stream_options(log.stream);
+  const catalog::Tail before = catalog::read_tail(log.stream);
+  catalog::Tail tail = before;
+  reclaim(log, tail);
+  expire(log, options, tail);
+  rotate(log, options, tail);
+  if (tail != before) {
+    catalog::write_tail(log.stream, tail);
+    come_back_by(now_ + kSoon);
+  }
+  return come_back_;
+}
+
+void Retention::come_back_by(TimestampTz time) {
+  come_back_ = std::min(come_back_.value_or(time), time);
+}
+
+void Retention::expire(const StreamLog& log, const catalog::StreamOptions& options,
+                       catalog::Tail& tail) {
+  std::optional<std::optional<catalog::Position>> slowest;
+  for (int passed = 0; tail.events < log.head.events;) {
+    if (passed >= kEntriesPerPass) return come_back_by(now_);
+    const int wanted = std::clamp(passed, 1, 1024);
+    for (const Entry& entry :
+         read_entries(log.segments, tail.events, wanted, GetActiveSnapshot())) {
+      const bool too_old = options.retention && entry.arrival + *options.retention <= now_;
+      const bool too_much =
+          options.retention_size && log.head.bytes - tail.bytes > *options.retention_size;
+      if (!too_old && !too_much) {
+        if (options.retention)
+          come_back_by(std::max(entry.arrival + *options.retention, now_ + kSoon));
+        return;
+      }
+      if (!slowest) slowest = catalog::slowest_reader(log.stream);
+      if (*slowest && (*slowest)->next_event < entry.end)
+        return warn(log.stream, (*slowest)->query);
+      tail.events = entry.end;
+      tail.bytes = entry.end_bytes;
+      ++passed;
+    }
+  }
+}
+
+void Retention::warn(Oid stream, Oid query) {
+  if (now_ - warned_at_ < kBetweenWarnings) return;
+  warned_at_ = now_;
+  ereport(WARNING,
+          errmsg("stream %s keeps events past its retention, because %s has not read them",
+                 catalog::qualified_name(stream), catalog::qualified_name(query)),
+          errhint("If the query is paused or has failed, resume it, mend it or drop it."));
+}
+
+void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
+  if (!settling_ && tail.events > settled_tail_) {
+    settling_ = Settling{tail.events, ReadNextTransactionId(), now_};
+  }
+  if (settling_) {
+    Relation table = table_open(log.segments[0].table, AccessShareLock);
+    const TransactionId oldest = GetOldestNonRemovableTransactionId(table);
+    table_close(table, NoLock);
+    if (TransactionIdFollowsOrEquals(oldest, settling_->horizon) ||
+        now_ - settling_->since >= kSnapshotGrace) {
+      settled_tail_ = settling_->tail;
+      settling_.reset();
+    }
+  }
+  if (tail.events > settled_tail_) come_back_by(now_ + kSoon);
+
+  for (int i = 0; i < catalog::kSegments; ++i) {
+    const Oid table = log.segments[i].table;
+    if (i == tail.segment || log.head.segment_ends[i] > settled_tail_ ||
+        bytes_on_disk(table) == 0) {
+      continue;
+    }
+    // With this lock, no writer is at work in the segment; but one may have just committed.
+    if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) {
+      come_back_by(now_ + kSoon);
+      continue;
+    }
+    pg::renew_snapshot();
+    if (has_unplaced_events(log, i)) continue;
+    pg::run_as_superuser(psprintf("TRUNCATE ONLY %s", catalog::qualified_name(table)));
+    tail.reclaimed = std::max(tail.reclaimed, log.head.segment_ends[i]);
+  }
+}
+
+bool has_retained_events(Oid stream) {
+  const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+  return pending_events(stream) != nullptr || pg::with_latest_snapshot([&] {
+           return committed_head(stream, segments).events > catalog::read_tail(stream).events;
+         });
+}
+
+void truncate_stream(Oid stream) {
+  const int64 head = settled_head(stream);
+  catalog::lock_tail(stream, ExclusiveLock, true);
+  pg::push_latest_snapshot();
+  const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
+  const int64 end = slowest ? std::min(head, slowest->next_event) : head;
+  catalog::Tail tail = catalog::read_tail(stream);
+  if (end > tail.events) {
+    const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+    const Entry last = read_entries(segments, end - 1, 1, GetActiveSnapshot())[0];
+    tail.events = end;
+    if (last.end == end) tail.bytes = last.end_bytes;
+    catalog::write_tail(stream, tail);
+    note_definitions_changed();
+  }
+  PopActiveSnapshot();
+}
+
+}  // namespace weir::stream

@@ -1,0 +1,45 @@
+// Removes a stream's old events, in two steps. Moving the tail takes them from view at once. A
+// segment that lies wholly before the tail is then truncated, so vacuum has nothing to do.
+#pragma once
+
+#include <optional>
+
+#include "stream/sequencer.h"
+
+namespace weir::stream {
+
+// The worker's memory of one stream's retention. Raises.
+class Retention {
+ public:
+  // Does what is due, in the caller's transaction and without waiting for a lock. Returns when to
+  // come back if no events arrive and no query reads on.
+  std::optional<TimestampTz> maintain(const StreamLog& log);
+
+ private:
+  // A tail that is committed. A dump that began earlier may not have locked the segments yet, and
+  // would find them empty, so they are kept until older snapshots are gone, or for a minute.
+  struct Settling {
+    int64 tail = 0;
+    TransactionId horizon = InvalidTransactionId;
+    TimestampTz since = 0;
+  };
+
+  void expire(const StreamLog& log, const catalog::StreamOptions& options, catalog::Tail& tail);
+  void reclaim(const StreamLog& log, catalog::Tail& tail);
+  void warn(Oid stream, Oid query);
+  void come_back_by(TimestampTz time);
+
+  std::optional<Settling> settling_;
+  int64 settled_tail_ = 0;
+  TimestampTz warned_at_ = 0;
+  TimestampTz now_ = 0;
+  std::optional<TimestampTz> come_back_;
+};
+
+// Whether a stream has any, counting those of this transaction. Raises.
+bool has_retained_events(Oid stream);
+
+// TRUNCATE: removes the committed events that every query has read. Raises.
+void truncate_stream(Oid stream);
+
+}  // namespace weir::stream

@@ -1,0 +1,66 @@
+// Puts a database's committed transactions in their one order.
+//
+// Commit numbers are drawn before the commit, so they become visible out of order. A tick looks
+// under one snapshot for the numbers that are newly visible, in all streams, and gives them the
+// next places. A number that is missing below the highest one is a gap, and is looked for again
+// at each tick until its transaction has turned up or cannot exist any more.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "stream/log.h"
+
+extern "C" {
+#include "access/transam.h"
+}
+
+namespace weir::stream {
+
+struct StreamLog {
+  Oid stream = InvalidOid;
+  catalog::Segments segments;
+  catalog::Head head;
+
+  // The version of stream_changes() at the last look, and before the snapshot of the next.
+  std::optional<uint64> version = {};
+  std::optional<uint64> next_version = {};
+};
+
+// Only one process of a database may tick. The methods throw; after an error, or if the
+// transaction does not commit, the sequencer and the logs must be discarded.
+class Sequencer {
+ public:
+  // Whether a tick could find anything. Needs no transaction.
+  [[nodiscard]] bool has_work(std::span<const StreamLog> logs) const;
+
+  // A tick is these two, in one transaction. The first takes the snapshot, and the caller then
+  // makes sure that `logs` are all the streams that exist under it.
+  void take_snapshot(std::span<StreamLog> logs);
+  // The second returns false if it had to leave some for the next tick.
+  bool place(std::span<StreamLog> logs);
+
+ private:
+  struct Gap {
+    catalog::NumberRange numbers;
+    TransactionId horizon;  // whoever drew them has an ID before this
+  };
+
+  void load();
+  [[nodiscard]] bool may_have_changed(const StreamLog& log) const;
+  [[nodiscard]] catalog::Tick stored_form() const;
+  void close_gaps(std::vector<int64> found, int64 high);
+  [[nodiscard]] bool is_one_run(int64 first, int64 last, int64 old_high) const;
+  void write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const;
+
+  bool loaded_ = false;
+  int64 tick_ = 0;
+  int64 high_ = 0;
+  TimestampTz arrival_ = 0;
+  std::vector<Gap> gaps_;
+  std::optional<uint64> prepared_version_;
+  uint64 next_prepared_version_ = 0;
+};
+
+}  // namespace weir::stream

@@ -1,0 +1,128 @@
+#include "stream/writer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "catalog/schema.h"
+#include "pg/row_codec.h"
+#include "pg/transaction.h"
+#include "stream/backlog.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace weir::stream {
+namespace {
+
+std::map<Oid, PendingEvents> pending;
+int64 next_ordinal = 0;
+
+PendingEvents& pending_events_for(Oid stream, const catalog::StreamOptions& options) {
+  if (const auto found = pending.find(stream); found != pending.end()) return found->second;
+  // Any segment would be correct; the current one lets the others empty.
+  const int number = pg::call([&] { return catalog::read_tail(stream).segment; });
+  const catalog::Segment segment =
+      pg::call([&] { return catalog::stream_segment(options, number); });
+  return pending.try_emplace(stream, segment, number).first->second;
+}
+
+}  // namespace
+
+EventFormat::EventFormat(Relation stream, const catalog::StreamOptions& options)
+    : columns_(catalog::stream_columns(stream, options)) {
+  layouts_.push_back({});
+  for (const catalog::StreamColumn& column : columns_) {
+    while (layouts_.size() < column.slot) {
+      dropped_slots_.push_back(layouts_.size());
+      layouts_.push_back({});
+    }
+    layouts_.push_back(column.type.stored_layout());
+  }
+}
+
+void EventFormat::append(engine::BatchBuilder& builder, int64 ordinal, const Datum* values,
+                         const bool* nulls) const {
+  builder.append(0, ordinal);
+  for (const int slot : dropped_slots_) builder.append_null(slot);
+  for (const catalog::StreamColumn& column : columns_) {
+    const int index = column.number - 1;
+    pg::append_value(builder, column.slot, column.type, values[index], nulls[index]);
+  }
+}
+
+Writer::Writer(Relation stream)
+    : stream_(stream),
+      options_(catalog::stream_options(RelationGetRelid(stream))),
+      format_(stream, options_) {
+  if (options_.event_time != nullptr) {
+    event_time_ = get_attnum(RelationGetRelid(stream), options_.event_time);
+  }
+}
+
+void Writer::write(TupleTableSlot* row) {
+  slot_getallattrs(row);
+  if (event_time_ != InvalidAttrNumber && row->tts_isnull[event_time_ - 1]) {
+    ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+            errmsg("null value in column \"%s\", the event time of stream \"%s\"",
+                   options_.event_time, RelationGetRelationName(stream_)),
+            errhint("Give every event a time, or give the column a default."),
+            errtablecol(stream_, event_time_));
+  }
+  pg::entry([&] {
+    if (pending_ == nullptr) {
+      wait_for_backlog(RelationGetRelid(stream_), options_);
+      pending_ = &pending_events_for(RelationGetRelid(stream_), options_);
+    }
+    format_.append(pending_->start_row(format_.layouts()), next_ordinal++, row->tts_values,
+                   row->tts_isnull);
+    pending_->finish_row();
+  });
+}
+
+const PendingEvents* pending_events(Oid stream) {
+  const auto found = pending.find(stream);
+  return found == pending.end() || found->second.size() == 0 ? nullptr : &found->second;
+}
+
+bool has_pending_events() {
+  return std::ranges::any_of(pending, [](const auto& entry) { return entry.second.size() > 0; });
+}
+
+std::vector<Oid> store_pending_events() {
+  std::vector<Oid> streams;
+  for (auto& [stream, events] : pending) {
+    const Datum key = ObjectIdGetDatum(stream);
+    if (events.size() > 0 && pg::call([&] { return SearchSysCacheExists1(RELOID, key); })) {
+      events.seal();
+      streams.push_back(stream);
+    }
+  }
+  if (streams.empty()) return streams;
+
+  // The sequencer gives up on a missing number once every transaction that had an ID when the
+  // number was missed has ended. So the ID comes first.
+  const int64 number = pg::call([] {
+    GetTopTransactionId();
+    return catalog::next_commit_number();
+  });
+  for (const Oid stream : streams) pending.at(stream).commit(number);
+  return streams;
+}
+
+void prepare_to_release_savepoint() {
+  for (auto& [stream, events] : pending) events.prepare_release();
+}
+
+void end_savepoint(bool released) {
+  for (auto& [stream, events] : pending) events.end_savepoint(released);
+}
+
+void discard_pending_events() {
+  pending.clear();
+  next_ordinal = 0;
+}
+
+}  // namespace weir::stream

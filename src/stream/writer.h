@@ -1,0 +1,60 @@
+// Writing events: the rows of a statement, and the pending events of the whole transaction.
+#pragma once
+
+#include <vector>
+
+#include "catalog/stream.h"
+#include "stream/pending_events.h"
+
+extern "C" {
+#include "executor/tuptable.h"
+}
+
+namespace weir::stream {
+
+// How a stream's rows lie in stored batches.
+class EventFormat {
+ public:
+  // Raises.
+  EventFormat(Relation stream, const catalog::StreamOptions& options);
+
+  [[nodiscard]] std::span<const catalog::StreamColumn> columns() const { return columns_.span(); }
+  [[nodiscard]] std::span<const engine::Layout> layouts() const { return layouts_.span(); }
+
+  // Gives every column of the builder its value. The arrays are by attribute number. Raises and
+  // throws.
+  void append(engine::BatchBuilder& builder, int64 ordinal, const Datum* values,
+              const bool* nulls) const;
+
+ private:
+  pg::Array<catalog::StreamColumn> columns_;
+  pg::Array<engine::Layout> layouts_;
+  pg::Array<int> dropped_slots_;
+};
+
+// The writes of one statement to one stream. All of it raises.
+class Writer {
+ public:
+  explicit Writer(Relation stream);
+  void write(TupleTableSlot* row);
+
+ private:
+  Relation stream_;
+  catalog::StreamOptions options_;
+  EventFormat format_;
+  AttrNumber event_time_ = InvalidAttrNumber;
+  PendingEvents* pending_ = nullptr;
+};
+
+// Null if this transaction has written none.
+const PendingEvents* pending_events(Oid stream);
+bool has_pending_events();
+
+// For the callbacks at the end of a transaction or subtransaction. The first returns the streams
+// that were written; it and the second throw.
+std::vector<Oid> store_pending_events();
+void prepare_to_release_savepoint();
+void end_savepoint(bool released);
+void discard_pending_events();
+
+}  // namespace weir::stream
