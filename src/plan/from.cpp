@@ -1,0 +1,165 @@
+// A level's FROM and WHERE. Planning goes down to the item that holds the stream, and on the way
+// back joins each other item to it. A condition is applied as soon as its relations are there,
+// which is safe because the stream is never on the nullable side of a join.
+
+#include <algorithm>
+
+#include "catalog/view.h"
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "plan/level.h"
+#include "plan/lookup.h"
+#include "plan/sources.h"
+
+extern "C" {
+#include "nodes/makefuncs.h"
+#include "parser/parsetree.h"
+}
+
+namespace weir::plan {
+namespace {
+
+Bitmapset* relations_used_by(Node* condition) {
+  Bitmapset* relations = nullptr;
+  pg::any_node(condition, [&](Node* node, Index depth) {
+    if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup == depth) {
+      relations = bms_add_member(relations, pg::as<Var>(node)->varno);
+    }
+    return false;
+  });
+  return relations;
+}
+
+List* conjuncts_of(Node* condition) {
+  if (!is_andclause(condition)) return condition == nullptr ? NIL : list_make1(condition);
+  check_stack_depth();
+  List* conjuncts = NIL;
+  for (Node* part : pg::each<Node>(pg::as<BoolExpr>(condition)->args)) {
+    conjuncts = list_concat(conjuncts, conjuncts_of(part));
+  }
+  return conjuncts;
+}
+
+}  // namespace
+
+RangeTblEntry* Level::entry(Index index) const { return rt_fetch(index, query_->rtable); }
+
+bool Level::has_stream(Node* item) const {
+  const Bitmapset* relations = pg::relations_in(item);
+  for (int index = -1; (index = bms_next_member(relations, index)) >= 0;) {
+    if (streams_in_entry(entry(index)) != NIL) return true;
+  }
+  return false;
+}
+
+void Level::await(Node* condition) {
+  waiting_conditions_ =
+      list_concat(waiting_conditions_, conjuncts_of(pg::in_base_columns(query_, condition)));
+}
+
+// The waiting conditions that need no more than these relations, beside those already joined.
+List* Level::take_conditions(const Bitmapset* relations) {
+  const Bitmapset* available = bms_union(joined_, relations);
+  List* taken = NIL;
+  List* left = NIL;
+  for (Node* condition : pg::each<Node>(waiting_conditions_)) {
+    List*& list = bms_is_subset(relations_used_by(condition), available) ? taken : left;
+    list = lappend(list, condition);
+  }
+  waiting_conditions_ = left;
+  return taken;
+}
+
+bool Level::is_linked_to(Node* item) const {
+  const Bitmapset* available = bms_union(joined_, pg::relations_in(item));
+  return std::ranges::any_of(pg::each<Node>(waiting_conditions_), [&](Node* condition) {
+    const Bitmapset* used = relations_used_by(condition);
+    return bms_overlap(used, joined_) && bms_is_subset(used, available);
+  });
+}
+
+void Level::plan_from(Node* item) {
+  check_stack_depth();
+  if (IsA(item, FromExpr)) {
+    plan_from_list(pg::as<FromExpr>(item));
+  } else if (IsA(item, JoinExpr)) {
+    plan_join(pg::as<JoinExpr>(item));
+  } else {
+    plan_entry(pg::as<RangeTblRef>(item)->rtindex);
+  }
+  joined_ = bms_union(joined_, pg::relations_in(item));
+  add_filters(*plan_, pg::as<List>(translate(take_conditions(nullptr))));
+}
+
+void Level::plan_from_list(const FromExpr* list) {
+  await(list->quals);
+  Node* first = *std::ranges::find_if(pg::each<Node>(list->fromlist),
+                                      [&](Node* item) { return has_stream(item); });
+  plan_from(first);
+
+  // Avoid a cross product where the order is free.
+  const bool in_order =
+      std::ranges::any_of(pg::each<RangeTblEntry>(query_->rtable), &RangeTblEntry::lateral);
+  for (List* rest = list_delete_ptr(list_copy(list->fromlist), first); rest != NIL;) {
+    const std::span<Node*> items = pg::each<Node>(rest);
+    const auto linked = std::ranges::find_if(items, [&](Node* item) { return is_linked_to(item); });
+    Node* next = in_order || linked == items.end() ? items.front() : *linked;
+    join_item(next, false, take_conditions(pg::relations_in(next)));
+    rest = list_delete_ptr(rest, next);
+  }
+}
+
+void Level::plan_join(const JoinExpr* join) {
+  const bool on_left = has_stream(join->larg);
+  const bool outer = join->jointype != JOIN_INNER;
+  if (outer && join->jointype != (on_left ? JOIN_LEFT : JOIN_RIGHT)) {
+    refuse("an outer join that keeps the rows which no event matches",
+           "Put the stream on the left of a LEFT JOIN, or use an inner join. To list a table's "
+           "rows with no events, join the continuous view to it in a plain view.");
+  }
+  if (!outer) await(join->quals);
+  plan_from(on_left ? join->larg : join->rarg);
+  Node* item = on_left ? join->rarg : join->larg;
+  join_item(item, outer,
+            outer ? conjuncts_of(pg::in_base_columns(query_, join->quals))
+                  : take_conditions(pg::relations_in(item)));
+}
+
+void Level::plan_entry(Index index) {
+  const RangeTblEntry* from = entry(index);
+  if (from->rtekind == RTE_RELATION && from->relkind != RELKIND_VIEW) {
+    sources_[index].is_stream = true;
+    plan_->stream = from->relid;
+    return;
+  }
+  Query* subquery =
+      from->rtekind == RTE_SUBQUERY ? from->subquery : catalog::query_of_view(from->relid);
+  sources_[index].subquery = Level::plan(*plan_, subquery);
+  if (subquery->sortClause != NIL) {
+    refuse("ORDER BY in a subquery or view over a stream",
+           "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
+           "outermost query.");
+  }
+}
+
+void Level::join_item(Node* item, bool outer, List* conditions) {
+  if (plan_->grouping != nullptr) {
+    refuse("a join above an aggregate or DISTINCT",
+           "Join before you group, or join the continuous view to the table in a plain view.");
+  }
+  Bitmapset* relations = pg::relations_in(item);
+  auto* lookup = pg::make<Lookup>();
+  lookup->outer = outer;
+  lookup->from = pg::as<Query>(translate_tree(select_from(query_, item), relations, 1));
+  lookup->conditions = pg::as<List>(translate_tree(conditions, relations, 0));
+  choose_hash_keys(*plan_, *lookup);
+  add_stage(*plan_, {.kind = Stage::Kind::kLookup, .lookup = lookup});
+
+  for (int index = -1; (index = bms_next_member(relations, index)) >= 0;) {
+    sources_[index].lookup = lookup;
+    sources_[index].lookup_relations = relations;
+  }
+  joined_ = bms_union(joined_, relations);
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,281 @@
+#include "plan/grouping.h"
+
+#include <algorithm>
+
+#include "pg/compat.h"
+#include "pg/expression_compiler.h"
+#include "pg/nodes.h"
+#include "plan/sources.h"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_agg.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+// An anonymous record cannot be stored, but its fields can. Returns the expression with each field,
+// or else all of it, replaced by `field(expression)`.
+template <typename Field>
+Expr* map_fields(Expr* expression, Field& field) {
+  check_stack_depth();
+  if (!IsA(expression, RowExpr) || pg::as<RowExpr>(expression)->row_typeid != RECORDOID) {
+    return field(expression);
+  }
+  RowExpr* row = pg::copy(pg::as<RowExpr>(expression));
+  for (Expr*& argument : pg::each<Expr>(row->args)) argument = map_fields(argument, field);
+  return pg::as<Expr>(row);
+}
+
+pg::ValueType storable_type(Expr* expression, const char* role) {
+  const pg::ValueType type = pg::value_type_of(expression);
+  if (!pg::is_storable(type) || get_typtype(type.type) == TYPTYPE_PSEUDO) {
+    refuse(psprintf("%s of type %s", role, format_type_be(type.type)),
+           "Its values have to be stored. Cast it to a named type, or use to_jsonb().");
+  }
+  return type;
+}
+
+pg::KeyType key_type(Expr* expression, const char* role) {
+  const pg::ValueType type = storable_type(expression, role);
+  const Oid equality = lookup_type_cache(type.base, TYPECACHE_EQ_OPR)->eq_opr;
+  if (!OidIsValid(equality)) {
+    ereport(
+        ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
+        errmsg("could not identify an equality operator for type %s", format_type_be(type.type)));
+  }
+  return {type, equality};
+}
+
+void check_equality(const SortGroupClause* clause, Expr* expression) {
+  const Oid type = getBaseType(exprType(pg::as(expression)));
+  if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) {
+    refuse("grouping by an equality other than the type's own", "Leave out ORDER BY ... USING.");
+  }
+}
+
+Grouping* start_grouping(const Plan& plan) {
+  if (plan.grouping != nullptr) {
+    refuse("an aggregate or DISTINCT above another",
+           "Keep the inner one as a continuous view, and put the outer one in a plain view of it.");
+  }
+  return pg::make<Grouping>();
+}
+
+// Adds the keys that an expression needs, and their indexes to `indexes`. Returns its value.
+Expr* add_keys(Plan& plan, Grouping& grouping, Expr* expression, Bitmapset*& indexes) {
+  auto add = [&](Expr* field) {
+    const pg::KeyType type = key_type(field, "a grouping key");
+    Expr* column = add_column(plan, type.value);
+    indexes = bms_add_member(indexes, grouping.keys.size());
+    grouping.keys.push_back({field, type, pg::referenced_column(column)});
+    return column;
+  };
+  return map_fields(expression, add);
+}
+
+class GroupingPlanner {
+ public:
+  GroupingPlanner(Plan& plan, Level& level)
+      : plan_(plan), level_(level), query_(level.query()), grouping_(*start_grouping(plan)) {}
+
+  List* run() {
+    for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->groupClause))
+      add_clause(clause);
+    add_sets();
+    List* targets = NIL;
+    for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
+      const Clause* clause = clause_of(target->ressortgroupref);
+      targets = lappend(targets, clause != nullptr ? clause->value : above(pg::as(target->expr)));
+    }
+    Expr* having = above(query_->havingQual);
+    plan_.grouping = &grouping_;
+    if (having != nullptr) add_filters(plan_, list_copy(make_ands_implicit(having)));
+    return targets;
+  }
+
+ private:
+  struct Clause {
+    Index reference = 0;
+    Node* written = nullptr;
+    Expr* value = nullptr;
+    Bitmapset* keys = nullptr;
+  };
+  struct Known {
+    Node* written = nullptr;
+    Expr* value = nullptr;
+  };
+
+  void add_clause(SortGroupClause* written) {
+    Clause clause{
+        written->tleSortGroupRef,
+        pg::in_base_columns(query_, get_sortgroupclause_expr(written, query_->targetList))};
+    Expr* expression = level_.translate(clause.written);
+    check_equality(written, expression);
+    clause.value = add_keys(plan_, grouping_, expression, clause.keys);
+    if (IsA(clause.value, RowExpr) && query_->groupingSets != NIL) {
+      refuse("a ROW() in grouping sets", "Group by its fields.");
+    }
+    clauses_.push_back(clause);
+  }
+
+  [[nodiscard]] const Clause* clause_of(Index reference) const {
+    const Clause* found = std::ranges::find(clauses_, reference, &Clause::reference);
+    return found == clauses_.end() ? nullptr : found;
+  }
+
+  void add_sets() {
+    if (query_->groupingSets == NIL) {
+      grouping_.sets.push_back(bms_add_range(nullptr, 0, grouping_.keys.size() - 1));
+      return;
+    }
+    const List* sets = expand_grouping_sets(query_->groupingSets, query_->groupDistinct, -1);
+    for (const List* references : pg::each<List>(sets)) {
+      Bitmapset* keys = nullptr;
+      for (int i = 0; i < list_length(references); ++i) {
+        keys = bms_union(keys, clause_of(list_nth_int(references, i))->keys);
+      }
+      grouping_.sets.push_back(keys);
+    }
+  }
+
+  // Translates an expression that is evaluated once for a group.
+  Expr* above(Node* expression) {
+    return pg::as<Expr>(pg::replace_nodes(
+        pg::in_base_columns(query_, expression), [&](Node* node, Index depth) -> Expr* {
+          const bool ours =
+              (IsA(node, Var) && pg::as<Var>(node)->varlevelsup == depth) ||
+              (IsA(node, Aggref) && pg::as<Aggref>(node)->agglevelsup == depth) ||
+              (IsA(node, GroupingFunc) && pg::as<GroupingFunc>(node)->agglevelsup == depth);
+          if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup > depth) level_.translate(node);
+          if (!ours && (depth > 0 || IsA(node, Const))) return nullptr;
+          if (depth > 0) {
+            node = pg::copy(node);
+            IncrementVarSublevelsUp(node, -static_cast<int>(depth), 0);
+          }
+          for (const Clause& clause : clauses_) {
+            if (equal(clause.written, node)) return pg::copy(clause.value);
+          }
+          return ours ? pg::copy(value_of(node)) : nullptr;
+        }));
+  }
+
+  Expr* value_of(Node* node) {
+    for (const Known& known : known_) {
+      if (equal(known.written, node) && !contain_volatile_functions(node)) return known.value;
+    }
+    Expr* value = add_column(plan_, pg::value_type_of(pg::as<Expr>(node)));
+    const int column = pg::referenced_column(value);
+    if (IsA(node, GroupingFunc)) {
+      add_function(pg::as<GroupingFunc>(node), column);
+    } else if (IsA(node, Aggref)) {
+      add_aggregate(pg::as<Aggref>(node), column);
+    } else {
+      Expr* input = level_.translate(node);
+      Expr* argument = pg::make_column_reference(0, storable_type(input, "an ungrouped column"));
+      grouping_.aggregates.push_back(
+          {.inputs = list_make1(input), .arguments = list_make1(argument), .column = column});
+    }
+    return known_.push_back({node, value}).value;
+  }
+
+  void add_function(const GroupingFunc* call, int column) {
+    GroupingFunction function{{}, column};
+    for (const Bitmapset* set : grouping_.sets) {
+      int32 bits = 0;
+      for (int i = 0; i < list_length(call->refs); ++i) {
+        bits =
+            2 * bits + (bms_is_subset(clause_of(list_nth_int(call->refs, i))->keys, set) ? 0 : 1);
+      }
+      function.by_set.push_back(bits);
+    }
+    grouping_.functions.push_back(function);
+  }
+
+  void add_aggregate(Aggref* aggref, int column) {
+    AggregateCall call{aggref, pg::choose_aggregate_method(aggref)};
+    call.column = column;
+    if (aggref->aggfilter != nullptr) {
+      // Unlike WHERE, FILTER goes on past a null term of an AND.
+      auto* test = makeNode(BooleanTest);
+      test->arg = level_.translate(aggref->aggfilter);
+      test->booltesttype = IS_TRUE;
+      call.filter = pg::as<Expr>(test);
+    }
+    for (Node* argument : pg::each<Node>(aggref->aggdirectargs)) {
+      const int aggregates = grouping_.aggregates.size();
+      call.direct_arguments = lappend(call.direct_arguments, above(argument));
+      if (grouping_.aggregates.size() != aggregates) {
+        refuse("an ungrouped column as a direct argument", "Add the column to GROUP BY.");
+      }
+    }
+    const bool distinct = aggref->aggdistinct != NIL;
+    auto add_input = [&](Expr* input) {
+      // An untyped literal cannot be stored, and need not be.
+      if (!distinct && IsA(input, Const) && exprType(pg::as(input)) == UNKNOWNOID) return input;
+      if (distinct) call.distinct.push_back(key_type(input, "a DISTINCT argument"));
+      call.inputs = lappend(call.inputs, input);
+      return pg::make_column_reference(
+          list_length(call.inputs) - 1,
+          call.method == pg::AggregateMethod::kReplay
+              ? storable_type(input,
+                              psprintf("an argument of %s()", get_func_name(aggref->aggfnoid)))
+              : pg::value_type_of(input));
+    };
+    for (SortGroupClause* clause : pg::each<SortGroupClause>(aggref->aggdistinct)) {
+      check_equality(clause, pg::as<Expr>(get_sortgroupclause_expr(clause, aggref->args)));
+    }
+    for (const TargetEntry* argument : pg::each<TargetEntry>(aggref->args)) {
+      call.arguments =
+          lappend(call.arguments, map_fields(level_.translate(argument->expr), add_input));
+    }
+    grouping_.aggregates.push_back(call);
+  }
+
+  Plan& plan_;
+  Level& level_;
+  Query* query_;
+  Grouping& grouping_;
+  pg::Array<Clause> clauses_;
+  pg::Array<Known> known_;
+};
+
+// Whether rows are distinct already, because the values include every key of the only grouping set.
+bool covers_keys(const Grouping& grouping, List* values) {
+  return grouping.sets.size() == 1 && std::ranges::all_of(grouping.keys, [&](const GroupKey& key) {
+           return std::ranges::any_of(pg::each<Expr>(values), [&](const Expr* value) {
+             return pg::referenced_column(value) == key.column;
+           });
+         });
+}
+
+}  // namespace
+
+bool is_grouped(const Query* query) {
+  return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+         query->havingQual != nullptr;
+}
+
+List* plan_grouping(Plan& plan, Level& level) { return GroupingPlanner(plan, level).run(); }
+
+List* plan_distinct(Plan& plan, const List* clauses, List* values) {
+  if (plan.grouping != nullptr && covers_keys(*plan.grouping, values)) return values;
+  Grouping* grouping = start_grouping(plan);
+  Bitmapset* all = nullptr;
+  List* keys = NIL;
+  for (Expr* value : pg::each<Expr>(values)) {
+    check_equality(pg::as<SortGroupClause>(list_nth(clauses, list_length(keys))), value);
+    keys = lappend(keys, add_keys(plan, *grouping, value, all));
+  }
+  grouping->sets.push_back(all);
+  plan.grouping = grouping;
+  return keys;
+}
+
+}  // namespace weir::plan

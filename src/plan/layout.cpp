@@ -1,0 +1,206 @@
+#include "plan/layout.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+
+extern "C" {
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+int add_column(TableLayout& table, const char* name, const pg::ValueType& type) {
+  const char* unique = name;
+  const auto is_taken = [&](const TableColumn& column) { return strcmp(column.name, unique) == 0; };
+  for (int n = 2; std::ranges::any_of(table.columns, is_taken); ++n) {
+    unique = psprintf("%s_%d", name, n);
+  }
+  table.columns.push_back({unique, type});
+  return table.columns.size() - 1;
+}
+
+void add_key(TableLayout& table, int column, const pg::KeyType& type) {
+  table.key_columns.push_back(column);
+  table.key_types.push_back(type);
+}
+
+void add_integer_key(TableLayout& table, const char* name, Oid type) {
+  const pg::KeyType key{pg::value_type(type), lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr};
+  add_key(table, add_column(table, name, key.value), key);
+}
+
+void choose_indexes(TableLayout& table) {
+  if (table.key_types.empty()) return;
+  table.has_btree = table.key_types.size() <= INDEX_MAX_KEYS;
+  int64 longest = 0;
+  for (const pg::KeyType& key : table.key_types) {
+    const TypeCacheEntry* type = lookup_type_cache(key.value.base, TYPECACHE_CMP_PROC);
+    table.has_btree = table.has_btree && OidIsValid(type->cmp_proc);
+    longest += key.value.length > 0 ? MAXALIGN(key.value.length) : kLongestIndexedKey + 1;
+  }
+  if (!table.has_btree || longest > kLongestIndexedKey) {
+    table.hash_column = add_column(table, "weir_hash", pg::value_type(INT4OID));
+  }
+}
+
+TableLayout result_layout(const Plan& plan) {
+  TableLayout table;
+  for (const Output& output : plan.outputs) {
+    add_column(table, output.name != nullptr ? output.name : "weir_order", output.type);
+  }
+  if (plan.grouping == nullptr) return table;
+  for (int i = 0; i < plan.grouping->keys.size(); ++i) {
+    const pg::KeyType& type = plan.grouping->keys[i].type;
+    const Output* shown = std::ranges::find(plan.outputs, i, &Output::key);
+    add_key(table,
+            shown != plan.outputs.end() ? static_cast<int>(shown - plan.outputs.begin())
+                                        : add_column(table, "weir_key", type.value),
+            type);
+  }
+  if (plan.grouping->sets.size() > 1) add_integer_key(table, "weir_set", INT4OID);
+  table.hidden_column = add_column(table, "weir_hidden", pg::value_type(INT2OID));
+  choose_indexes(table);
+  table.state_column = add_column(table, "weir_state", pg::value_type(BYTEAOID));
+  return table;
+}
+
+TableLayout distinct_layout(const AggregateCall& call, int number) {
+  TableLayout table;
+  table.purpose = psprintf("values%d", number);
+  add_integer_key(table, "group_id", INT8OID);
+  for (const pg::KeyType& type : call.distinct) {
+    add_key(table, add_column(table, "value", type.value), type);
+  }
+  choose_indexes(table);
+  return table;
+}
+
+const char* column_name(const TableLayout& table, int column) {
+  return quote_identifier(table.columns[column].name);
+}
+
+// A condition on the hash column. Both are written so that, before there are statistics, the
+// planner takes most keys to be short.
+const char* key_is(const TableLayout& table, bool hashed) {
+  const char* column = column_name(table, table.hash_column);
+  return hashed ? psprintf("%s BETWEEN 0 AND %d", column, PG_INT32_MAX)
+                : psprintf("%s < 0", column);
+}
+
+void append_table(StringInfo sql, const TableLayout& table, const char* storage) {
+  const char* name = catalog::qualified_storage_name(storage, table.purpose);
+  appendStringInfo(sql, "CREATE TABLE %s (", name);
+  for (int i = 0; i < table.columns.size(); ++i) {
+    const pg::ValueType& type = table.columns[i].type;
+    appendStringInfo(sql, "%s%s %s", i == 0 ? "" : ", ", column_name(table, i),
+                     format_type_extended(type.type, type.typmod,
+                                          FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+    if (OidIsValid(type.collation)) {
+      appendStringInfo(sql, " COLLATE %s", generate_collation_name(type.collation));
+    }
+  }
+  // A step may update every row of a page, and the new versions should fit beside the old.
+  appendStringInfo(sql, ") USING heap%s;",
+                   table.state_column >= 0 ? " WITH (fillfactor = 45)" : "");
+
+  if (table.has_btree) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (",
+                     quote_identifier(index_name(storage, table, false)), name);
+    for (int i = 0; i < table.key_columns.size(); ++i) {
+      appendStringInfo(sql, "%s%s", i == 0 ? "" : ", ", column_name(table, table.key_columns[i]));
+    }
+    appendStringInfo(sql, ")%s;",
+                     table.hash_column < 0 ? "" : psprintf(" WHERE %s", key_is(table, false)));
+  }
+  if (table.hash_column >= 0) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s) WHERE %s;",
+                     quote_identifier(index_name(storage, table, true)), name,
+                     column_name(table, table.hash_column), key_is(table, true));
+  }
+}
+
+void append_order(StringInfo sql, const Plan& plan, const TableLayout& table) {
+  for (int i = 0; i < plan.order.size(); ++i) {
+    const SortGroupClause* clause = plan.order[i].clause;
+    List* name = NIL;
+    List* arguments = NIL;
+    format_operator_parts(clause->sortop, &name, &arguments, false);
+    appendStringInfo(sql, "%s r.%s USING OPERATOR(%s.%s) NULLS %s", i == 0 ? " ORDER BY" : ",",
+                     column_name(table, plan.order[i].output),
+                     quote_identifier(static_cast<char*>(linitial(name))),
+                     static_cast<char*>(lsecond(name)), clause->nulls_first ? "FIRST" : "LAST");
+  }
+}
+
+}  // namespace
+
+const Layout* make_layout(const Plan& plan) {
+  auto* layout = pg::make<Layout>();
+  layout->result = result_layout(plan);
+  if (plan.grouping == nullptr) return layout;
+  for (const AggregateCall& call : plan.grouping->aggregates) {
+    layout->has_inputs = layout->has_inputs || call.method == pg::AggregateMethod::kReplay;
+    if (!call.distinct.empty()) {
+      layout->distinct.push_back(distinct_layout(call, layout->distinct.size()));
+    }
+  }
+  return layout;
+}
+
+const char* index_name(const char* storage, const TableLayout& table, bool of_hashes) {
+  return psprintf("%s$%s", catalog::storage_relation_name(storage, table.purpose),
+                  of_hashes ? "hash" : "key");
+}
+
+const char* create_tables_sql(const Layout& layout, const char* storage) {
+  StringInfo sql = makeStringInfo();
+  append_table(sql, layout.result, storage);
+  for (const TableLayout& table : layout.distinct) append_table(sql, table, storage);
+  if (layout.has_inputs) {
+    appendStringInfo(sql,
+                     "CREATE TABLE %1$s (group_id bigint NOT NULL, aggregate bigint NOT NULL,"
+                     "  part bigint NOT NULL, batch bytea NOT NULL) USING heap;"
+                     "CREATE INDEX %2$s ON %1$s (group_id, aggregate, part)",
+                     catalog::qualified_storage_name(storage, "inputs"),
+                     quote_identifier(catalog::storage_relation_name(storage, "inputs$key")));
+  }
+  return sql->data;
+}
+
+const char* result_sql(const Plan& plan, const Layout& layout, const char* storage) {
+  const TableLayout& table = layout.result;
+  const char* name = catalog::qualified_storage_name(storage, nullptr);
+  StringInfo sql = makeStringInfo();
+  appendStringInfoString(sql, "SELECT");
+  for (int i = 0; i < plan.outputs.size() && plan.outputs[i].name != nullptr; ++i) {
+    appendStringInfo(sql, "%s r.%s", i == 0 ? "" : ",", column_name(table, i));
+  }
+  if (table.has_btree && table.hash_column >= 0) {
+    // Read in two parts, so that a lookup can use the btree, which lacks the long keys. With the
+    // condition outside the UNION, the planner can use it for joins too.
+    appendStringInfo(sql,
+                     " FROM (SELECT *, false AS \"weir$long\" FROM %1$s"
+                     "  UNION ALL SELECT *, true FROM %1$s) r"
+                     " WHERE CASE WHEN \"weir$long\" THEN %2$s ELSE %3$s END AND",
+                     name, key_is(table, true), key_is(table, false));
+  } else {
+    // The subquery keeps the server from taking the view for an updatable one.
+    appendStringInfo(sql, " FROM (SELECT * FROM %s) r%s", name,
+                     table.hidden_column >= 0 ? " WHERE" : "");
+  }
+  if (table.hidden_column >= 0)
+    appendStringInfo(sql, " %s < 1", column_name(table, table.hidden_column));
+  append_order(sql, plan, table);
+  return sql->data;
+}
+
+}  // namespace weir::plan

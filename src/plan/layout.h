@@ -1,0 +1,60 @@
+// The tables that hold a plan's result and state, and the SQL that creates and reads them.
+#pragma once
+
+#include "plan/plan.h"
+
+namespace weir::plan {
+
+// A key of up to this many bytes goes into its table's btree. A longer one, or one of a type that
+// has no order, is found by its hash instead, through an index of its own.
+inline constexpr int kLongestIndexedKey = 2000;
+inline constexpr int32 kIndexedKey = -1;  // in the hash column; a hash is never negative
+
+// In the result table's column of that name.
+enum class Hidden : int16 { kNo = 0, kByCondition = 1, kByError = 2 };
+
+struct TableColumn {
+  const char* name = nullptr;
+  pg::ValueType type;
+};
+
+// Columns count from 0, and -1 is one that the table does not have.
+struct TableLayout {
+  const char* purpose = nullptr;  // see catalog::storage_relation_name()
+  pg::Array<TableColumn> columns;
+
+  // No two rows have equal keys.
+  pg::Array<int> key_columns;
+  pg::Array<pg::KeyType> key_types;
+  bool has_btree = false;
+  int hash_column = -1;
+
+  int hidden_column = -1;
+  int state_column = -1;
+};
+
+struct Layout {
+  // The outputs come first. With a grouping there is a row for each group, shown or not, and its
+  // key is the grouping's keys and, if there are several sets, the set's number.
+  TableLayout result;
+
+  // The inputs that each DISTINCT call has seen, by group ID, in the order of the calls.
+  pg::Array<TableLayout> distinct;
+
+  // Whether there is a table of the inputs of replayed aggregates; see runtime/retained_inputs.h.
+  bool has_inputs = false;
+
+  [[nodiscard]] bool has_group_ids() const { return has_inputs || !distinct.empty(); }
+};
+
+const Layout* make_layout(const Plan& plan);
+
+// The name of a table's btree, or of the index of its hashes.
+const char* index_name(const char* storage, const TableLayout& table, bool of_hashes);
+
+const char* create_tables_sql(const Layout& layout, const char* storage);
+
+// The SELECT of the view that users read.
+const char* result_sql(const Plan& plan, const Layout& layout, const char* storage);
+
+}  // namespace weir::plan

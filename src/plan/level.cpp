@@ -1,0 +1,189 @@
+#include "plan/level.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pg/compat.h"
+#include "pg/expression_compiler.h"
+#include "pg/nodes.h"
+#include "plan/grouping.h"
+#include "plan/lookup.h"
+#include "plan/sources.h"
+
+extern "C" {
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+// As in the server, cheap conditions go first, and equals stay in the order written.
+Cost cost_of(Node* condition) {
+  if (checkExprHasSubLink(condition)) return disable_cost;
+  QualCost cost;
+  cost_qual_eval_node(&cost, condition, nullptr);
+  return cost.per_tuple;
+}
+
+}  // namespace
+
+Expr* add_column(Plan& plan, const pg::ValueType& type) {
+  plan.columns.push_back(type);
+  return pg::make_column_reference(plan.columns.size() - 1, type);
+}
+
+void add_stage(Plan& plan, Stage stage) {
+  (plan.grouping == nullptr ? plan.stages : plan.final_stages).push_back(stage);
+}
+
+void add_filters(Plan& plan, List* conditions) {
+  while (conditions != NIL) {
+    Node* cheapest = *std::ranges::min_element(pg::each<Node>(conditions), {}, cost_of);
+    add_stage(plan, {Stage::Kind::kFilter, pg::as<Expr>(cheapest)});
+    conditions = list_delete_ptr(conditions, cheapest);
+  }
+}
+
+Level::Level(Plan& plan, Query* query)
+    : plan_(&plan),
+      query_(query),
+      sources_(static_cast<Source*>(palloc0(sizeof(Source) * (list_length(query->rtable) + 1)))),
+      outputs_(static_cast<Expr**>(palloc0(sizeof(void*) * (list_length(query->targetList) + 1)))) {
+}
+
+Level* Level::plan(Plan& plan, Query* query) {
+  check_stack_depth();
+  inline_ctes(query);
+  check_clauses(query);
+  if (list_length(streams_in(query)) > 1) {
+    refuse("a query that reads more than one stream, or one stream twice,",
+           "Make a continuous view of each, and join those in a plain view.");
+  }
+  Level* level = pg::make(Level(plan, query));
+  if (!level->has_stream(pg::as(query->jointree))) {
+    refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
+  }
+  level->plan_from(pg::as(query->jointree));
+  level->plan_outputs();
+  return level;
+}
+
+void Level::plan_outputs() {
+  const List* grouped = is_grouped(query_) ? plan_grouping(*plan_, *this) : NIL;
+  for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
+    Expr*& value = outputs_[target->resno];
+    if (grouped != NIL) value = pg::as<Expr>(list_nth(grouped, target->resno - 1));
+    // However often the levels above name it, a volatile value is taken once.
+    if (contain_volatile_functions(pg::as(value != nullptr ? value : target->expr))) {
+      Expr* expression = output(target->resno);
+      value = add_column(*plan_, pg::value_type_of(expression));
+      add_stage(*plan_, {Stage::Kind::kCompute, expression, pg::referenced_column(value)});
+    }
+  }
+  if (query_->distinctClause != NIL) {
+    List* values = NIL;
+    for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->distinctClause)) {
+      values = lappend(values, output(get_sortgroupclause_tle(clause, query_->targetList)->resno));
+    }
+    const List* keys = plan_distinct(*plan_, query_->distinctClause, values);
+    for (int i = 0; i < list_length(keys); ++i) {
+      auto* clause = pg::as<SortGroupClause>(list_nth(query_->distinctClause, i));
+      outputs_[get_sortgroupclause_tle(clause, query_->targetList)->resno] =
+          pg::as<Expr>(list_nth(keys, i));
+    }
+  }
+}
+
+Expr* Level::output(AttrNumber number) {
+  if (outputs_[number] == nullptr) {
+    outputs_[number] = translate(
+        pg::in_base_columns(query_, pg::as(get_tle_by_resno(query_->targetList, number)->expr)));
+  }
+  return pg::copy(outputs_[number]);
+}
+
+Expr* Level::translate(const void* expression) {
+  return pg::as<Expr>(translate_tree(expression, nullptr, 0));
+}
+
+Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
+  CHECK_FOR_INTERRUPTS();
+  return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
+    if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
+    Var* var = pg::copy(pg::as<Var>(node));
+    if (var->varlevelsup + depth > nesting) {
+      refuse("a stream in a LATERAL subquery", "Name the stream first in FROM.");
+    }
+    const int levels = static_cast<int>(std::exchange(var->varlevelsup, 0));
+    Expr* value = translate_var(var, kept);
+    if (levels > 0) IncrementVarSublevelsUp(pg::as(value), levels, 0);
+    return value;
+  });
+}
+
+Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
+  const Source& source = sources_[var->varno];
+  if (bms_is_member(var->varno, kept)) {
+    pg::keep_nulling_joins(const_cast<Var*>(var), kept);
+    return pg::as<Expr>(var);
+  }
+  if (source.lookup != nullptr) {
+    pg::keep_nulling_joins(const_cast<Var*>(var), source.lookup_relations);
+    return lookup_column(*plan_, *source.lookup, pg::as<Expr>(var));
+  }
+  if (entry(var->varno)->rtekind == RTE_JOIN) {
+    return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
+  }
+  if (!source.is_stream && source.subquery == nullptr) {
+    refuse("a LATERAL reference to an item that comes before the stream's",
+           "Name the stream first in FROM.");
+  }
+  if (var->varattno < 0) {
+    refuse("a system column of a stream", "Use the stream's own columns.");
+  }
+  return var->varattno == InvalidAttrNumber ? whole_row(var) : attribute(var->varno, var->varattno);
+}
+
+Expr* Level::attribute(Index index, AttrNumber number) {
+  if (Level* subquery = sources_[index].subquery) return subquery->output(number);
+  for (const ScanColumn& known : plan_->scan) {
+    if (known.attribute == number) {
+      return pg::make_column_reference(known.column, plan_->columns[known.column]);
+    }
+  }
+  Oid type = InvalidOid;
+  int32 typmod = -1;
+  Oid collation = InvalidOid;
+  get_atttypetypmodcoll(plan_->stream, number, &type, &typmod, &collation);
+  Expr* column = add_column(*plan_, pg::value_type(type, typmod, collation));
+  plan_->scan.push_back({number, pg::referenced_column(column)});
+  return column;
+}
+
+Expr* Level::whole_row(const Var* var) {
+  const RangeTblEntry* from = entry(var->varno);
+  const bool is_relation = from->rtekind == RTE_RELATION;
+  auto* row = makeNode(RowExpr);
+  row->row_typeid = var->vartype;
+  row->row_format = COERCE_IMPLICIT_CAST;
+  row->colnames = is_relation ? NIL : pg::copy(from->eref->colnames);
+  row->location = -1;
+  Relation relation = is_relation ? table_open(from->relid, AccessShareLock) : nullptr;
+  const int count =
+      is_relation ? RelationGetNumberOfAttributes(relation) : list_length(from->eref->colnames);
+  for (int i = 0; i < count; ++i) {
+    const bool dropped = is_relation && TupleDescAttr(RelationGetDescr(relation), i)->attisdropped;
+    row->args = lappend(row->args, dropped ? pg::as<Expr>(makeNullConst(INT4OID, -1, InvalidOid))
+                                           : attribute(var->varno, static_cast<AttrNumber>(i + 1)));
+  }
+  if (is_relation) table_close(relation, NoLock);
+  return pg::as<Expr>(row);
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,171 @@
+#include "plan/sources.h"
+
+#include <algorithm>
+#include <array>
+
+#include "catalog/schema.h"
+#include "catalog/stream.h"
+#include "catalog/view.h"
+#include "pg/nodes.h"
+#include "plan/plan.h"
+
+extern "C" {
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+// A stored rule also has entries for the view itself, which are not in its FROM.
+RangeTblEntry* relation_entry(Node* node) {
+  auto* entry = IsA(node, RangeTblEntry) ? pg::as<RangeTblEntry>(node) : nullptr;
+  return entry != nullptr && entry->rtekind == RTE_RELATION && entry->inFromCl ? entry : nullptr;
+}
+
+List* streams_in_relation(const RangeTblEntry* entry) {
+  check_stack_depth();
+  if (entry->relkind == RELKIND_VIEW) return streams_in(catalog::query_of_view(entry->relid));
+  const bool is_stream = catalog::is_stream(entry->relid);
+  const List* family =
+      entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, nullptr) : NIL;
+  for (int i = 1; i < list_length(family); ++i) {
+    if (is_stream || catalog::is_stream(list_nth_oid(family, i))) {
+      refuse(psprintf("%s, which has a stream among its partitions or in its inheritance tree,",
+                      catalog::qualified_name(entry->relid)),
+             "Name the stream itself, with ONLY if it has children.");
+    }
+  }
+  return is_stream ? list_make1_oid(entry->relid) : NIL;
+}
+
+const char* clock_read_by(Node* node) {
+  if (IsA(node, FuncExpr)) {
+    static constexpr std::array<Oid, 7> kClocks{
+        F_NOW,       F_TRANSACTION_TIMESTAMP, F_STATEMENT_TIMESTAMP, F_CLOCK_TIMESTAMP,
+        F_TIMEOFDAY, F_AGE_TIMESTAMPTZ,       F_AGE_TIMESTAMP};
+    const Oid function = pg::as<FuncExpr>(node)->funcid;
+    if (std::ranges::find(kClocks, function) == kClocks.end()) return nullptr;
+    return psprintf("%s()", get_func_name(function));
+  }
+  if (!IsA(node, SQLValueFunction)) return nullptr;
+  switch (pg::as<SQLValueFunction>(node)->op) {
+    case SVFOP_CURRENT_DATE:
+      return "CURRENT_DATE";
+    case SVFOP_CURRENT_TIME:
+    case SVFOP_CURRENT_TIME_N:
+      return "CURRENT_TIME";
+    case SVFOP_CURRENT_TIMESTAMP:
+    case SVFOP_CURRENT_TIMESTAMP_N:
+      return "CURRENT_TIMESTAMP";
+    case SVFOP_LOCALTIME:
+    case SVFOP_LOCALTIME_N:
+      return "LOCALTIME";
+    case SVFOP_LOCALTIMESTAMP:
+    case SVFOP_LOCALTIMESTAMP_N:
+      return "LOCALTIMESTAMP";
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void refuse(const char* construct, const char* hint) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("%s is not supported in a continuous view", construct), errhint("%s", hint));
+}
+
+List* streams_in(const void* tree) {
+  List* streams = NIL;
+  pg::any_node(tree, [&](Node* node, Index) {
+    if (const RangeTblEntry* entry = relation_entry(node)) {
+      streams = list_concat(streams, streams_in_relation(entry));
+    }
+    return false;
+  });
+  return streams;
+}
+
+List* streams_in_entry(RangeTblEntry* entry) {
+  return entry->rtekind == RTE_SUBQUERY ? streams_in(entry->subquery) : streams_in(entry);
+}
+
+bool reads_stream(Query* query) { return streams_in(query) != NIL; }
+
+Oid stream_of(Query* query) {
+  const List* streams = streams_in(query);
+  if (streams == NIL) {
+    refuse("a query that reads no stream",
+           "Name a stream in FROM. For tables alone, or to read other continuous views, use a "
+           "plain view.");
+  }
+  return linitial_oid(streams);
+}
+
+void inline_ctes(Query* query) {
+  const List* ctes = query->cteList;
+  query->cteList = NIL;
+  // The walk goes on into each subquery that is put in, and so reaches CTEs that use CTEs.
+  pg::any_node(ctes == NIL ? nullptr : query, [&](Node* node, Index depth) {
+    auto* entry = pg::as<RangeTblEntry>(node);
+    if (!IsA(node, RangeTblEntry) || entry->rtekind != RTE_CTE || entry->ctelevelsup != depth - 1) {
+      return false;
+    }
+    CHECK_FOR_INTERRUPTS();
+    const CommonTableExpr* cte = *std::ranges::find_if(
+        pg::each<CommonTableExpr>(ctes),
+        [&](const CommonTableExpr* each) { return strcmp(each->ctename, entry->ctename) == 0; });
+    if (cte->cterecursive) {
+      refuse("WITH RECURSIVE", "If it reads only tables, make it a plain view and join that.");
+    }
+    entry->rtekind = RTE_SUBQUERY;
+    entry->subquery = pg::copy(pg::as<Query>(cte->ctequery));
+    IncrementVarSublevelsUp(pg::as(entry->subquery), static_cast<int>(depth - 1), 1);
+    entry->ctename = nullptr;
+    entry->ctelevelsup = 0;
+    entry->coltypes = entry->coltypmods = entry->colcollations = NIL;
+    return false;
+  });
+}
+
+void check_clauses(const Query* query) {
+  constexpr const char* kWhenReading = "Leave it out here, and apply it when you read the view.";
+  if (query->setOperations != nullptr) {
+    refuse("UNION, INTERSECT or EXCEPT over a stream",
+           "Make a continuous view of each side, and combine them in a plain view.");
+  }
+  if (query->hasWindowFuncs) refuse("a window function (OVER) over a stream", kWhenReading);
+  if (query->limitCount != nullptr || query->limitOffset != nullptr) {
+    refuse("LIMIT or OFFSET over a stream", kWhenReading);
+  }
+  if (query->hasDistinctOn) refuse("DISTINCT ON over a stream", "Use GROUP BY with an aggregate.");
+  if (query->hasTargetSRFs) {
+    refuse("a set-returning function in the select list", "Move it to FROM, with LATERAL.");
+  }
+  if (query->rowMarks != NIL) refuse("FOR UPDATE or FOR SHARE", "Leave the clause out.");
+}
+
+void check_no_clock(const void* tree) {
+  check_stack_depth();
+  pg::any_node(tree, [](Node* node, Index) {
+    if (const char* clock = clock_read_by(node)) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("%s is not supported in a continuous view", clock),
+              errdetail("The result would depend on when each event happened to be processed."),
+              errhint("Give the stream a column with DEFAULT now(), group by it, and compare with "
+                      "the time when you read the view. sliding() and weir.arrival_time(), which "
+                      "will serve for this, are not available yet."));
+    }
+    const RangeTblEntry* entry = relation_entry(node);
+    if (entry != nullptr && entry->relkind == RELKIND_VIEW) {
+      check_no_clock(catalog::query_of_view(entry->relid));
+    }
+    return false;
+  });
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,24 @@
+// Where the streams of a query are, and what in it no continuous query can have.
+#pragma once
+
+#include "pg/server.h"
+
+namespace weir::plan {
+
+// `construct` completes "... is not supported in a continuous view".
+[[noreturn]] void refuse(const char* construct, const char* hint);
+
+// The streams in a Query, an expression or a range table entry, once for each time they are named.
+List* streams_in(const void* tree);
+List* streams_in_entry(RangeTblEntry* entry);
+
+// Replaces the references to a query's own CTEs by subqueries.
+void inline_ctes(Query* query);
+
+// For one query level above a stream.
+void check_clauses(const Query* query);
+
+// Refuses what reads the wall clock, in the plain views that the tree uses too.
+void check_no_clock(const void* tree);
+
+}  // namespace weir::plan
