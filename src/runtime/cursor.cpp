@@ -1,0 +1,159 @@
+#include "runtime/cursor.h"
+
+#include "pg/compat.h"
+#include "pg/nodes.h"
+
+extern "C" {
+#include "utils/queryenvironment.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// Wide rows make short batches.
+constexpr std::size_t kFetchBytes = std::size_t{8} << 20U;
+
+Tuplestorestate* store_events(const Cursor::Input& input) {
+  const pg::Array<int>& columns = input.query.columns;
+  Tuplestorestate* store = tuplestore_begin_heap(false, false, work_mem);
+  auto* values = static_cast<Datum*>(palloc(sizeof(Datum) * (columns.size() + 1)));
+  auto* nulls = static_cast<bool*>(palloc0(sizeof(bool) * (columns.size() + 1)));
+  for (const engine::Row row : input.rows) {
+    values[0] = Int32GetDatum(static_cast<int32>(row));
+    for (int i = 0; i < columns.size(); ++i) {
+      const engine::Column& column = input.batch.columns[columns[i]];
+      values[i + 1] = column.values[row];
+      nulls[i + 1] = column.is_null(row);
+    }
+    tuplestore_putvalues(store, input.query.batch_descriptor, values, nulls);
+  }
+  return store;
+}
+
+QueryEnvironment* environment_with(Tuplestorestate* events, TupleDesc descriptor) {
+  auto* relation = pg::make<EphemeralNamedRelationData>();
+  relation->md.name = pstrdup(plan::kBatchRelation);
+  relation->md.tupdesc = descriptor;
+  relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+  relation->reldata = events;
+  QueryEnvironment* environment = create_queryEnv();
+  register_ENR(environment, relation);
+  return environment;
+}
+
+}  // namespace
+
+struct Cursor::Receiver {
+  DestReceiver base;
+  pg::Array<pg::ValueType> types;
+  MemoryContext scratch;
+
+  // Of the batch being fetched.
+  engine::Arena* arena;
+  engine::Word** values;
+  std::uint8_t** nulls;
+  engine::Row rows;
+  std::size_t bytes;
+
+  static bool receive(TupleTableSlot* slot, DestReceiver* self) {
+    Receiver& to = *reinterpret_cast<Receiver*>(self);
+    slot_getallattrs(slot);
+    MemoryContext outer = MemoryContextSwitchTo(to.scratch);
+    for (int i = 0; i < to.types.size(); ++i) {
+      const bool is_null = slot->tts_isnull[i];
+      const engine::Word value = is_null ? 0 : pg::entry([&] {
+        return pg::import_value(to.types[i], slot->tts_values[i], *to.arena);
+      });
+      to.values[i][to.rows] = value;
+      to.nulls[i][to.rows] = is_null ? 1 : 0;
+      if (!is_null && to.types[i].length == -1) to.bytes += engine::payload(value).size();
+    }
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(to.scratch);
+    ++to.rows;
+    return to.bytes < kFetchBytes;
+  }
+};
+
+plan::PlannedSelect prepare(const Query* query, double events, Context& context) {
+  const pg::OwnedContext planning("pg_weir planning");
+  plan::PlannedSelect planned =
+      pg::call_in(planning.get(), [&] { return plan::plan_select(query, events); });
+  planned.statement =
+      pg::call_in(context.memory.get(), [&] { return pg::copy(planned.statement); });
+  context.dependencies.add(*planned.statement);
+  return planned;
+}
+
+Cursor::Cursor(PlannedStmt* statement, const Input* input) {
+  memory_ = pg::call([] {
+    return AllocSetContextCreate(CurTransactionContext, "pg_weir cursor", ALLOCSET_DEFAULT_SIZES);
+  });
+  pg::call_in(memory_, [&] {
+    receiver_ = pg::make<Receiver>();
+    receiver_->base = *None_Receiver;
+    receiver_->base.receiveSlot = Receiver::receive;
+    receiver_->scratch = AllocSetContextCreate(memory_, "pg_weir row", ALLOCSET_SMALL_SIZES);
+    QueryEnvironment* environment = nullptr;
+    if (input != nullptr) {
+      events_ = store_events(*input);
+      environment = environment_with(events_, input->query.batch_descriptor);
+    }
+    query_ = CreateQueryDesc(statement, "", GetActiveSnapshot(), InvalidSnapshot, &receiver_->base,
+                             nullptr, environment, 0);
+    ExecutorStart(query_, 0);
+    for (int i = 0; i < query_->tupDesc->natts; ++i) {
+      receiver_->types.push_back(pg::value_type(TupleDescAttr(query_->tupDesc, i)->atttypid));
+    }
+  });
+}
+
+engine::Batch Cursor::fetch(engine::Arena& arena) {
+  if (query_ == nullptr) return {};
+  Receiver& to = *receiver_;
+  const auto count = static_cast<std::size_t>(to.types.size());
+  const std::span columns(arena.allocate<engine::Column>(count), count);
+  to.arena = &arena;
+  to.values = arena.allocate<engine::Word*>(count);
+  to.nulls = arena.allocate<std::uint8_t*>(count);
+  to.rows = 0;
+  to.bytes = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    to.values[i] = arena.allocate<engine::Word>(engine::kBatchRows);
+    to.nulls[i] = arena.allocate<std::uint8_t>(engine::kBatchRows);
+    columns[i] = {to.values[i], to.nulls[i]};
+  }
+  pg::call_in(memory_, [&] { pg::run_executor(query_, engine::kBatchRows); });
+  const engine::Batch batch{to.rows, columns, engine::all_rows(to.rows)};
+  if (to.rows < engine::kBatchRows && to.bytes < kFetchBytes) close();
+  return batch;
+}
+
+void Cursor::close() {
+  if (query_ == nullptr) return;
+  pg::call([&] {
+    ExecutorFinish(query_);
+    ExecutorEnd(query_);
+    FreeQueryDesc(query_);
+    if (events_ != nullptr) tuplestore_end(events_);
+    MemoryContextDelete(memory_);
+  });
+  query_ = nullptr;
+}
+
+PlannedStmt* BatchSelect::plan_for(std::size_t events) {
+  std::size_t size = 0;
+  std::size_t typical = 1;
+  for (; size + 1 < plans_.size() && events > 4 * typical; ++size) typical *= 16;
+  if (plans_[size] == nullptr) {
+    plans_[size] = prepare(query_.query, static_cast<double>(typical), context_).statement;
+  }
+  return plans_[size];
+}
+
+Cursor BatchSelect::open(const engine::Batch& batch, engine::Selection rows) {
+  const Cursor::Input input{query_, batch, rows};
+  return Cursor(plan_for(rows.size()), &input);
+}
+
+}  // namespace weir::runtime

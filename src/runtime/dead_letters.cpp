@@ -1,0 +1,184 @@
+#include "runtime/dead_letters.h"
+
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "pg/compat.h"
+#include "pg/identity.h"
+#include "pg/nodes.h"
+#include "runtime/faults.h"
+#include "stream/commit.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+
+int dead_letter_retention = 0;
+
+namespace {
+
+enum Column { kQuery = 1, kRetry, kId, kStream, kReason, kMessage, kEvent, kBatch, kRecordedAt };
+
+constexpr int kExpiredAtOnce = 10000;
+constexpr std::size_t kRetriedBytesAtOnce = std::size_t{1} << 20U;
+
+uint64 recorded = 0;
+
+Oid letters() { return catalog::internal_relation("_dead_letters"); }
+
+// Raises.
+Datum record_to_jsonb(Datum record) {
+  FmgrInfo function;
+  fmgr_info(F_TO_JSONB, &function);
+  function.fn_expr = pg::as(makeFuncExpr(F_TO_JSONB, JSONBOID,
+                                         list_make1(makeNullConst(RECORDOID, -1, InvalidOid)),
+                                         InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+  return FunctionCall1(&function, record);
+}
+
+// `make_record` gives the row to show. One that JSON cannot hold is shown as null.
+template <typename MakeRecord>
+void record(const Context& context, const pg::Error& error, MakeRecord make_record,
+            std::optional<std::string_view> batch) {
+  ++recorded;
+  const pg::OwnedContext scratch("pg_weir dead letter");
+  NullableDatum event = pg::kNull;
+  const auto failure = pg::try_subtransaction([&] {
+    event = pg::datum(pg::call_in(scratch.get(), [&] { return record_to_jsonb(make_record()); }));
+  });
+  if (failure && !is_fault_of_data(*failure)) throw pg::Error(*failure);
+  pg::call_in(scratch.get(), [&] {
+    pg::insert_row(
+        letters(),
+        {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
+         pg::datum(catalog::next_id()), pg::datum(ObjectIdGetDatum(context.plan->stream)),
+         pg::text_datum("error"), pg::text_datum(error.what()), event,
+         batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
+  });
+}
+
+pg::OrderedScan scan_letters(Oid query, bool retry, int64 after_id = 0) {
+  return {letters(),
+          catalog::internal_relation("_dead_letters_pkey"),
+          {pg::index_key(kQuery, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(query)),
+           pg::index_key(kRetry, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(retry)),
+           pg::index_key(kId, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(after_id))},
+          GetActiveSnapshot()};
+}
+
+}  // namespace
+
+void record_event(const Context& context, stream::EventBatch& events, engine::Row row,
+                  const pg::Error& error) {
+  const std::string stored = events.stored_row(row);
+  record(
+      context, error, [&] { return events.row_value(row); }, stored);
+}
+
+void record_group(const Context& context, std::span<const engine::Column> keys, engine::Row row,
+                  const pg::Error& error) {
+  const auto key_as_record = [&] {
+    const plan::TableLayout& table = context.layout->result;
+    const int count = context.plan->grouping->keys.size();
+    TupleDesc descriptor = CreateTemplateTupleDesc(count);
+    auto* values = static_cast<Datum*>(palloc(sizeof(Datum) * count));
+    auto* nulls = static_cast<bool*>(palloc(sizeof(bool) * count));
+    for (int i = 0; i < count; ++i) {
+      const plan::TableColumn& column = table.columns[table.key_columns[i]];
+      TupleDescInitEntry(descriptor, static_cast<AttrNumber>(i + 1), column.name, column.type.type,
+                         column.type.typmod, 0);
+      values[i] = keys[i].values[row];
+      nulls[i] = keys[i].is_null(row);
+    }
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
+  };
+  record(context, error, key_as_record, std::nullopt);
+}
+
+uint64 dead_letters_recorded() { return recorded; }
+
+bool has_retries(Oid query) {
+  pg::OrderedScan scan = scan_letters(query, true);
+  const bool found = scan.next().tuple != nullptr;
+  scan.end();
+  return found;
+}
+
+bool take_retries(Oid query, stream::EventBatch& events, int64& last_id, bool& any_group) {
+  events.clear();
+  pg::call([&] {
+    LockRelationOid(letters(), RowExclusiveLock);
+    pg::scan_in_order(scan_letters(query, true, last_id), [&](pg::RowView letter) {
+      last_id = letter.number(kId);
+      const NullableDatum batch = letter.at(kBatch);
+      if (batch.isnull) {
+        any_group = true;
+      } else {
+        events.add(pg::bytes_of(batch.value), 0);
+      }
+      CatalogTupleDelete(letter.table, &letter.tuple->t_self);
+      return events.rows() < engine::kBatchRows && events.stored_bytes() < kRetriedBytesAtOnce;
+    });
+  });
+  return events.rows() > 0;
+}
+
+std::optional<TimestampTz> expire_dead_letters() {
+  const TimestampTz now = GetCurrentTimestamp();
+  const int64 retention = dead_letter_retention * USECS_PER_SEC;
+  std::optional<TimestampTz> next;
+  int deleted = 0;
+  LockRelationOid(letters(), RowExclusiveLock);
+  pg::scan_in_order(
+      {letters(), catalog::internal_relation("_dead_letters_age"), {}, GetActiveSnapshot()},
+      [&](pg::RowView letter) {
+        if (DatumGetBool(letter.at(kRetry).value)) return true;
+        const TimestampTz expiry = letter.number(kRecordedAt) + retention;
+        if (expiry > now || deleted++ == kExpiredAtOnce) {
+          next = expiry > now ? std::max(expiry, now + USECS_PER_SEC) : now;
+          return false;
+        }
+        CatalogTupleDelete(letter.table, &letter.tuple->t_self);
+        return true;
+      });
+  return next;
+}
+
+WEIR_SQL_FUNCTION(weir_retry) {
+  const Oid query = PG_GETARG_OID(0);
+  PreventCommandIfReadOnly("weir.retry()");
+  const Oid definition = catalog::definition_of(query);
+  if (!pg::owns_relation(query))
+    aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_VIEW, get_rel_name(query));
+  LockRelationOid(query, AccessShareLock);
+  LockRelationOid(definition, catalog::kCommandLock);
+  LockRelationOid(letters(), RowExclusiveLock);
+  stream::note_definitions_changed();
+
+  int64 marked = 0;
+  pg::push_latest_snapshot();
+  pg::scan_in_order(scan_letters(query, false), [&](pg::RowView letter) {
+    int column = kRetry;
+    Datum value = BoolGetDatum(true);
+    bool is_null = false;
+    HeapTuple changed = heap_modify_tuple_by_cols(letter.tuple, RelationGetDescr(letter.table), 1,
+                                                  &column, &value, &is_null);
+    CatalogTupleUpdate(letter.table, &letter.tuple->t_self, changed);
+    heap_freetuple(changed);
+    ++marked;
+    return true;
+  });
+  PopActiveSnapshot();
+  PG_RETURN_INT64(marked);
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,34 @@
+// Events that a query could not take, and groups whose result could not be computed.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/operator.h"
+#include "stream/event_batch.h"
+
+namespace weir::runtime {
+
+// weir.dead_letter_retention, in seconds.
+extern int dead_letter_retention;
+
+// Call these as the query's owner: making JSON may run a cast of a user's.
+void record_event(const Context& context, stream::EventBatch& events, engine::Row row,
+                  const pg::Error& error);
+void record_group(const Context& context, std::span<const engine::Column> keys, engine::Row row,
+                  const pg::Error& error);
+
+// Whether weir.retry() has marked any of a query's letters. Raises.
+bool has_retries(Oid query);
+
+// Deletes some of the marked letters after `last_id`, which it moves on, and refills the batch with
+// their events. Returns false if there were none. Sets `any_group` if one was a group's.
+bool take_retries(Oid query, stream::EventBatch& events, int64& last_id, bool& any_group);
+
+// How many this process has recorded, whether they were committed or not.
+uint64 dead_letters_recorded();
+
+// Deletes letters that are too old, and returns when the next will be. Raises.
+std::optional<TimestampTz> expire_dead_letters();
+
+}  // namespace weir::runtime

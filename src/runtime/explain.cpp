@@ -1,0 +1,77 @@
+// weir.explain(): a line for each operator, in the order in which events pass them.
+
+#include <algorithm>
+
+#include "catalog/progress.h"
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "pg/rows.h"
+#include "runtime/program.h"
+
+extern "C" {
+#include "funcapi.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+std::string joined(const std::vector<std::string>& names) {
+  std::string text;
+  for (auto name = names.begin(); name != names.end(); ++name) {
+    if (std::find(names.begin(), name, *name) == name)
+      text.append(text.empty() ? "" : ", ").append(*name);
+  }
+  return text;
+}
+
+std::string scan_line(const Context& context) {
+  const plan::Plan& plan = *context.plan;
+  std::vector<std::string> columns;
+  for (const plan::ScanColumn& column : plan.scan) {
+    columns.emplace_back(
+        pg::call([&] { return get_attname(plan.stream, column.attribute, false); }));
+  }
+  const auto others =
+      std::ranges::count_if(pg::call(catalog::all_positions), [&](const catalog::Position& other) {
+        return other.query != context.view && other.stream == plan.stream;
+      });
+  std::string line = std::string("scan ") + pg::call([&] { return get_rel_name(plan.stream); }) +
+                     " (" + joined(columns) + "): vectorized";
+  if (others > 0)
+    line += "; shared with " + std::to_string(others) +
+            (others == 1 ? " other query" : " other queries");
+  return line;
+}
+
+std::string line_of(const Description& operation) {
+  return operation.what + ": " +
+         (operation.fallbacks.empty() ? "vectorized" : "fallback: " + joined(operation.fallbacks)) +
+         (operation.state.empty() ? "" : "; state: " + operation.state);
+}
+
+}  // namespace
+
+WEIR_SQL_FUNCTION(weir_explain) {
+  const Oid view = PG_GETARG_OID(0);
+  pg::call([&] {
+    catalog::view_options(view);
+    if (pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK) {
+      aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(view));
+    }
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+  });
+  const Program program(view);
+  std::vector<std::string> lines{scan_line(program.context())};
+  std::ranges::transform(program.describe(), std::back_inserter(lines), line_of);
+  pg::call([&] {
+    const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+    for (const std::string& line : lines) {
+      tuplestore_puttuple(result->setResult,
+                          pg::form_row(result->setDesc, {pg::text_datum(line.c_str())}));
+    }
+  });
+  PG_RETURN_VOID();
+}
+
+}  // namespace weir::runtime

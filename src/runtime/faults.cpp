@@ -1,0 +1,35 @@
+#include "runtime/faults.h"
+
+namespace weir::runtime {
+
+bool is_fault_of_data(const pg::Error& error) {
+  switch (ERRCODE_TO_CATEGORY(error.sqlstate())) {
+    case ERRCODE_CONNECTION_EXCEPTION:
+    case ERRCODE_INVALID_TRANSACTION_STATE:
+    case ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION:
+    case ERRCODE_TRANSACTION_ROLLBACK:
+    case ERRCODE_INSUFFICIENT_RESOURCES:
+    case ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE:
+    case ERRCODE_OPERATOR_INTERVENTION:
+    case ERRCODE_SYSTEM_ERROR:
+    case ERRCODE_CONFIG_FILE_ERROR:
+    case ERRCODE_FDW_ERROR:
+      return false;
+    case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
+    case ERRCODE_INVALID_SCHEMA_NAME:
+      // A value can be a bad name or a bad pattern. With a statement attached, it is a function
+      // whose own SQL does not work.
+      return error.sqlstate() != ERRCODE_INSUFFICIENT_PRIVILEGE &&
+             error.data().internalquery == nullptr;
+    default:
+      return error.sqlstate() != ERRCODE_DATA_CORRUPTED &&
+             error.sqlstate() != ERRCODE_INDEX_CORRUPTED;
+  }
+}
+
+bool is_conflict(const pg::Error& error) {
+  return ERRCODE_TO_CATEGORY(error.sqlstate()) == ERRCODE_TRANSACTION_ROLLBACK ||
+         error.sqlstate() == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,97 @@
+#include "runtime/group_results.h"
+
+#include <utility>
+
+#include "runtime/dead_letters.h"
+#include "runtime/faults.h"
+
+namespace weir::runtime {
+
+using engine::Row;
+using plan::Hidden;
+
+GroupResults::GroupResults(Context& context) : Operator(context, "output") {
+  for (const plan::Output& output : context.plan->outputs)
+    outputs_.push_back(compile(output.expression));
+  stages_ = make_stages(context.plan->final_stages, *this, context);
+}
+
+void GroupResults::describe(std::vector<Description>& lines) const {
+  for (const auto& stage : stages_) stage->describe(lines);
+  lines.push_back(description_);
+}
+
+bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> groups,
+                         engine::Arena& arena) {
+  const plan::TableLayout& layout = context_.layout->result;
+  const auto width = static_cast<std::size_t>(layout.columns.size());
+  const std::span columns(arena.allocate<engine::Column>(width), width);
+  rows_.clear();
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    rows_.push_back({arena.filled<engine::Word>(groups.size(), 0),
+                     arena.filled<std::uint8_t>(groups.size(), 1)});
+    columns[i] = {rows_[i].values, rows_[i].nulls};
+  }
+  hidden_ = arena.filled(groups.size(), static_cast<engine::Word>(Hidden::kByCondition));
+  columns[layout.hidden_column] = {hidden_};
+  columns[layout.state_column] = cache.states(groups, arena);
+  const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
+
+  const engine::Selection rows = engine::all_rows(groups.size());
+  isolate_faults(
+      rows, context_.workspace,
+      [&](engine::Selection part) {
+        offset_ = part[0];
+        compute(cache, groups.subspan(offset_, part.size()), arena);
+      },
+      [](const pg::Error&) {},
+      [&](Row row, const pg::Error& error) {
+        hidden_[row] = static_cast<engine::Word>(Hidden::kByError);
+        if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, keys, row, error);
+      });
+
+  cache.table().write(groups, keys, columns, arena);
+  bool shown = false;
+  for (const Row row : rows) {
+    const auto hidden = static_cast<Hidden>(hidden_[row]);
+    shown |=
+        std::exchange(cache.hidden(groups[row]), hidden) == Hidden::kNo || hidden == Hidden::kNo;
+  }
+  return shown;
+}
+
+void GroupResults::compute(GroupCache& cache, std::span<const engine::GroupId> groups,
+                           engine::Arena& arena) {
+  const plan::Grouping& grouping = *context_.plan->grouping;
+  const auto count = static_cast<Row>(groups.size());
+  const engine::Batch batch{count, blank_columns(*context_.plan, arena), engine::all_rows(count)};
+  const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
+  for (int i = 0; i < grouping.keys.size(); ++i) batch.columns[grouping.keys[i].column] = keys[i];
+  for (const plan::GroupingFunction& function : grouping.functions) {
+    auto* values = arena.allocate<engine::Word>(count);
+    for (const Row row : batch.selection) {
+      const engine::Word set = grouping.sets.size() > 1 ? keys.back().values[row] : 0;
+      values[row] = function.by_set.span()[set];
+    }
+    batch.columns[function.column] = {values};
+  }
+  for (int i = 0; i < grouping.aggregates.size(); ++i) {
+    batch.columns[grouping.aggregates[i].column] = cache.finish(i, groups, batch, arena);
+  }
+  (stages_.empty() ? *this : *stages_.front()).push(batch, arena);
+}
+
+void GroupResults::push(const engine::Batch& batch, engine::Arena& arena) {
+  const std::span<const engine::Column> values =
+      evaluate_all(outputs_, batch, batch.selection, arena);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    for (const Row row : batch.selection) {
+      rows_[i].values[offset_ + row] = values[i].values[row];
+      rows_[i].nulls[offset_ + row] = values[i].is_null(row) ? 1 : 0;
+    }
+  }
+  for (const Row row : batch.selection)
+    hidden_[offset_ + row] = static_cast<engine::Word>(Hidden::kNo);
+}
+
+}  // namespace weir::runtime

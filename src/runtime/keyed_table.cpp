@@ -1,0 +1,126 @@
+#include "runtime/keyed_table.h"
+
+#include <algorithm>
+
+#include "engine/selection.h"
+#include "pg/compat.h"
+#include "pg/rows.h"
+#include "runtime/key_probe.h"
+
+extern "C" {
+#include "storage/bufmgr.h"
+}
+
+namespace weir::runtime {
+
+using engine::Column;
+using engine::GroupId;
+using engine::Row;
+using engine::Selection;
+
+KeyedTable::KeyedTable(const plan::TableLayout& layout, const Context& context,
+                       std::pmr::memory_resource* memory)
+    : layout_(layout),
+      storage_(context.storage),
+      keys_(layout.key_types.span(), memory),
+      places_(memory) {
+  pg::call([&] {
+    table_ = find_table(storage_, layout_);
+    Relation relation = table_open(table_, NoLock);
+    file_ = pg::file_of(relation);
+    complete_ = RelationGetNumberOfBlocks(relation) == 0;
+    table_close(relation, NoLock);
+  });
+}
+
+bool KeyedTable::has_moved() const {
+  return pg::call([&] {
+    Relation relation = table_open(table_, AccessShareLock);
+    const bool moved = pg::file_of(relation) != file_;
+    table_close(relation, NoLock);
+    return moved;
+  });
+}
+
+KeyedTable::Located KeyedTable::locate(std::span<const Column> keys, Selection rows,
+                                       GroupId* groups, engine::Arena& arena) {
+  Located located;
+  if (!complete_) {
+    keys_.find(keys, rows, groups, arena);
+    rows = engine::keep_rows(rows, arena, [&](Row row) { return groups[row] == engine::kNoGroup; });
+    if (rows.empty()) return located;
+    pg::KeyTable once(layout_.key_types.span(), std::pmr::new_delete_resource());
+    located.loaded = load(keys, once.insert(keys, rows, groups, arena), groups, arena);
+  }
+  located.created = keys_.insert(keys, rows, groups, arena);
+  places_.resize(keys_.size());
+  return located;
+}
+
+// A key enters the cache as it is stored, so that 1.0 does not turn into a later event's 1.00.
+std::span<const KeyedTable::Loaded> KeyedTable::load(std::span<const Column> keys, Selection rows,
+                                                     GroupId* groups, engine::Arena& arena) {
+  const Row length = rows.back() + 1;
+  auto* stored = arena.allocate<Column>(keys.size());
+  auto* stored_values = arena.filled<engine::Word>(keys.size() * length, 0);
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    stored[i] = {stored_values + i * length, keys[i].nulls};
+  auto* found = arena.allocate<Row>(rows.size());
+  auto* loaded = arena.allocate<Loaded>(rows.size());
+  std::size_t count = 0;
+
+  const pg::OwnedContext scratch("pg_weir key probe");
+  pg::call_in(scratch.get(), [&] {
+    KeyProbe probe(table_, storage_, layout_);
+    for (const Row row : rows) {
+      const TupleTableSlot* slot = probe.find(keys, row);
+      if (slot == nullptr) continue;
+      const auto value_of = [&](int column) -> engine::Word {
+        if (column < 0 || slot->tts_isnull[column]) return 0;
+        return pg::import_value(layout_.columns[column].type, slot->tts_values[column], arena);
+      };
+      for (int i = 0; i < layout_.key_columns.size(); ++i) {
+        stored_values[std::size_t{length} * i + row] = value_of(layout_.key_columns[i]);
+      }
+      const engine::Word state = value_of(layout_.state_column);
+      loaded[count] = {static_cast<GroupId>(places_.size()),
+                       static_cast<plan::Hidden>(value_of(layout_.hidden_column)),
+                       state == 0 ? std::string_view() : engine::payload(state)};
+      found[count++] = row;
+      places_.push_back(slot->tts_tid);
+    }
+    probe.end();
+  });
+  if (keys_.insert({stored, keys.size()}, {found, count}, groups, arena).size() != count) {
+    throw engine::CorruptData("a key is stored twice");
+  }
+  return {loaded, count};
+}
+
+std::span<Column> KeyedTable::keys_of(std::span<const GroupId> groups, engine::Arena& arena) const {
+  const auto count = static_cast<std::size_t>(layout_.key_columns.size());
+  const std::span keys(arena.allocate<Column>(count), count);
+  for (std::size_t i = 0; i < count; ++i) keys[i] = keys_.keys(i, groups, arena);
+  return keys;
+}
+
+void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> keys,
+                       std::span<Column> columns, engine::Arena& arena) {
+  const Selection rows = engine::all_rows(groups.size());
+  for (int i = 0; i < layout_.key_columns.size(); ++i) columns[layout_.key_columns[i]] = keys[i];
+  if (layout_.hash_column >= 0) {
+    auto* hashes = arena.allocate<engine::Word>(rows.size());
+    const pg::OwnedContext scratch("pg_weir key hashes");
+    pg::call_in(scratch.get(), [&] {
+      const KeyHasher hasher(layout_);
+      for (const Row row : rows) hashes[row] = int64{hasher.stored_hash(keys, row)};
+    });
+    columns[layout_.hash_column] = {hashes};
+  }
+  auto* places = arena.allocate<ItemPointerData>(rows.size());
+  for (const Row row : rows) places[row] = places_[groups[row]];
+  write_rows(table_, columns, rows, places);
+  for (const Row row : rows) places_[groups[row]] = places[row];
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,63 @@
+// A state table with one row for each key, and a cache of the keys that have been met: for each, a
+// dense number and the place of its row. Only one process writes the table, so the cache stays true
+// for as long as the table keeps its file and no write to it is rolled back.
+#pragma once
+
+#include <memory_resource>
+#include <string_view>
+
+#include "runtime/operator.h"
+#include "runtime/table_writer.h"
+
+namespace weir::runtime {
+
+class KeyedTable {
+ public:
+  KeyedTable(const plan::TableLayout& layout, const Context& context,
+             std::pmr::memory_resource* memory);
+
+  // A key that came into the cache from the table. Its state is in the arena.
+  struct Loaded {
+    engine::GroupId group;
+    plan::Hidden hidden;
+    std::string_view state;
+  };
+  struct Located {
+    std::span<const Loaded> loaded;
+    engine::Selection created;  // the first row of each key that is new altogether
+  };
+
+  // Sets groups[row] for each of the rows.
+  Located locate(std::span<const engine::Column> keys, engine::Selection rows,
+                 engine::GroupId* groups, engine::Arena& arena);
+
+  [[nodiscard]] std::size_t size() const { return keys_.size(); }
+
+  // Row i of the result is the key of groups[i].
+  std::span<engine::Column> keys_of(std::span<const engine::GroupId> groups,
+                                    engine::Arena& arena) const;
+
+  // Inserts or replaces the rows of the groups. Of the table's `columns`, this fills in those of
+  // the key, from keys_of(), and the hash.
+  void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
+             std::span<engine::Column> columns, engine::Arena& arena);
+
+  // Whether the table has been truncated or rewritten since this object was made.
+  [[nodiscard]] bool has_moved() const;
+
+  [[nodiscard]] Oid oid() const { return table_; }
+
+ private:
+  std::span<const Loaded> load(std::span<const engine::Column> keys, engine::Selection rows,
+                               engine::GroupId* groups, engine::Arena& arena);
+
+  const plan::TableLayout& layout_;
+  const char* storage_;
+  Oid table_ = InvalidOid;
+  Oid file_ = InvalidOid;
+  bool complete_ = false;  // every key of the table is in the cache
+  pg::KeyTable keys_;
+  std::pmr::vector<ItemPointerData> places_;
+};
+
+}  // namespace weir::runtime

@@ -1,0 +1,158 @@
+// The functions behind weir.streams, weir.queries and weir.workers. They take no lock that an open
+// command could make them wait for. All of it raises.
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "pg/compat.h"
+#include "pg/transaction.h"
+#include "stream/log.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "commands/dbcommands.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+void add_row(FunctionCallInfo call, std::initializer_list<NullableDatum> values) {
+  const auto* result = reinterpret_cast<ReturnSetInfo*>(call->resultinfo);
+  tuplestore_puttuple(result->setResult, pg::form_row(result->setDesc, values));
+}
+
+bool may_read(Oid relation) {
+  LOCAL_FCINFO(call, 2);
+  InitFunctionCallInfoData(*call, nullptr, 2, InvalidOid, nullptr, nullptr);
+  call->args[0] = pg::datum(ObjectIdGetDatum(relation));
+  call->args[1] = pg::text_datum("SELECT");
+  const Datum allowed = has_any_column_privilege_id(call);
+  return !call->isnull && DatumGetBool(allowed);
+}
+
+struct LogSummary {
+  Oid stream;
+  catalog::Segments segments;
+  catalog::Head placed;
+  catalog::Head committed;
+};
+
+// Nothing if the stream has just been dropped. Renews the snapshot: an older one may see as
+// unplaced, or unread, what has since been truncated.
+std::optional<LogSummary> summarize(Oid stream) {
+  const auto exists = [&] { return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(stream)); };
+  if (!exists()) return std::nullopt;
+  const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+  for (const catalog::Segment segment : segments) LockRelationOid(segment.table, AccessShareLock);
+  if (!exists()) return std::nullopt;
+  pg::renew_snapshot();
+  return LogSummary{stream, segments, catalog::read_head(stream),
+                    stream::committed_head(stream, segments)};
+}
+
+NullableDatum storage_bytes(Oid view) {
+  int64 bytes = 0;
+  const List* storage = catalog::storage_of(view);
+  for (int i = 0; i < list_length(storage); ++i) {
+    const Oid table = list_nth_oid(storage, i);
+    if (!ConditionalLockRelationOid(table, AccessShareLock)) return pg::kNull;
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(table))) {
+      bytes += DatumGetInt64(DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(table)));
+    }
+    UnlockRelationOid(table, AccessShareLock);
+  }
+  return pg::datum(bytes);
+}
+
+// How long the oldest unread event has been waiting.
+NullableDatum lag(const LogSummary& log, int64 next_event) {
+  const TimestampTz now = GetCurrentTimestamp();
+  const TimestampTz arrival =
+      next_event < log.placed.events
+          ? stream::read_entries(log.segments, next_event, 1, GetActiveSnapshot())[0].arrival
+          : now;
+  return pg::datum(DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(now),
+                                       TimestampTzGetDatum(std::min(arrival, now))));
+}
+
+// A schema-only dump has only the server's spelling of it.
+const char* definition_text(Oid view, const catalog::Status& status) {
+  if (status.definition != nullptr) return status.definition;
+  const Datum select =
+      DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(catalog::definition_of(view)));
+  return psprintf("CREATE CONTINUOUS VIEW %s AS\n%s", catalog::qualified_name(view),
+                  TextDatumGetCString(select));
+}
+
+void add_query(FunctionCallInfo call, Oid view, std::optional<LogSummary>& log) {
+  const Oid stream = catalog::read_position(view).stream;
+  if (OidIsValid(stream) && (!log || log->stream != stream)) log = summarize(stream);
+  if (!catalog::is_continuous_view(view)) return;
+  const catalog::Position position = catalog::read_position(view);
+  const catalog::Status status = catalog::read_status(view);
+  const bool reads = log && log->stream == position.stream;
+  const char* running = status.error_code == nullptr ? "running" : "failed";
+  add_row(call,
+          {pg::datum(ObjectIdGetDatum(view)), pg::text_datum(status.paused ? "paused" : running),
+           pg::datum(position.events_in),
+           pg::datum(reads ? log->committed.events - position.next_event : 0),
+           reads ? lag(*log, position.next_event) : pg::kNull, storage_bytes(view),
+           pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status))});
+}
+
+}  // namespace
+
+WEIR_SQL_FUNCTION(weir_streams) {
+  InitMaterializedSRF(fcinfo, 0);
+  pg::push_latest_snapshot();
+  const List* streams = catalog::all_streams();
+  for (int i = 0; i < list_length(streams); ++i) {
+    const Oid stream = list_nth_oid(streams, i);
+    const std::optional<LogSummary> log = may_read(stream) ? summarize(stream) : std::nullopt;
+    if (!log) continue;
+    const catalog::Tail tail = catalog::read_tail(stream);
+    add_row(fcinfo,
+            {pg::datum(ObjectIdGetDatum(stream)), pg::datum(log->committed.events - tail.events),
+             pg::datum(log->committed.bytes - tail.bytes)});
+  }
+  PopActiveSnapshot();
+  PG_RETURN_VOID();
+}
+
+WEIR_SQL_FUNCTION(weir_queries) {
+  InitMaterializedSRF(fcinfo, 0);
+  const List* views = catalog::all_continuous_views();
+  pg::push_latest_snapshot();
+  std::optional<LogSummary> log;
+  for (int i = 0; i < list_length(views); ++i) {
+    if (may_read(list_nth_oid(views, i))) add_query(fcinfo, list_nth_oid(views, i), log);
+  }
+  PopActiveSnapshot();
+  PG_RETURN_VOID();
+}
+
+WEIR_SQL_FUNCTION(weir_workers) {
+  InitMaterializedSRF(fcinfo, 0);
+  for (const stream::Database& database : stream::signals().databases) {
+    const PGPROC* worker = database.worker;
+    const char* name = worker == nullptr ? nullptr : get_database_name(database.id);
+    if (name == nullptr) continue;
+    // Another database's OIDs mean nothing here.
+    const Oid query = database.current_query;
+    const bool shown = database.id == MyDatabaseId && OidIsValid(query) && may_read(query);
+    add_row(fcinfo, {pg::datum(Int32GetDatum(worker->pid)),
+                     pg::datum(DirectFunctionCall1(namein, CStringGetDatum(name))),
+                     shown ? pg::datum(ObjectIdGetDatum(query)) : pg::kNull});
+  }
+  PG_RETURN_VOID();
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,133 @@
+#include "runtime/retained_inputs.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "catalog/schema.h"
+#include "pg/nodes.h"
+#include "pg/row_codec.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+enum Column { kGroup = 1, kAggregate, kPart, kBatch };
+constexpr std::size_t kBatchBytes = std::size_t{1} << 20U;
+
+}  // namespace
+
+RetainedInputs::RetainedInputs(const plan::AggregateCall& call, int number,
+                               const engine::Expressions& arguments, Context& context,
+                               std::pmr::memory_resource* memory)
+    : number_(number),
+      arguments_(arguments),
+      memory_(memory),
+      replay_(call.aggref, context.workspace),
+      unwritten_groups_(memory) {
+  pg::call([&] {
+    table_ = catalog::internal_relation(catalog::storage_relation_name(context.storage, "inputs"));
+    index_ =
+        catalog::internal_relation(catalog::storage_relation_name(context.storage, "inputs$key"));
+    for (const Expr* input : pg::each<Expr>(call.inputs))
+      types_.push_back(pg::value_type_of(input));
+  });
+}
+
+void RetainedInputs::add(const engine::Column& group_ids, std::span<const engine::Column> inputs,
+                         engine::Selection rows) {
+  if (!unwritten_) {
+    std::vector<engine::Layout> layouts;
+    std::ranges::transform(types_, std::back_inserter(layouts), &pg::ValueType::layout);
+    unwritten_.emplace(layouts, memory_);
+  }
+  unwritten_->append(inputs, rows);
+  for (const engine::Row row : rows)
+    unwritten_groups_.push_back(static_cast<int64>(group_ids.values[row]));
+}
+
+void RetainedInputs::flush(engine::Arena& arena) {
+  std::vector<engine::RowStore::Index> order(unwritten_groups_.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto group_of = [&](engine::RowStore::Index index) { return unwritten_groups_[index]; };
+  std::ranges::stable_sort(order, {}, group_of);
+  for (auto first = order.begin(); first != order.end();) {
+    const int64 group = group_of(*first);
+    const auto last = std::ranges::upper_bound(first, order.end(), group, {}, group_of);
+    each_chunk(
+        {first, last}, engine::kBatchRows, arena,
+        [&](std::span<const engine::RowStore::Index> indexes) { write(group, indexes, arena); });
+    first = last;
+  }
+  unwritten_.reset();
+  unwritten_groups_.clear();
+  unwritten_groups_.shrink_to_fit();
+  pg::call(CommandCounterIncrement);
+}
+
+void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Index> indexes,
+                           engine::Arena& arena) {
+  const auto count = static_cast<engine::Row>(indexes.size());
+  engine::BatchBuilder builder;
+  std::vector<engine::Column> columns;
+  for (const pg::ValueType& type : types_) {
+    columns.push_back(unwritten_->fetch(builder.add_column(type.stored_layout()), indexes.data(),
+                                        engine::all_rows(count), count, arena));
+  }
+  const pg::OwnedContext scratch("pg_weir inputs");
+  std::string stored;
+  pg::call_in(scratch.get(), [&] {
+    for (engine::Row row = 0; row < count; ++row) {
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        pg::append_value(builder, i, types_[i], columns[i].values[row], columns[i].is_null(row));
+      }
+      builder.end_row();
+    }
+    for (std::size_t begin = 0; begin < count;) {
+      const std::size_t end = builder.slice_end(begin, count, kBatchBytes);
+      stored.clear();
+      builder.encode(std::exchange(begin, end), end, stored);
+      pg::insert_row(table_, {pg::datum(group_id), pg::datum(number_),
+                              pg::datum(catalog::next_id()), pg::bytea_datum(stored)});
+    }
+  });
+}
+
+NullableDatum RetainedInputs::finish(int64 group_id, std::span<const engine::Column> direct,
+                                     engine::Row row, engine::Arena& arena) {
+  replay_.begin();
+  const pg::OwnedContext scratch("pg_weir inputs");
+  pg::call_in(scratch.get(), [&] {
+    pg::OrderedScan scan(
+        table_, index_,
+        {pg::index_key(kGroup, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(group_id)),
+         pg::index_key(kAggregate, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(number_))},
+        SnapshotSelf);
+    pg::scan_in_order(scan, [&](pg::RowView part) {
+      const Datum stored = part.at(kBatch).value;
+      bytea* batch = DatumGetByteaPP(stored);
+      replay(pg::bytes_of(PointerGetDatum(batch)), arena);
+      if (PointerGetDatum(batch) != stored) pfree(batch);
+      return true;
+    });
+  });
+  return replay_.finish(direct, row, arena);
+}
+
+void RetainedInputs::replay(std::string_view stored, engine::Arena& arena) {
+  const engine::Arena::Mark mark = arena.mark();
+  const engine::BatchDecoder decoder(stored);
+  const std::span inputs(arena.allocate<engine::Column>(types_.size()), types_.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = pg::decode_column(decoder, i, types_[i], arena);
+  const engine::Batch batch{decoder.rows(), inputs, engine::all_rows(decoder.rows())};
+  replay_.add(evaluate_all(arguments_, batch, batch.selection, arena), batch.selection);
+  arena.rewind(mark);
+}
+
+}  // namespace weir::runtime

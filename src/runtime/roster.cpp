@@ -1,0 +1,118 @@
+#include "runtime/roster.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "pg/transaction.h"
+#include "runtime/dead_letters.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// The streams, if they may run. Raises.
+List* runnable_streams() {
+  List* streams = OidIsValid(catalog::internal_schema()) ? catalog::all_streams() : NIL;
+  // The flag must not outlast the streams, for a restore may come next.
+  if (streams == NIL) stream::my_database().in_use = false;
+  if (streams == NIL || catalog::is_ready()) return streams;
+  if (!stream::my_database().in_use) return NIL;
+  catalog::set_ready();
+  return streams;
+}
+
+}  // namespace
+
+void Task::read_rows() {
+  const catalog::Status status = catalog::read_status(view);
+  position = catalog::read_position(view);
+  paused = status.paused;
+  seeded = status.seeded;
+  has_error = status.error_code != nullptr;
+}
+
+bool Roster::may_be_stale() const {
+  return !version_ || !stream::my_database().definitions.unchanged_since(*version_) ||
+         !stream::signals().prepared.unchanged_since(*prepared_version_);
+}
+
+void Roster::reload() {
+  version_.reset();
+  const uint64 version = stream::my_database().definitions.version();
+  prepared_version_ = stream::signals().prepared.version();
+  reload_logs(pg::call([] {
+    AcceptInvalidationMessages();
+    InvalidateCatalogSnapshot();
+    pg::push_latest_snapshot();
+    return runnable_streams();
+  }));
+  if (logs_.empty()) {
+    tasks_.clear();
+  } else {
+    reload_tasks();
+    version_ = version;
+  }
+  pg::call(PopActiveSnapshot);
+}
+
+void Roster::forget_logs() {
+  version_.reset();
+  logs_.clear();
+}
+
+void Roster::reload_logs(const List* streams) {
+  std::vector<stream::StreamLog> logs;
+  for (int i = 0; i < list_length(streams); ++i) {
+    const Oid stream = list_nth_oid(streams, i);
+    const stream::StreamLog* known = log_of(stream);
+    logs.push_back(known != nullptr ? *known : pg::call([&] {
+      return stream::StreamLog{stream, catalog::stream_segments(catalog::stream_options(stream)),
+                               catalog::read_head(stream)};
+    }));
+  }
+  std::ranges::sort(logs, {}, &stream::StreamLog::stream);
+  logs_ = std::move(logs);
+}
+
+const stream::StreamLog* Roster::log_of(Oid stream) const {
+  const auto found = std::ranges::lower_bound(logs_, stream, {}, &stream::StreamLog::stream);
+  return found != logs_.end() && found->stream == stream ? &*found : nullptr;
+}
+
+void Roster::reload_tasks() {
+  const List* views = pg::call(catalog::all_continuous_views);
+  std::map<Oid, Task> tasks;
+  for (int i = 0; i < list_length(views); ++i) {
+    const Oid view = list_nth_oid(views, i);
+    tasks.insert(tasks_.extract(view));
+    Task& task = tasks[view];
+    task.view = view;
+    task.not_before = 0;  // whatever changed may have mended it
+    const catalog::ViewOptions options = pg::call([&] {
+      // It is newer than the snapshot if it was committed meanwhile.
+      pg::renew_snapshot();
+      task.definition = catalog::definition_of(view);
+      task.read_rows();
+      task.has_retries = has_retries(view);
+      if (!OidIsValid(task.position.stream)) {
+        const Oid stream = plan::stream_of(catalog::query_of_view(task.definition));
+        task.position = {view, stream, catalog::read_tail(stream).events, 0, GetCurrentTimestamp()};
+        catalog::write_position(task.position);
+      }
+      return catalog::view_options(view);
+    });
+    task.every = options.every;
+    task.pause_on_error = options.pause_on_error;
+    task.notify = options.notify == nullptr ? "" : options.notify;
+    task.stop.reset();
+  }
+  tasks_ = std::move(tasks);
+}
+
+}  // namespace weir::runtime

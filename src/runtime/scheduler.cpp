@@ -1,0 +1,192 @@
+#include "runtime/scheduler.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "runtime/dead_letters.h"
+#include "runtime/faults.h"
+#include "runtime/step.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "mb/pg_wchar.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// In microseconds.
+constexpr int64 kBetweenUpkeeps = USECS_PER_SEC;
+constexpr int64 kFirstBackoff = 5'000;
+constexpr int64 kLongestBackoff = 10 * USECS_PER_SEC;
+
+// DDL can pull an object from under a round. An error counts only if it comes this many times.
+constexpr int kTriesBeforeReport = 3;
+
+template <typename Body>
+void in_transaction(Body body) {
+  if (const auto error = pg::try_transaction(body)) throw pg::Error(*error);
+}
+
+}  // namespace
+
+void Scheduler::run_round() {
+  stream::Database& database = stream::my_database();
+  const uint64 ticket = database.tickets;
+  const bool urgent = database.urgent.exchange(false);
+  next_round_.reset();
+  jobless_ = false;
+  std::optional<pg::Error> error;
+  try {
+    tick();
+    run_steps(urgent);
+    keep_up(urgent);
+    jobless_ = roster_.logs().empty();
+    failed_rounds_ = 0;
+  } catch (...) {
+    error = pg::Error::current();
+  }
+  if (error) {
+    roster_.forget_logs();
+    sequencer_ = {};
+    come_back_by(GetCurrentTimestamp() +
+                 std::min(kFirstBackoff << std::min(failed_rounds_++, 20), kLongestBackoff));
+    if (is_conflict(*error) || failed_rounds_ < kTriesBeforeReport) {
+      if (urgent) database.urgent = true;
+      return;
+    }
+    pg::call([&] {
+      ereport(WARNING, errcode(error->sqlstate()), errmsg("pg_weir worker: %s", error->what()));
+    });
+  }
+  publish(ticket, error);
+}
+
+void Scheduler::come_back_by(TimestampTz time) {
+  next_round_ = std::min(next_round_.value_or(time), time);
+}
+
+void Scheduler::tick() {
+  if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return;
+  in_transaction([&] {
+    sequencer_.take_snapshot(roster_.logs());
+    if (roster_.may_be_stale()) {
+      roster_.reload();
+      std::erase_if(upkeep_,
+                    [&](const auto& entry) { return roster_.log_of(entry.first) == nullptr; });
+      for (const stream::StreamLog& log : roster_.logs()) note_activity(log.stream);
+    }
+    if (roster_.logs().empty()) {
+      sequencer_ = {};
+      return;
+    }
+    std::vector<int64> heads;
+    for (const stream::StreamLog& log : roster_.logs()) heads.push_back(log.head.events);
+    if (!sequencer_.place(roster_.logs())) come_back_by(0);
+    for (std::size_t i = 0; const stream::StreamLog& log : roster_.logs()) {
+      if (log.head.events > heads[i++]) note_activity(log.stream);
+    }
+  });
+}
+
+bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
+  const stream::StreamLog* log = roster_.log_of(task.position.stream);
+  if (task.paused || log == nullptr) return false;
+  if (task.position.next_event < log->head.events) {
+    const TimestampTz time = task.every ? task.position.stepped_at + *task.every : now;
+    if (urgent || time <= now) {
+      task.due_until = log->head.events;
+    } else {
+      come_back_by(time);
+    }
+  }
+  if (task.position.next_event >= task.due_until && task.seeded && !task.has_retries &&
+      !task.has_error) {
+    task.awaited.reset();
+    return false;
+  }
+  if (task.not_before <= now || urgent) return true;
+  come_back_by(task.not_before);
+  return false;
+}
+
+void Scheduler::run_steps(bool urgent) {
+  // Queries at the same place share the scan. One that has had errors goes alone, so that its next
+  // one costs the others nothing.
+  using Company = std::tuple<Oid, int64, int64, Oid>;
+  std::map<Company, std::vector<Task*>> steps;
+  const TimestampTz now = GetCurrentTimestamp();
+  for (auto& [view, task] : roster_.tasks()) {
+    if (!is_due(task, now, urgent)) continue;
+    const bool alone = task.careful_steps > 0 || task.stop || task.has_error;
+    steps[{task.position.stream, task.position.next_event, task.due_until,
+           alone ? view : InvalidOid}]
+        .push_back(&task);
+  }
+  for (const auto& [company, tasks] : steps) {
+    run_step(roster_, tasks);
+    note_activity(std::get<0>(company));
+    for (Task* task : tasks) {
+      if (is_due(*task, GetCurrentTimestamp(), false)) come_back_by(0);
+    }
+  }
+}
+
+void Scheduler::note_activity(Oid stream) {
+  Upkeep& upkeep = upkeep_[stream];
+  upkeep.due = std::min(upkeep.due.value_or(DT_NOEND), upkeep.last + kBetweenUpkeeps);
+  upkeep.has_news = true;
+}
+
+void Scheduler::keep_up(bool urgent) {
+  const TimestampTz now = GetCurrentTimestamp();
+  for (const stream::StreamLog& log : roster_.logs()) {
+    Upkeep& upkeep = upkeep_[log.stream];
+    if ((upkeep.due && *upkeep.due <= now) || (urgent && upkeep.has_news)) {
+      in_transaction(
+          [&] { upkeep.due = pg::call([&] { return upkeep.retention.maintain(log); }); });
+      upkeep.last = now;
+      upkeep.has_news = false;
+    }
+    if (upkeep.due) come_back_by(*upkeep.due);
+  }
+  if (roster_.logs().empty()) return;
+
+  if (std::exchange(letters_seen_, dead_letters_recorded()) != dead_letters_recorded() &&
+      !letters_due_) {
+    letters_due_ = now;
+  }
+  if (letters_due_ && *letters_due_ <= now) {
+    in_transaction([&] { letters_due_ = pg::call(expire_dead_letters); });
+  }
+  if (letters_due_) come_back_by(*letters_due_);
+}
+
+void Scheduler::publish(uint64 ticket, const std::optional<pg::Error>& error) {
+  stream::Database& database = stream::my_database();
+  if (database.served == ticket) return;
+  decltype(database.awaited_locks) locks{};
+  auto* end = locks.begin();
+  for (const auto& [view, task] : roster_.tasks()) {
+    if (task.awaited && !task.paused && end != locks.end() &&
+        std::find(locks.begin(), end, *task.awaited) == end) {
+      *end++ = *task.awaited;
+    }
+  }
+  pg::call([&] {
+    LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE);
+    database.awaited_locks = locks;
+    database.error_code = error ? error->sqlstate() : 0;
+    const char* message = error ? error->what() : "";
+    const int length = pg_mbcliplen(message, static_cast<int>(strlen(message)),
+                                    static_cast<int>(database.error_message.size()) - 1);
+    strlcpy(database.error_message.data(), message, length + 1);
+    LWLockRelease(stream::signals().lock);
+    database.served = ticket;
+    ConditionVariableBroadcast(&database.round_ended);
+  });
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,300 @@
+#include "runtime/step.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "runtime/dead_letters.h"
+#include "runtime/faults.h"
+#include "stream/log_reader.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "commands/async.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// In microseconds. A step that is behind reads on for this long, so that a hot group is written
+// once for many events, and then ends at the next transaction.
+constexpr int64 kStepTime = 250'000;
+constexpr int64 kLockRetryTime = 20'000;
+constexpr int64 kFirstBackoff = 50'000;
+constexpr int64 kLongestBackoff = 30'000'000;
+
+constexpr int kCarefulSteps = 8;
+
+// Raises.
+void write_error(const Task& task, const pg::Error* error, bool pause) {
+  catalog::Status status = catalog::read_status(task.view);
+  status.paused = pause;
+  status.seeded = task.seeded;
+  status.error_code = error == nullptr ? nullptr : pstrdup(unpack_sql_state(error->sqlstate()));
+  status.error_message = error == nullptr ? nullptr : error->what();
+  catalog::write_status(task.view, status);
+}
+
+// Takes a lock without waiting, or puts the task off.
+bool try_lock(Task& task, pg::RelationLock lock) {
+  if (pg::call([&] { return ConditionalLockRelationOid(lock.relation, lock.mode); })) return true;
+  task.awaited = lock;
+  task.not_before = GetCurrentTimestamp() + kLockRetryTime;
+  return false;
+}
+
+// Whether the task may step: it has its definition locked, and is still there and not paused.
+bool claim(Task& task) {
+  task.awaited.reset();
+  if (!try_lock(task, {task.definition, catalog::kStepLock})) return false;
+  pg::call([&] {
+    pg::renew_snapshot();
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(task.definition))) {
+      task.read_rows();
+    } else {
+      task.paused = true;
+    }
+  });
+  return !task.paused;
+}
+
+void log_failure(const Task& task, const pg::Error& error) {
+  ereport(
+      WARNING, errcode(error.sqlstate()),
+      errmsg("continuous view %s has failed: %s", catalog::qualified_name(task.view), error.what()),
+      error.data().context == nullptr ? 0 : errdetail_internal("%s", error.data().context),
+      errhint("It keeps its last result, loses nothing, and will be tried again."));
+}
+
+// Shows the error in weir.queries, if it is news.
+void record_failure(Task& task, const pg::Error& error) {
+  const auto unrecorded = pg::try_transaction([&] {
+    if (!claim(task)) return;
+    pg::call([&] {
+      const char* known = catalog::read_status(task.view).error_message;
+      if (known != nullptr && strcmp(known, error.what()) == 0) return;
+      log_failure(task, error);
+      write_error(task, &error, false);
+    });
+    task.has_error = true;
+  });
+  if (unrecorded) throw pg::Error(error);
+}
+
+// Decides how a task that may be to blame for an error will be tried again.
+void after_error(Task& task, const pg::Error& error, bool may_be_an_event) {
+  const bool was_careful = std::exchange(task.careful_steps, kCarefulSteps) > 0;
+  if (may_be_an_event && !was_careful) return;
+  const int64 backoff = kFirstBackoff << std::min(task.failures++, 20);
+  task.not_before = GetCurrentTimestamp() + std::min(backoff, kLongestBackoff);
+  if (!is_conflict(error)) record_failure(task, error);
+}
+
+class Step {
+ public:
+  Step(Roster& roster, const Task& first)
+      : roster_(roster),
+        log_(*roster.log_of(first.position.stream)),
+        begin_(first.position.next_event) {}
+
+  void run(std::span<Task* const> candidates) {
+    for (Task* task : candidates) {
+      blame(task);
+      if (prepare(*task)) tasks_.push_back(task);
+    }
+    if (tasks_.empty()) return;
+    prepared_ = true;
+    blame(nullptr);
+    stream::EventBatch events(log_.stream);
+    for (Task* task : tasks_) obey_commands(*blame(task), events);
+    end_ = read(events);
+    for (Task* task : tasks_) finish(*blame(task));
+    blame(nullptr);
+  }
+
+  void committed() {
+    for (Task* task : tasks_) {
+      task->position = next_position(*task);
+      task->paused = stops_here(*task);
+      task->has_error = task->paused;
+      task->has_retries = false;
+      task->failures = 0;
+      task->careful_steps = std::max(0, task->careful_steps - 1);
+      if (task->paused) task->stop.reset();
+    }
+  }
+
+  void rolled_back(const pg::Error& error) {
+    Task* culprit = culprit_;
+    blame(nullptr);
+    for (Task* task : tasks_) {
+      // Before that, none of them had changed anything.
+      if (prepared_) task->program.reset();
+    }
+    for (Task* task : newly_seeded_) task->seeded = false;
+    if (culprit == nullptr) {
+      for (Task* task : tasks_) after_error(*task, error, false);
+      return;
+    }
+    culprit->program.reset();
+    if (!stopping_) after_error(*culprit, error, prepared_ && is_fault_of_data(error));
+  }
+
+ private:
+  // Errors from here on are this task's; or if it is null, everybody's.
+  Task* blame(Task* task) {
+    database_.current_query = task == nullptr ? InvalidOid : task->view;
+    return culprit_ = task;
+  }
+
+  bool prepare(Task& task) {
+    const auto lock_all = [&] {
+      return std::ranges::all_of(task.locks,
+                                 [&](pg::RelationLock lock) { return try_lock(task, lock); });
+    };
+    if (!claim(task) || task.position.next_event != begin_ || !lock_all()) return false;
+    if (!task.program || task.program->is_out_of_date()) {
+      task.program.reset();
+      task.program = std::make_unique<Program>(task.view);
+    }
+    if (auto locks = task.program->locks(); locks != task.locks) {
+      task.locks = std::move(locks);
+      if (!lock_all()) return false;
+    }
+    task.program->begin_step();
+    return true;
+  }
+
+  // What CREATE, TRUNCATE and weir.retry() have left to do.
+  void obey_commands(Task& task, stream::EventBatch& events) {
+    if (!task.seeded) {
+      task.program->seed();
+      newly_seeded_.push_back(&task);
+      task.seeded = true;
+    }
+    if (!task.has_retries) return;
+    bool any_group = false;
+    int64 last_id = 0;
+    while (pg::call_in(scratch_.get(),
+                       [&] { return take_retries(task.view, events, last_id, any_group); })) {
+      process(task, events, false);
+      scratch_.reset();
+    }
+    if (any_group) task.program->retry_groups();
+  }
+
+  // Returns the position that it has read up to.
+  int64 read(stream::EventBatch& events) {
+    int64 end = log_.head.events;
+    for (const Task* task : tasks_) {
+      end = std::min(end, task->stop ? task->stop->position : std::max(task->due_until, begin_));
+    }
+    if (end <= begin_) return begin_;
+    Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
+    stream::LogReader reader(log_.segments, begin_, end, snapshot);
+    const TimestampTz deadline = GetCurrentTimestamp() + kStepTime;
+    for (blame(nullptr); reader.next(events); blame(nullptr)) {
+      for (Task* task : tasks_) process(*blame(task), events, task->pause_on_error);
+      scratch_.reset();
+      if (reader.between_transactions() && GetCurrentTimestamp() > deadline) break;
+    }
+    pg::call([&] { UnregisterSnapshot(snapshot); });
+    return reader.position();
+  }
+
+  void process(Task& task, stream::EventBatch& events, bool pause_on_error) {
+    pg::check_for_interrupts();
+    const std::size_t before = task.program->cached_bytes();
+    MemoryContext outer = MemoryContextSwitchTo(scratch_.get());
+    task.program->process(events, task.careful_steps > 0,
+                          [&](engine::Row row, const pg::Error& error) {
+                            if (!pause_on_error) {
+                              return record_event(task.program->context(), events, row, error);
+                            }
+                            // A transaction reaches a view all at once, so the step is done again
+                            // without this one.
+                            task.stop = Task::Stop{events.transaction_of(row), error};
+                            stopping_ = true;
+                            throw error;
+                          });
+    MemoryContextSwitchTo(outer);
+    if (task.program->cached_bytes() > before) keep_within_memory();
+  }
+
+  // Of the tasks outside this step, all is written, and so their programs can simply go.
+  void keep_within_memory() {
+    const auto bytes_of = [](const Task& task) {
+      return task.program ? task.program->cached_bytes() : 0;
+    };
+    for (;;) {
+      std::size_t total = 0;
+      Task* largest = nullptr;
+      for (auto& [view, task] : roster_.tasks()) {
+        total += bytes_of(task);
+        if (largest == nullptr || bytes_of(task) > bytes_of(*largest)) largest = &task;
+      }
+      if (total <= state_memory_bytes()) return;
+      if (std::ranges::count(tasks_, largest) > 0) {
+        blame(largest)->program->release_largest_cache();
+      } else {
+        largest->program.reset();
+      }
+    }
+  }
+
+  [[nodiscard]] bool stops_here(const Task& task) const {
+    return task.stop && task.stop->position <= end_;
+  }
+
+  [[nodiscard]] catalog::Position next_position(const Task& task) const {
+    return {task.view, log_.stream, end_, task.position.events_in + (end_ - begin_), began_at_};
+  }
+
+  void finish(Task& task) {
+    const bool changed = task.program->end_step();
+    const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
+    pg::call([&] {
+      if (end_ > begin_) catalog::write_position(next_position(task));
+      if (stops_here(task)) {
+        write_error(task, &task.stop->error, true);
+      } else if (task.has_error || seeded_now) {
+        write_error(task, nullptr, false);
+      }
+      if (changed && !task.notify.empty()) {
+        Async_Notify(task.notify.c_str(), catalog::qualified_name(task.view));
+      }
+    });
+  }
+
+  Roster& roster_;
+  stream::Database& database_ = stream::my_database();
+  const stream::StreamLog& log_;
+  int64 begin_;
+  int64 end_ = 0;
+  TimestampTz began_at_ = GetCurrentTimestamp();
+  pg::OwnedContext scratch_{"pg_weir batch"};
+
+  std::vector<Task*> tasks_;
+  std::vector<Task*> newly_seeded_;
+  Task* culprit_ = nullptr;
+  bool prepared_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace
+
+void run_step(Roster& roster, std::span<Task* const> tasks) {
+  Step step(roster, *tasks.front());
+  if (const auto error = pg::try_transaction([&] { step.run(tasks); })) {
+    step.rolled_back(*error);
+  } else {
+    step.committed();
+  }
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,17 @@
+// A step: one transaction in which some queries, all at the same place in one stream, read on
+// together. It commits their positions, states, results and dead letters, or none of them; that is
+// all there is to exactly-once, and to recovery.
+#pragma once
+
+#include <span>
+
+#include "runtime/roster.h"
+
+namespace weir::runtime {
+
+// An error rolls the step back, and its task is set to be tried again as befits the error. So each
+// call gets further, changes how a task will be tried, or puts it off. It throws only an error that
+// it could not record.
+void run_step(Roster& roster, std::span<Task* const> tasks);
+
+}  // namespace weir::runtime

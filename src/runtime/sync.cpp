@@ -1,0 +1,140 @@
+// weir.sync(): waits until every running query has read all that was committed before the call.
+
+#include <algorithm>
+
+#include "catalog/progress.h"
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "pg/locks.h"
+#include "pg/transaction.h"
+#include "runtime/dead_letters.h"
+#include "stream/backlog.h"
+#include "stream/signals.h"
+#include "stream/writer.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "storage/proc.h"
+#include "utils/acl.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+}
+
+// All that follows raises.
+namespace weir::runtime {
+namespace {
+
+struct Awaited {
+  Oid query;
+  int64 head;
+  bool done;
+};
+
+[[noreturn]] void cannot_sync(int code, const char* when, const char* hint) {
+  ereport(ERROR, errcode(code), errmsg("weir.sync() cannot be called %s", when),
+          errhint("%s", hint));
+}
+
+void check_may_sync() {
+  if (RecoveryInProgress()) {
+    cannot_sync(ERRCODE_READ_ONLY_SQL_TRANSACTION, "on a standby", "Call it on the primary.");
+  }
+  if (IsolationUsesXactSnapshot()) {
+    cannot_sync(
+        ERRCODE_INVALID_TRANSACTION_STATE, "above the isolation level READ COMMITTED",
+        "This transaction could not see the results. Call it before the transaction begins.");
+  }
+  if (stream::has_pending_events()) {
+    cannot_sync(ERRCODE_INVALID_TRANSACTION_STATE, "while this transaction has uncommitted events",
+                "Queries see events only once they are committed. Commit first.");
+  }
+  if (stream::my_database().worker == MyProc) {
+    cannot_sync(ERRCODE_FEATURE_NOT_SUPPORTED, "by a continuous query",
+                "It would wait for itself.");
+  }
+}
+
+pg::Array<Awaited> awaited_queries() {
+  pg::Array<Awaited> queries;
+  for (const catalog::Position& position : catalog::all_positions()) {
+    queries.push_back({position.query, catalog::read_head(position.stream).events, false});
+  }
+  return queries;
+}
+
+[[noreturn]] void report_failure(Oid query, const catalog::Status& status) {
+  const char* code = status.error_code;
+  const bool may_read = pg_class_aclcheck(query, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+  ereport(ERROR,
+          errcode(strlen(code) == 5 ? MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])
+                                    : ERRCODE_INTERNAL_ERROR),
+          errmsg("continuous view %s has failed%s%s", catalog::qualified_name(query),
+                 may_read ? ": " : "", may_read ? status.error_message : ""),
+          errhint("It loses nothing, and goes on once the cause is mended. To do without it, pause "
+                  "or drop it."));
+}
+
+// Whether the query has got there, is paused or is gone.
+bool is_done(const Awaited& awaited) {
+  const catalog::Position position = catalog::read_position(awaited.query);
+  const catalog::Status status = catalog::read_status(awaited.query);
+  if (!OidIsValid(position.stream) || status.paused) return true;
+  if (status.error_code == nullptr && position.next_event >= awaited.head && status.seeded &&
+      !has_retries(awaited.query)) {
+    return true;
+  }
+  // The worker does not even see what this transaction has created or resumed.
+  if (catalog::is_continuous_view(awaited.query)) {
+    stream::check_not_in_way({catalog::definition_of(awaited.query), catalog::kStepLock});
+  }
+  if (status.error_code != nullptr) report_failure(awaited.query, status);
+  return false;
+}
+
+[[noreturn]] void time_out(const pg::Array<Awaited>& queries) {
+  const Awaited* behind = std::ranges::find(queries, false, &Awaited::done);
+  ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("weir.sync() has reached its timeout"),
+          behind == queries.end()
+              ? 0
+              : errdetail("%s is still behind.", catalog::qualified_name(behind->query)),
+          errhint("weir.queries and weir.workers show what is going on."));
+}
+
+}  // namespace
+
+WEIR_SQL_FUNCTION(weir_sync) {
+  check_may_sync();
+  std::optional<TimestampTz> deadline;
+  if (!PG_ARGISNULL(0)) {
+    deadline = DatumGetTimestampTz(DirectFunctionCall2(
+        timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), PG_GETARG_DATUM(0)));
+  }
+  if (catalog::all_streams() == NIL) PG_RETURN_VOID();
+
+  // After one round, all that was committed has its place, and a failed query has had another try.
+  pg::Array<Awaited> queries;
+  if (!stream::wait_for_round(deadline, true)) time_out(queries);
+  queries = pg::with_latest_snapshot(awaited_queries);
+
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
+  for (int round = 0;; ++round) {
+    MemoryContext outer = MemoryContextSwitchTo(scratch);
+    pg::with_latest_snapshot([&] {
+      for (Awaited& awaited : queries) awaited.done = awaited.done || is_done(awaited);
+    });
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(scratch);
+    if (std::ranges::all_of(queries, &Awaited::done)) PG_RETURN_VOID();
+    stream::check_no_query_awaits_my_locks();
+    if (round > 1) stream::pause_briefly();
+    if (!stream::wait_for_round(deadline, true) ||
+        (deadline && GetCurrentTimestamp() > *deadline && round > 1)) {
+      time_out(queries);
+    }
+  }
+}
+
+}  // namespace weir::runtime

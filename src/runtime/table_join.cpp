@@ -1,0 +1,247 @@
+#include "runtime/table_join.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/column_ops.h"
+#include "engine/selection.h"
+#include "pg/nodes.h"
+#include "pg/transaction.h"
+#include "runtime/faults.h"
+#include "runtime/table_cache.h"
+
+namespace weir::runtime {
+namespace {
+
+using engine::Row;
+using Index = TableCache::Index;
+constexpr Index kNoRow = TableCache::kNoRow;
+
+// In the planner's units: starting the executor, and putting one row into the hash table.
+constexpr Cost kProbeOverhead = 2;
+constexpr Cost kLoadCostPerRow = 0.01;
+
+std::string name_of(const plan::Lookup& lookup) {
+  std::string name = lookup.outer ? "left join with" : "join with";
+  for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(lookup.from->rtable)) {
+    if (entry->rtekind == RTE_RESULT || entry->rtekind == RTE_JOIN) continue;
+    name.append(name.ends_with(" with") ? " " : ", ").append(entry->eref->aliasname);
+  }
+  return name;
+}
+
+// A batch whose row i is the event sources[i].
+engine::Batch repeat_events(const engine::Batch& events, std::span<const Row> sources,
+                            engine::Arena& arena) {
+  const auto rows = static_cast<Row>(sources.size());
+  const std::span columns(arena.filled(events.columns.size(), engine::Column{}),
+                          events.columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (events.columns[i].values != nullptr)
+      columns[i] = engine::gather(events.columns[i], sources, arena);
+  }
+  engine::Weight* weights = nullptr;
+  if (events.weights != nullptr) {
+    weights = arena.allocate<engine::Weight>(rows);
+    std::ranges::transform(sources, weights, [&](Row row) { return events.weights[row]; });
+  }
+  return {rows, columns, engine::all_rows(rows), weights};
+}
+
+// The pairs of an event and a match that will be the rows of the next output batch.
+template <typename Emit>
+class Pairs {
+ public:
+  Pairs(engine::Arena& arena, Emit emit)
+      : arena_(arena),
+        emit_(emit),
+        sources_(arena.allocate<Row>(engine::kBatchRows)),
+        matches_(arena.allocate<Index>(engine::kBatchRows)) {}
+
+  void add(Row source, Index match) {
+    sources_[count_] = source;
+    matches_[count_] = match;
+    if (++count_ == engine::kBatchRows) flush();
+  }
+
+  void flush() {
+    if (count_ == 0) return;
+    pg::check_for_interrupts();
+    const engine::Arena::Mark mark = arena_.mark();
+    emit_(std::span<const Row>(sources_, std::exchange(count_, 0)), matches_);
+    arena_.rewind(mark);
+  }
+
+ private:
+  engine::Arena& arena_;
+  Emit emit_;
+  Row* sources_;
+  Index* matches_;
+  Row count_ = 0;
+};
+
+class TableJoin final : public Operator {
+ public:
+  TableJoin(const plan::Lookup& lookup, Operator& next, Context& context)
+      : Operator(context, name_of(lookup)),
+        lookup_(lookup),
+        next_(next),
+        probe_(pg::call_in(context.memory.get(),
+                           [&] { return plan::probe_query(*context.plan, lookup); }),
+               context),
+        may_load_(!lookup.keys.empty()) {
+    for (const plan::Lookup::Key& key : lookup.keys) {
+      keys_.push_back(compile(key.of_event));
+      note_key(key.type);
+    }
+    if (lookup.residual != nullptr) residual_ = compile(lookup.residual);
+    if (may_load_) {
+      description_.state =
+          "a cached hash table, within weir.state_memory; index probes while that is cheaper";
+    } else {
+      description_.fallbacks.emplace_back("the server's join, for each batch");
+    }
+  }
+
+  void begin_step() override {
+    if (cache_ && !cache_->is_current()) cache_.reset();
+  }
+  [[nodiscard]] std::size_t cached_bytes() const override { return cache_ ? cache_->bytes() : 0; }
+  void release_cache(engine::Arena& /*arena*/) override { cache_.reset(); }
+
+  void push(const engine::Batch& batch, engine::Arena& arena) override {
+    if (!cache_ && may_load_) load_if_it_pays(batch.selection.size(), arena);
+    if (!cache_) return probe(batch, arena);
+    auto* matches = arena.allocate<Index>(batch.rows);
+    cache_->find(evaluate_all(keys_, batch, batch.selection, arena), batch.selection, matches,
+                 arena);
+    if (cache_->is_unique() && !(lookup_.outer && residual_)) {
+      join_in_place(batch, matches, arena);
+    } else {
+      join_chains(batch, matches, arena);
+    }
+  }
+
+ private:
+  void load_if_it_pays(std::size_t events, engine::Arena& arena) {
+    if (load_.statement == nullptr) {
+      load_ = prepare(pg::call([&] { return plan::load_query(lookup_); }), 0, context_);
+    }
+    const Plan& load = *load_.statement->planTree;
+    spent_ += kProbeOverhead + probe_.plan_for(events)->planTree->total_cost;
+    if (spent_ < load.total_cost + kLoadCostPerRow * load.plan_rows) return;
+    spent_ = 0;
+
+    auto cache = std::make_unique<TableCache>(lookup_, *context_.plan);
+    bool fits = false;
+    const auto error =
+        pg::try_subtransaction([&] { fits = cache->load(load_, state_memory_bytes() / 2, arena); });
+    // Loading computes rows that no event may ever match, so their errors are nobody's.
+    if (error && !is_fault_of_data(*error)) throw pg::Error(*error);
+    may_load_ = fits;
+    if (fits) cache_ = std::move(cache);
+  }
+
+  void add_outputs(const engine::Batch& batch, const Index* matches, engine::Arena& arena) const {
+    for (int i = 0; i < lookup_.outputs.size(); ++i) {
+      batch.columns[lookup_.outputs[i].column] =
+          cache_->rows().fetch(i, matches, batch.selection, batch.rows, arena);
+    }
+  }
+
+  static engine::Selection matched(engine::Selection rows, const Index* matches,
+                                   engine::Arena& arena) {
+    return engine::keep_rows(rows, arena, [&](Row row) { return matches[row] != kNoRow; });
+  }
+
+  // With at most one match each, the events stay where they are.
+  void join_in_place(engine::Batch batch, const Index* matches, engine::Arena& arena) {
+    if (!lookup_.outer) batch.selection = matched(batch.selection, matches, arena);
+    add_outputs(batch, matches, arena);
+    if (residual_) batch.selection = residual_->select(batch, batch.selection, arena);
+    if (!batch.selection.empty()) next_.push(batch, arena);
+  }
+
+  // In an outer join each event's matches are followed by a null row, kept if none of them is.
+  void join_chains(const engine::Batch& events, const Index* firsts, engine::Arena& arena) {
+    auto* has_match = arena.filled(events.rows, false);
+    Pairs pairs(arena, [&](std::span<const Row> sources, const Index* matches) {
+      engine::Batch batch = repeat_events(events, sources, arena);
+      add_outputs(batch, matches, arena);
+      engine::Selection passed = matched(batch.selection, matches, arena);
+      if (residual_) passed = residual_->select(batch, passed, arena);
+      for (const Row row : passed) has_match[sources[row]] = true;
+      const engine::Selection unmatched = engine::keep_rows(batch.selection, arena, [&](Row row) {
+        return matches[row] == kNoRow && !has_match[sources[row]];
+      });
+      auto* kept = arena.allocate<Row>(batch.rows);
+      batch.selection = {kept, std::ranges::merge(passed, unmatched, kept).out};
+      if (!batch.selection.empty()) next_.push(batch, arena);
+    });
+    for (const Row event : events.selection) {
+      for (Index match = firsts[event]; match != kNoRow; match = cache_->next(match)) {
+        pairs.add(event, match);
+      }
+      if (lookup_.outer) pairs.add(event, kNoRow);
+    }
+    pairs.flush();
+  }
+
+  // The server returns the matches in the order of their events, and the gaps are the unmatched.
+  void probe(const engine::Batch& events, engine::Arena& arena) {
+    engine::Batch found;
+    Pairs pairs(arena, [&](std::span<const Row> sources, const Index* matches) {
+      const engine::Batch batch = repeat_events(events, sources, arena);
+      for (int i = 0; i < lookup_.outputs.size(); ++i) {
+        auto* values = arena.filled<engine::Word>(batch.rows, 0);
+        auto* nulls = arena.filled<std::uint8_t>(batch.rows, 1);
+        for (const Row row : matched(batch.selection, matches, arena)) {
+          values[row] = found.columns[i + 1].values[matches[row]];
+          nulls[row] = found.columns[i + 1].nulls[matches[row]];
+        }
+        batch.columns[lookup_.outputs[i].column] = {values, nulls};
+      }
+      next_.push(batch, arena);
+    });
+    engine::Selection waiting = lookup_.outer ? events.selection : engine::Selection{};
+    const auto pass_events_up_to = [&](Row event) {
+      for (; !waiting.empty() && waiting[0] <= event; waiting = waiting.subspan(1)) {
+        if (waiting[0] != event) pairs.add(waiting[0], kNoRow);
+      }
+    };
+
+    Cursor cursor = probe_.open(events, events.selection);
+    const engine::Arena::Mark mark = arena.mark();
+    while ((found = cursor.fetch(arena)).rows > 0) {
+      for (const Row match : found.selection) {
+        const auto event = static_cast<Row>(found.columns[0].values[match]);
+        pass_events_up_to(event);
+        pairs.add(event, match);
+      }
+      pairs.flush();
+      arena.rewind(mark);
+    }
+    pass_events_up_to(events.rows);
+    pairs.flush();
+  }
+
+  const plan::Lookup& lookup_;
+  Operator& next_;
+  BatchSelect probe_;
+
+  engine::Expressions keys_;
+  engine::ExpressionPtr residual_;
+  bool may_load_;
+  plan::PlannedSelect load_;
+  Cost spent_ = 0;  // on probes since the last load
+  std::unique_ptr<TableCache> cache_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> make_table_join(const plan::Lookup& lookup, Operator& next,
+                                          Context& context) {
+  return std::make_unique<TableJoin>(lookup, next, context);
+}
+
+}  // namespace weir::runtime

@@ -1,0 +1,35 @@
+// Tells whether any of some tables has been written since a snapshot, so that a copy of them is
+// never used stale. Writers count their commits in stream/commit.cpp. For a database's worker only.
+#pragma once
+
+#include <vector>
+
+#include "stream/signals.h"
+
+namespace weir::runtime {
+
+class TableWatch {
+ public:
+  // Take the snapshot afterwards.
+  explicit TableWatch(const std::vector<Oid>& tables);
+  TableWatch(const TableWatch&) = delete;
+  TableWatch& operator=(const TableWatch&) = delete;
+  ~TableWatch();
+
+  // False also if it cannot be told.
+  [[nodiscard]] bool unchanged() const;
+
+  // Frees the slots that an earlier worker of this database left behind.
+  static void clear_all();
+
+ private:
+  struct Watched {
+    stream::TableWatch* slot;
+    uint64 version;
+  };
+  std::vector<Watched> watched_;
+  uint64 prepared_version_;
+  bool reliable_ = true;
+};
+
+}  // namespace weir::runtime

@@ -1,0 +1,123 @@
+#include "runtime/table_writer.h"
+
+#include <array>
+#include <utility>
+
+#include "catalog/schema.h"
+#include "pg/compat.h"
+#include "pg/rows.h"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// All of it raises.
+class Writer {
+ public:
+  Writer(Oid table, std::span<const engine::Column> columns, ItemPointerData* places)
+      : table_(table_open(table, RowExclusiveLock)),
+        executor_(CreateExecutorState()),
+        columns_(columns),
+        places_(places),
+        outer_(MemoryContextSwitchTo(executor_->es_query_cxt)),
+        target_(makeNode(ResultRelInfo)) {
+    InitResultRelInfo(target_, table_, 0, nullptr, 0);
+    ExecOpenIndices(target_, false);
+  }
+
+  void write(engine::Row row) {
+    TupleTableSlot* slot = fill_slot(row);
+    if (places_ == nullptr || !ItemPointerIsValid(&places_[row])) {
+      waiting_rows_[waiting_++] = row;
+      if (waiting_ == kInsertedAtOnce) insert_waiting();
+      return;
+    }
+    const BlockNumber block = ItemPointerGetBlockNumber(&places_[row]);
+    if (block != std::exchange(pruned_, block)) pg::prune_page(table_, block);
+    pg::update_row(target_, &places_[row], slot, executor_);
+    places_[row] = slot->tts_tid;
+    ResetPerTupleExprContext(executor_);
+  }
+
+  void finish() {
+    insert_waiting();
+    ExecResetTupleTable(executor_->es_tupleTable, false);
+    ExecCloseIndices(target_);
+    MemoryContextSwitchTo(outer_);
+    FreeExecutorState(executor_);
+    table_close(table_, NoLock);
+    CommandCounterIncrement();
+  }
+
+ private:
+  static constexpr int kInsertedAtOnce = 128;
+
+  TupleTableSlot* fill_slot(engine::Row row) {
+    TupleTableSlot*& slot = slots_[waiting_];
+    if (slot == nullptr) slot = table_slot_create(table_, &executor_->es_tupleTable);
+    ExecClearTuple(slot);
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      slot->tts_values[i] = columns_[i].values[row];
+      slot->tts_isnull[i] = columns_[i].is_null(row);
+    }
+    return ExecStoreVirtualTuple(slot);
+  }
+
+  void insert_waiting() {
+    if (waiting_ == 0) return;
+    CHECK_FOR_INTERRUPTS();
+    table_multi_insert(table_, slots_.data(), waiting_, GetCurrentCommandId(true), 0, nullptr);
+    for (int i = 0; i < waiting_; ++i) {
+      pg::insert_index_entries(target_, slots_[i], executor_);
+      if (places_ != nullptr) places_[waiting_rows_[i]] = slots_[i]->tts_tid;
+      ResetPerTupleExprContext(executor_);
+    }
+    waiting_ = 0;
+  }
+
+  Relation table_;
+  EState* executor_;
+  std::span<const engine::Column> columns_;
+  ItemPointerData* places_;
+  MemoryContext outer_;
+  ResultRelInfo* target_;
+  std::array<TupleTableSlot*, kInsertedAtOnce> slots_ = {};
+  std::array<engine::Row, kInsertedAtOnce> waiting_rows_ = {};
+  int waiting_ = 0;
+  BlockNumber pruned_ = InvalidBlockNumber;
+};
+
+}  // namespace
+
+Oid find_table(const char* storage, const plan::TableLayout& layout) {
+  const Oid table =
+      catalog::internal_relation(catalog::storage_relation_name(storage, layout.purpose));
+  Relation relation = table_open(table, AccessShareLock);
+  TupleDesc descriptor = RelationGetDescr(relation);
+  bool fits = descriptor->natts == layout.columns.size();
+  for (int i = 0; fits && i < descriptor->natts; ++i) {
+    fits = TupleDescAttr(descriptor, i)->atttypid == layout.columns[i].type.type;
+  }
+  if (!fits) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("table %s does not fit the query that it belongs to",
+                   catalog::qualified_name(table)),
+            errhint("Drop the continuous view, and create it again."));
+  }
+  table_close(relation, NoLock);
+  return table;
+}
+
+void write_rows(Oid table, std::span<const engine::Column> columns, engine::Selection rows,
+                ItemPointerData* places) {
+  pg::call([&] {
+    Writer writer(table, columns, places);
+    for (const engine::Row row : rows) writer.write(row);
+    writer.finish();
+  });
+}
+
+}  // namespace weir::runtime

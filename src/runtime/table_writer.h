@@ -1,0 +1,23 @@
+// Writes columns to a result or state table, through the table access method.
+#pragma once
+
+#include <span>
+
+#include "engine/batch.h"
+#include "plan/layout.h"
+
+extern "C" {
+#include "storage/itemptr.h"
+}
+
+namespace weir::runtime {
+
+// Finds the table, and makes sure that it is as the layout says. Raises.
+Oid find_table(const char* storage, const plan::TableLayout& layout);
+
+// Writes the rows and their index entries. If there are `places`, by row, a row with a valid one
+// replaces the row that is there, and each is set to where its row now is.
+void write_rows(Oid table, std::span<const engine::Column> columns, engine::Selection rows,
+                ItemPointerData* places);
+
+}  // namespace weir::runtime

@@ -1,0 +1,167 @@
+// A database's background worker. It runs rounds while there is work, and sleeps on its latch when
+// there is none. It leaves if the database has no stream, or if another database needs its slot;
+// the launcher starts one again when one is wanted.
+
+#include <algorithm>
+#include <csignal>
+
+#include "catalog/schema.h"
+#include "pg/transaction.h"
+#include "runtime/scheduler.h"
+#include "runtime/table_watch.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "storage/sinval.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// In microseconds. Under a flood of small commits, rounds this far apart each take many of them,
+// and leave the processor to the writers.
+constexpr int64 kRoundInterval = 1000;
+constexpr int64 kShortestTurn = USECS_PER_SEC;  // of a busy worker, while other databases wait
+
+// Whether the worker leaves of its own accord, with nothing left undone.
+bool finished = false;
+
+void detach(int /*code*/, Datum /*argument*/) {
+  stream::Database& database = stream::my_database();
+  TableWatch::clear_all();
+  database.current_query = InvalidOid;
+  if (!finished) database.wanted = true;
+  database.worker = nullptr;
+  stream::wake_launcher();
+}
+
+// Raises.
+bool attach(stream::Database& database) {
+  LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE);
+  const bool free = database.worker == nullptr && database.holds == 0;
+  if (free) {
+    database.worker = MyProc;
+    database.wake_at = 0;
+  } else {
+    database.wanted = true;
+  }
+  LWLockRelease(stream::signals().lock);
+  if (free) on_shmem_exit(detach, 0);
+  return free;
+}
+
+// Raises.
+void connect(Oid database) {
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+  BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+  const auto set = [](const char* name, const char* value) {
+    if (GetConfigOption(name, true, false) != nullptr)
+      SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  };
+  set("default_transaction_isolation", "read committed");
+  set("default_transaction_read_only", "off");
+  set("search_path", "pg_catalog, pg_temp");
+  set("transaction_timeout", "0");
+  // A step that a crash loses is simply done again, from events that came before it in the WAL.
+  set("synchronous_commit", "off");
+  // For the locks that a step cannot foresee. While it waits, so do all other queries.
+  set("lock_timeout", "100ms");
+}
+
+// Raises.
+void sleep_until(std::optional<TimestampTz> time) {
+  long timeout = time ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), *time) : -1;
+  // Statistics are held back for a while, and autovacuum needs them.
+  if (const long again = pgstat_report_stat(false); again > 0) {
+    timeout = timeout < 0 ? again : std::min(timeout, again);
+  }
+  pgstat_report_activity(STATE_IDLE, nullptr);
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout < 0 ? 0 : WL_TIMEOUT),
+            std::min<long>(timeout, INT_MAX), PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+}
+
+// Returns whether the settings were read again.
+bool handle_signals() {
+  const bool reload = ConfigReloadPending != 0;
+  try {
+    pg::call([&] {
+      if (reload) {
+        ConfigReloadPending = 0;
+        ProcessConfigFile(PGC_SIGHUP);
+      }
+      if (catchupInterruptPending != 0) ProcessCatchupInterrupt();
+      CHECK_FOR_INTERRUPTS();
+    });
+  } catch (const pg::Error& error) {
+    // Between rounds there is nothing to cancel.
+    if (error.sqlstate() != ERRCODE_QUERY_CANCELED) throw;
+  }
+  return reload;
+}
+
+void serve(stream::Database& database) {
+  Scheduler scheduler;
+  const TimestampTz started = GetCurrentTimestamp();
+  for (std::optional<TimestampTz> due = 0;;) {
+    if (handle_signals()) {
+      scheduler.settings_changed();
+      due = 0;
+    }
+    const TimestampTz now = GetCurrentTimestamp();
+    const bool has_work = database.wanted || (due && *due <= now);
+    if (stream::signals().workers_are_short && now - started > (has_work ? kShortestTurn : 0)) {
+      pg::call([&] { LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE); });
+      database.wake_at = due ? std::max(*due, now) : 0;
+      pg::call([&] { LWLockRelease(stream::signals().lock); });
+      return;
+    }
+    if (!has_work) {
+      pg::call([&] { sleep_until(due); });
+      continue;
+    }
+
+    database.wanted = false;
+    pg::call([] { pgstat_report_activity(STATE_RUNNING, "running continuous queries"); });
+    scheduler.run_round();
+    if (scheduler.is_jobless() && !database.wanted) return;
+    due = scheduler.next_round();
+    pg::call([] { pgstat_report_stat(false); });
+    const int64 spare = now + kRoundInterval - GetCurrentTimestamp();
+    if (spare > 0 && database.wanted && database.served == database.tickets) {
+      pg_usleep(std::min(spare, kRoundInterval));
+    }
+  }
+}
+
+bool has_extension() {
+  bool installed = false;
+  const auto error =
+      pg::try_transaction([&] { installed = OidIsValid(pg::call(catalog::internal_schema)); });
+  if (error) throw pg::Error(*error);
+  return installed;
+}
+
+}  // namespace
+
+extern "C" PGDLLEXPORT void weir_worker_main(Datum argument) {
+  connect(DatumGetObjectId(argument));
+  // The launcher also starts a worker just to see whether a database has the extension.
+  if (stream::find_database(MyDatabaseId) == nullptr && !pg::entry(has_extension)) return;
+  stream::Database& database = stream::my_database();
+  if (!attach(database)) return;
+  pg::entry([&] { serve(database); });
+  finished = true;
+}
+
+}  // namespace weir::runtime
