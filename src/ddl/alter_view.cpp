@@ -1,0 +1,119 @@
+// ALTER of a continuous view: its options, PAUSE and RESUME, its owner and its columns' names.
+
+#include "catalog/options.h"
+#include "catalog/progress.h"
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "ddl/command.h"
+#include "ddl/storage.h"
+#include "ddl/streams.h"
+#include "pg/identity.h"
+#include "pg/nodes.h"
+#include "pg/transaction.h"
+#include "plan/sources.h"
+#include "stream/commit.h"
+
+extern "C" {
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+void set_paused(Oid view, bool paused) {
+  pg::with_latest_snapshot([&] {
+    catalog::Status status = catalog::read_status(view);
+    // The error that it paused at is past; and a failed query that is paused keeps its reason.
+    if (status.paused && !paused) status.error_code = status.error_message = nullptr;
+    status.paused = paused;
+    catalog::write_status(view, status);
+  });
+}
+
+void change_options(Oid view, const List* changes, bool reset, List*& options) {
+  for (DefElem* change : pg::each<DefElem>(changes)) {
+    const std::string_view name = change->defname;
+    if (name == "paused") {
+      set_paused(
+          view,
+          !reset && catalog::OptionReader(changes, "continuous view").boolean("paused", false));
+    } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings") {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
+              errhint("Drop the view, and create it again."));
+    } else {
+      catalog::check_option_names(list_make1(change),
+                                  [](const List* known) { catalog::read_view_options(known); });
+      options =
+          catalog::with_option(options, change->defname, reset ? nullptr : defGetString(change));
+    }
+  }
+}
+
+}  // namespace
+
+bool alter_view(const Command& command) {
+  auto* statement = pg::as<AlterTableStmt>(command.statement());
+  if (!catalog::is_continuous_view(peek(statement->relation))) return false;
+  PreventCommandIfReadOnly("ALTER VIEW");
+  statement = pg::copy(statement);
+  const Oid view = lock_owned(statement->relation, AlterTableGetLockLevel(statement->cmds));
+  LockRelationOid(catalog::definition_of(view), catalog::kCommandLock);
+
+  const catalog::SortedOptions before = catalog::stored_view_options(view);
+  List* ours = list_copy(before.ours);
+  List* actions = NIL;
+  for (AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
+    if (action->subtype == AT_SetRelOptions || action->subtype == AT_ResetRelOptions) {
+      const bool reset = action->subtype == AT_ResetRelOptions;
+      const catalog::SortedOptions changes = catalog::sort_options(pg::as<List>(action->def));
+      change_options(view, changes.ours, reset, ours);
+      if (!reset &&
+          catalog::OptionReader(changes.stock, "view").boolean("security_invoker", false)) {
+        plan::refuse("security_invoker",
+                     "A continuous query runs as its owner. Leave the option out.");
+      }
+      action->def = pg::as(changes.stock);
+      if (changes.stock == NIL) continue;
+    }
+    actions = lappend(actions, action);
+  }
+  catalog::read_view_options(ours);
+
+  if (actions != NIL) {
+    // The server checks all of a view's options, and does not know ours.
+    catalog::store_view_options(view, {NIL, before.stock});
+    statement->cmds = actions;
+    command.run(statement);
+    give_storage_to_owner(view);
+  }
+  if (actions != NIL || !equal(ours, before.ours)) {
+    catalog::store_view_options(view, {ours, catalog::stored_view_options(view).stock});
+  }
+  stream::note_definitions_changed();
+  return true;
+}
+
+bool rename_column(const Command& command) {
+  const auto* statement = pg::as<RenameStmt>(command.statement());
+  const Oid relation =
+      statement->renameType == OBJECT_COLUMN ? peek(statement->relation) : InvalidOid;
+  if (!OidIsValid(relation) || !OidIsValid(catalog::internal_schema())) return false;
+  command.run(statement);
+  rename_stream_column(relation, statement->subname, statement->newname);
+  // CREATE INDEX relies on the result table's having the same names.
+  if (catalog::is_continuous_view(relation)) {
+    LockRelationOid(catalog::definition_of(relation), catalog::kCommandLock);
+    pg::run_as_superuser(
+        psprintf("ALTER TABLE %s RENAME %s TO %s",
+                 catalog::qualified_storage_name(catalog::view_options(relation).storage, nullptr),
+                 quote_identifier(statement->subname), quote_identifier(statement->newname)));
+  }
+  return true;
+}
+
+}  // namespace weir::ddl

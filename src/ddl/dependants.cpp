@@ -1,0 +1,130 @@
+#include "ddl/dependants.h"
+
+#include "catalog/schema.h"
+#include "catalog/stream.h"
+#include "catalog/view.h"
+#include "pg/nodes.h"
+#include "pg/rows.h"
+#include "plan/plan.h"
+#include "stream/retention.h"
+
+extern "C" {
+#include "catalog/objectaddress.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+// The first valid result of `visit(address)` over the objects that depend on this one.
+template <typename Visit>
+Oid find_in_dependants(Oid catalog, Oid object, Visit visit) {
+  check_stack_depth();
+  Oid found = InvalidOid;
+  pg::OrderedScan scan(DependRelationId, DependReferenceIndexId,
+                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(catalog)),
+                        pg::index_key(2, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object))},
+                       SnapshotSelf);
+  pg::scan_in_order(scan, [&](pg::RowView row) {
+    const auto* link = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row.tuple));
+    found = visit(ObjectAddress{link->classid, link->objid, link->objsubid});
+    return !OidIsValid(found);
+  });
+  return found;
+}
+
+Oid view_of_rule(Oid rule) {
+  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
+                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
+                       SnapshotSelf);
+  const pg::RowView row = scan.next();
+  const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
+  scan.end();
+  return get_rel_relkind(relation) == RELKIND_VIEW ? relation : InvalidOid;
+}
+
+// A continuous view that uses the object on the way from its stream.
+Oid continuous_dependant(Oid catalog, Oid object) {
+  return find_in_dependants(catalog, object, [&](ObjectAddress dependant) -> Oid {
+    const Oid view =
+        dependant.classId == RewriteRelationId ? view_of_rule(dependant.objectId) : InvalidOid;
+    if (!OidIsValid(view) || (catalog == RelationRelationId && view == object)) return InvalidOid;
+    if (catalog::is_internal(view)) return catalog::user_of_storage(view);
+    const Oid found = continuous_dependant(RelationRelationId, view);
+    return OidIsValid(found) && plan::reads_stream(catalog::query_of_view(view)) ? found
+                                                                                 : InvalidOid;
+  });
+}
+
+Oid declared_state_type(Oid aggregate) {
+  return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggtranstype, ObjectIdGetDatum(aggregate));
+}
+
+// A continuous view whose aggregates or their inputs are of the type.
+Oid view_with_states_of(Oid type) {
+  const List* views = catalog::all_continuous_views();
+  for (int i = 0; i < list_length(views); ++i) {
+    const plan::Plan* plan =
+        plan::make_plan(catalog::query_of_view(catalog::definition_of(list_nth_oid(views, i))));
+    for (int n = 0; plan->grouping != nullptr && n < plan->grouping->aggregates.size(); ++n) {
+      const plan::AggregateCall& call = plan->grouping->aggregates[n];
+      if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr) continue;
+      bool uses = call.aggref != nullptr && declared_state_type(call.aggref->aggfnoid) == type;
+      for (const Node* input : pg::each<Node>(call.inputs)) uses = uses || exprType(input) == type;
+      if (uses) return list_nth_oid(views, i);
+    }
+  }
+  return InvalidOid;
+}
+
+Oid holder_of_text(Oid type) {
+  const Oid holder = find_in_dependants(TypeRelationId, type, [](ObjectAddress dependant) -> Oid {
+    const Oid id = dependant.objectId;
+    if (dependant.classId == TypeRelationId) return holder_of_text(id);
+    if (dependant.classId != RelationRelationId || dependant.objectSubId == 0) return InvalidOid;
+    if (catalog::is_stream(id) && stream::has_retained_events(id)) return id;
+    const Oid row_type = get_rel_type_id(id);
+    return OidIsValid(row_type) ? holder_of_text(row_type) : InvalidOid;
+  });
+  return OidIsValid(holder) ? holder : view_with_states_of(type);
+}
+
+}  // namespace
+
+bool has_continuous_dependant(Oid catalog, Oid object) {
+  return OidIsValid(continuous_dependant(catalog, object));
+}
+
+void check_may_replace(Oid catalog, Oid object) {
+  const Oid view = continuous_dependant(catalog, object);
+  if (!OidIsValid(view)) return;
+  const ObjectAddress address{catalog, object, 0};
+  ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+          errmsg("cannot replace %s, because continuous view %s uses it",
+                 getObjectDescription(&address, false), catalog::qualified_name(view)),
+          errdetail("The view's state was computed with it as it is now."),
+          errhint("Drop the continuous view first, and create it again afterwards."));
+}
+
+void check_may_respell(Oid type) {
+  if (!OidIsValid(type) || !OidIsValid(catalog::internal_schema())) return;
+  const Oid holder = holder_of_text(type);
+  if (!OidIsValid(holder)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot change type %s, because %s has stored values of it", format_type_be(type),
+                 catalog::qualified_name(holder)),
+          errdetail("They are stored as text, which could then not be read back."),
+          catalog::is_stream(holder)
+              ? errhint("Let its queries catch up, and TRUNCATE the stream first.")
+              : errhint("Drop the continuous view first, and create it again afterwards."));
+}
+
+}  // namespace weir::ddl

@@ -1,0 +1,241 @@
+// The server's hooks: which statement goes to which file.
+
+#include <algorithm>
+#include <utility>
+
+#include "catalog/options.h"
+#include "catalog/schema.h"
+#include "catalog/stream.h"
+#include "catalog/view.h"
+#include "ddl/command.h"
+#include "ddl/dependants.h"
+#include "ddl/storage.h"
+#include "ddl/streams.h"
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "runtime/launcher.h"
+#include "stream/commit.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "commands/dbcommands.h"
+#include "nodes/makefuncs.h"
+#include "parser/analyze.h"
+#include "parser/parse_type.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+ProcessUtility_hook_type next_utility_hook = nullptr;
+object_access_hook_type next_access_hook = nullptr;
+post_parse_analyze_hook_type next_analyze_hook = nullptr;
+
+bool may_create_databases() {
+  HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+  if (role == nullptr) return false;
+  const bool may = reinterpret_cast<Form_pg_authid>(GETSTRUCT(role))->rolcreatedb;
+  ReleaseSysCache(role);
+  return may || superuser();
+}
+
+// A worker's connection would make these fail.
+void clear_database(const char* name, bool is_template) {
+  const Oid database = get_database_oid(name, true);
+  stream::note_databases_changed();
+  if (OidIsValid(database) &&
+      (is_template ? may_create_databases() : pg::owns_database(database))) {
+    runtime::hold_off_worker(database);
+  }
+}
+
+const char* template_of(const CreatedbStmt* statement) {
+  DefElem* option = catalog::find_option(statement->options, "template");
+  return option == nullptr || option->arg == nullptr ? "template1" : defGetString(option);
+}
+
+// Nothing tells which streams and tables it wrote, or whether it changed definitions.
+void commit_prepared(const Command& command) {
+  stream::ChangeCounter& counter = stream::signals().prepared;
+  counter.begin();
+  PG_TRY();
+  { command.run(); }
+  PG_FINALLY();
+  { counter.end(); }
+  PG_END_TRY();
+  stream::Database* database =
+      OidIsValid(catalog::internal_schema()) ? &stream::my_database() : nullptr;
+  if (database == nullptr) return;
+  database->in_use = true;
+  stream::wake(*database);
+}
+
+void check_row_type(const AlterTableStmt* statement, Oid relation) {
+  if (!OidIsValid(relation) ||
+      std::ranges::none_of(pg::each<AlterTableCmd>(statement->cmds),
+                           [](const AlterTableCmd* action) {
+                             return action->subtype == AT_AddColumn ||
+                                    action->subtype == AT_DropColumn ||
+                                    action->subtype == AT_AlterColumnType;
+                           }) ||
+      !pg::owns_relation(relation)) {
+    return;
+  }
+  const List* family = find_all_inheritors(relation, NoLock, nullptr);
+  for (int i = 0; i < list_length(family); ++i)
+    check_may_respell(get_rel_type_id(list_nth_oid(family, i)));
+}
+
+bool drop(const Command& command) {
+  const auto* statement = pg::as<DropStmt>(command.statement());
+  const ObjectType type = statement->removeType;
+  if (type == OBJECT_EXTENSION) drop_all_storage();
+  if (type == OBJECT_INDEX) return name_index(command);
+  if (type != OBJECT_TABLE && type != OBJECT_VIEW && type != OBJECT_FOREIGN_TABLE) return false;
+  bool all_internal = true;
+  for (List* parts : pg::each<List>(statement->objects)) {
+    const RangeVar* name = makeRangeVarFromNameList(parts);
+    if (command.subject() != syntax::Subject::kStock) check_subject(command, peek(name));
+    all_internal = all_internal && name->schemaname != nullptr &&
+                   strcmp(name->schemaname, catalog::kInternalSchema) == 0;
+  }
+  if (!all_internal || !OidIsValid(catalog::internal_schema())) return false;
+  // A dump with --clean drops the storage too, which has by then gone with its stream or view.
+  DropStmt* lenient = pg::copy(statement);
+  lenient->missing_ok = true;
+  command.run(lenient);
+  return true;
+}
+
+bool rename(const Command& command) {
+  const auto* statement = pg::as<RenameStmt>(command.statement());
+  if (statement->renameType == OBJECT_DATABASE) clear_database(statement->subname, false);
+  if (statement->renameType == OBJECT_INDEX) return name_index(command);
+  if (command.subject() != syntax::Subject::kStock)
+    check_subject(command, peek(statement->relation));
+  return rename_column(command);
+}
+
+// Returns whether the statement has been run.
+bool dispatch(const Command& command) {
+  Node* statement = command.statement();
+  switch (nodeTag(statement)) {
+    case T_CreateForeignTableStmt:
+      return create_stream(command);
+    case T_ViewStmt:
+      return create_view(command);
+    case T_AlterTableStmt: {
+      const Oid relation = peek(pg::as<AlterTableStmt>(statement)->relation);
+      check_subject(command, relation);
+      check_row_type(pg::as<AlterTableStmt>(statement), relation);
+      return alter_view(command) || alter_stream(command);
+    }
+    case T_AlterObjectSchemaStmt:
+      if (command.subject() != syntax::Subject::kStock) {
+        check_subject(command, peek(pg::as<AlterObjectSchemaStmt>(statement)->relation));
+      }
+      return false;
+    case T_RenameStmt:
+      return rename(command);
+    case T_DropStmt:
+      return drop(command);
+    case T_TruncateStmt:
+      return truncate(command);
+    case T_IndexStmt:
+      return create_index(command);
+    case T_AlterEnumStmt:
+      if (const auto* change = pg::as<AlterEnumStmt>(statement); change->oldVal != nullptr) {
+        check_may_respell(typenameTypeId(nullptr, makeTypeNameFromNameList(change->typeName)));
+      }
+      return false;
+    case T_RefreshMatViewStmt:
+      if (catalog::is_internal(peek(pg::as<RefreshMatViewStmt>(statement)->relation))) {
+        stream::note_definitions_changed();  // a restore is complete
+      }
+      return false;
+    case T_DropRoleStmt:
+      drop_all_storage();
+      return false;
+    case T_TransactionStmt:
+      if (pg::as<TransactionStmt>(statement)->kind != TRANS_STMT_COMMIT_PREPARED) return false;
+      commit_prepared(command);
+      return true;
+    case T_CreatedbStmt:
+      clear_database(template_of(pg::as<CreatedbStmt>(statement)), true);
+      return false;
+    case T_DropdbStmt:
+      clear_database(pg::as<DropdbStmt>(statement)->dbname, false);
+      return false;
+    case T_AlterDatabaseStmt:
+      if (const auto* change = pg::as<AlterDatabaseStmt>(statement);
+          catalog::find_option(change->options, "tablespace") != nullptr) {
+        clear_database(change->dbname, false);
+      }
+      return false;
+    default:
+      return false;
+  }
+}
+
+void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
+                ProcessUtilityContext context, ParamListInfo parameters,
+                QueryEnvironment* environment, DestReceiver* receiver,
+                QueryCompletion* completion) {
+  const Command command{next_utility_hook != nullptr ? next_utility_hook : standard_ProcessUtility,
+                        planned,
+                        text,
+                        read_only_tree,
+                        context,
+                        parameters,
+                        environment,
+                        receiver,
+                        completion};
+  const bool controls_transaction = IsA(command.statement(), TransactionStmt);
+  if (!dispatch(command)) command.run();
+  if (!controls_transaction) drop_storage_of_views();
+}
+
+void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
+  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
+  if (access == OAT_DROP && catalog == RelationRelationId) {
+    if (part != 0 && catalog::is_stream(object))
+      drop_stream_column(object, static_cast<AttrNumber>(part));
+    if (part == 0 && (catalog::is_stream(object) || catalog::is_continuous_view(object)))
+      note_dropped(object);
+  } else if (access == OAT_POST_CREATE && catalog == ProcedureRelationId &&
+             get_func_name(object) != nullptr && get_func_prokind(object) == PROKIND_AGGREGATE) {
+    // Being visible already, it is one that CREATE OR REPLACE AGGREGATE is changing.
+    check_may_replace(ProcedureRelationId, object);
+  }
+}
+
+void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
+  if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
+  if (query->resultRelation == 0) return;
+  const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
+  if (target->relkind == RELKIND_VIEW && catalog::is_continuous_view(target->relid)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("cannot write to continuous view \"%s\"", get_rel_name(target->relid)),
+            errhint("Write events to its stream. TRUNCATE empties the view."));
+  }
+}
+
+}  // namespace
+
+void install_hooks() {
+  next_utility_hook = std::exchange(ProcessUtility_hook, on_utility);
+  next_access_hook = std::exchange(object_access_hook, on_access);
+  next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
+  stream::install_commit_callbacks(drop_all_storage);
+}
+
+}  // namespace weir::ddl

@@ -1,0 +1,11 @@
+// Starts a continuous view whose tables are empty, after CREATE or TRUNCATE.
+#pragma once
+
+#include "pg/server.h"
+
+namespace weir::ddl {
+
+// It will read all retained events, or only those that are committed from now on.
+void start_view(Oid view, Oid stream, bool at_latest);
+
+}  // namespace weir::ddl

@@ -1,0 +1,93 @@
+#include "ddl/storage.h"
+
+#include "catalog/progress.h"
+#include "catalog/schema.h"
+#include "pg/nodes.h"
+#include "pg/transaction.h"
+#include "stream/commit.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "commands/tablecmds.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+struct Dropped {
+  Oid relation;
+  bool is_view;
+  List* storage;
+};
+
+// Those of this transaction. A drop may have been rolled back since.
+List* dropped = NIL;
+
+bool exists(Oid relation) { return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation)); }
+
+void drop_storage(const Dropped& entry) {
+  // A view's definition, which steps lock first, was created first; and so was segment 0.
+  ObjectAddresses* objects = new_object_addresses();
+  for (int i = 0; i < list_length(entry.storage); ++i) {
+    const ObjectAddress object{RelationRelationId, list_nth_oid(entry.storage, i), 0};
+    LockRelationOid(object.objectId, AccessExclusiveLock);
+    if (exists(object.objectId)) add_exact_object_address(&object, objects);
+  }
+  performMultipleDeletions(objects, DROP_CASCADE,
+                           PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+  pg::renew_snapshot();
+  if (OidIsValid(catalog::internal_schema())) catalog::forget_progress(entry.relation);
+}
+
+void drop_storage(bool of_streams) {
+  if (dropped == NIL) return;
+  pg::push_latest_snapshot();
+  for (int i = 0; i < list_length(dropped);) {
+    const auto* entry = static_cast<Dropped*>(list_nth(dropped, i));
+    // A view's entry is dealt with in the statement that made it, and shares its fate.
+    if (entry->is_view) {
+      dropped = list_delete_nth_cell(dropped, i);
+    } else {
+      ++i;
+    }
+    if ((entry->is_view || of_streams) && !exists(entry->relation)) drop_storage(*entry);
+  }
+  PopActiveSnapshot();
+}
+
+}  // namespace
+
+void give_storage_to_owner(Oid relation) {
+  const List* storage = catalog::storage_of(relation);
+  for (int i = 0; i < list_length(storage); ++i) {
+    const Oid table = list_nth_oid(storage, i);
+    if (catalog::owner_of(table) == catalog::owner_of(relation)) continue;
+    ATExecChangeOwner(table, catalog::owner_of(relation), true, AccessExclusiveLock);
+    CommandCounterIncrement();
+  }
+}
+
+void note_dropped(Oid relation) {
+  stream::note_definitions_changed();
+  const List* storage = catalog::storage_of(relation);
+  const bool is_view = get_rel_relkind(relation) == RELKIND_VIEW;
+  MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+  if (dropped == NIL) {
+    auto* forget = pg::make<MemoryContextCallback>();
+    forget->func = [](void*) { dropped = NIL; };
+    MemoryContextRegisterResetCallback(TopTransactionContext, forget);
+  }
+  dropped = lappend(dropped, pg::make(Dropped{relation, is_view, list_copy(storage)}));
+  MemoryContextSwitchTo(outer);
+}
+
+void drop_storage_of_views() { drop_storage(false); }
+
+void drop_all_storage() { drop_storage(true); }
+
+}  // namespace weir::ddl

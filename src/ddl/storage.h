@@ -1,0 +1,19 @@
+// Keeps the internal relations of a stream or a view in step with it: they have its owner, and go
+// when it goes, however it is dropped.
+#pragma once
+
+#include "pg/server.h"
+
+namespace weir::ddl {
+
+void give_storage_to_owner(Oid relation);
+
+// Called just before the server drops a stream or a continuous view.
+void note_dropped(Oid relation);
+
+// A view's storage goes at the end of the statement, since it depends on other objects. A stream's
+// goes at the commit, so that an open transaction does not keep the sequencer from its segments.
+void drop_storage_of_views();
+void drop_all_storage();
+
+}  // namespace weir::ddl

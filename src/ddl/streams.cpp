@@ -1,0 +1,231 @@
+// CREATE and ALTER of a stream, which by now are statements about a foreign table.
+
+#include "ddl/streams.h"
+
+#include <algorithm>
+
+#include "catalog/options.h"
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "ddl/command.h"
+#include "ddl/storage.h"
+#include "pg/identity.h"
+#include "pg/nodes.h"
+#include "stream/commit.h"
+#include "stream/log.h"
+#include "stream/retention.h"
+
+extern "C" {
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "executor/executor.h"
+#include "foreign/foreign.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+void check_event_time(Oid stream) {
+  const char* name = catalog::stream_options(stream).event_time;
+  if (name == nullptr) return;
+  const AttrNumber column = get_attnum(stream, name);
+  if (column <= 0) {
+    ereport(
+        ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+        errmsg("stream \"%s\" has no column \"%s\" for its event_time", get_rel_name(stream), name),
+        errhint("Name a column of type timestamptz or timestamp, or reset the option."));
+  }
+  const Oid type = getBaseType(get_atttype(stream, column));
+  if (type != TIMESTAMPTZOID && type != TIMESTAMPOID) {
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("the event_time column \"%s\" is not of type timestamptz or timestamp", name));
+  }
+}
+
+pg::Array<catalog::StreamColumn> columns_of(Oid stream) {
+  Relation relation = table_open(stream, AccessShareLock);
+  const auto columns = catalog::stream_columns(relation, catalog::stream_options(stream));
+  table_close(relation, NoLock);
+  return columns;
+}
+
+// As in a table, the events that are already there get a new column's default.
+void fill_added_column(Oid stream, const catalog::StreamColumn& column) {
+  Relation relation = table_open(stream, NoLock);
+  const FormData_pg_attribute* attribute =
+      TupleDescAttr(RelationGetDescr(relation), column.number - 1);
+  auto* initial = pg::as<Expr>(build_column_default(relation, column.number));
+  if (initial != nullptr) initial = expression_planner(initial);
+  const bool is_fixed = initial == nullptr || (attribute->attgenerated == '\0' &&
+                                               !contain_volatile_functions(pg::as(initial)));
+  NullableDatum value = pg::kNull;
+  if (initial != nullptr && is_fixed) {
+    value.value =
+        ExecEvalExpr(ExecInitExpr(initial, nullptr), CreateStandaloneExprContext(), &value.isnull);
+  }
+  if (!value.isnull) catalog::set_missing_value(stream, column, value.value);
+  if (value.isnull && (attribute->attnotnull || !is_fixed) && stream::has_retained_events(stream)) {
+    ereport(ERROR, errcode(is_fixed ? ERRCODE_NOT_NULL_VIOLATION : ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("the events in stream \"%s\" would have no value for column \"%s\"",
+                   RelationGetRelationName(relation), NameStr(attribute->attname)),
+            errdetail("Stored events are never rewritten."),
+            errhint("Give the column a constant default; or add it without one, and then set its "
+                    "default."));
+  }
+  table_close(relation, NoLock);
+}
+
+void refuse_internal_options(const List* options) {
+  for (const char* name : {"storage", "dropped_slots"}) {
+    if (catalog::find_option(options, name) != nullptr) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("option \"%s\" of a stream cannot be changed", name),
+              errdetail("It says how the stream's events are stored."));
+    }
+  }
+}
+
+// SET (...) and RESET (...) become OPTIONS (...), given the options that there will be by then.
+void rewrite_options(AlterTableCmd* action, List*& current) {
+  const catalog::SortedOptions options = catalog::sort_options(pg::as<List>(action->def));
+  if (options.stock != NIL) return;  // for the server to refuse
+  const bool reset = action->subtype == AT_ResetRelOptions;
+  catalog::check_option_names(options.ours,
+                              [](const List* known) { catalog::read_stream_options(known); });
+  List* changes = NIL;
+  for (DefElem* option : pg::each<DefElem>(options.ours)) {
+    const bool is_set = catalog::find_option(current, option->defname) != nullptr;
+    current =
+        catalog::with_option(current, option->defname, reset ? nullptr : defGetString(option));
+    option->defaction = is_set ? DEFELEM_SET : DEFELEM_ADD;
+    if (reset) option->defaction = DEFELEM_DROP;
+    if (is_set || !reset) changes = lappend(changes, option);
+  }
+  action->subtype = AT_GenericOptions;
+  action->def = pg::as(changes);
+}
+
+// The streams that an ALTER TABLE reaches: the relation, and its partitions and children.
+List* streams_under(Oid relation, bool recurse) {
+  const List* family = recurse && has_subclass(relation)
+                           ? find_all_inheritors(relation, NoLock, nullptr)
+                           : list_make1_oid(relation);
+  List* streams = NIL;
+  for (int i = 0; i < list_length(family); ++i) {
+    if (catalog::is_stream(list_nth_oid(family, i)))
+      streams = lappend_oid(streams, list_nth_oid(family, i));
+  }
+  return streams;
+}
+
+}  // namespace
+
+bool create_stream(const Command& command) {
+  auto* statement = pg::copy(pg::as<CreateForeignTableStmt>(command.statement()));
+  if (!catalog::is_stream_server(statement->servername)) {
+    if (command.subject() != syntax::Subject::kStream) return false;
+    ereport(
+        ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+        errmsg("there is no server \"%s\" of the foreign data wrapper weir", statement->servername),
+        OidIsValid(catalog::internal_schema())
+            ? errhint("Leave out the SERVER clause.")
+            : errhint("Run CREATE EXTENSION pg_weir in this database."));
+  }
+  RangeVar* name = statement->base.relation;
+  const Oid schema = RangeVarGetCreationNamespace(name);
+  if (OidIsValid(get_relname_relid(name->relname, schema))) return false;
+  if (isAnyTempNamespace(schema)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a stream cannot be temporary"),
+            errhint("Create it in a permanent schema."));
+  }
+
+  // A dump names storage that it has already made, and fills it later.
+  const char* storage = catalog::read_stream_options(statement->options).storage;
+  const bool restoring = storage != nullptr && catalog::can_adopt_storage(storage);
+  if (!restoring) {
+    storage = catalog::choose_storage_name(name->relname);
+    statement->options = catalog::with_option(statement->options, "dropped_slots", nullptr);
+    statement->options = catalog::with_option(statement->options, "storage", storage);
+  }
+  command.run(statement);
+  const Oid stream = get_relname_relid(name->relname, schema);
+  if (!IsBinaryUpgrade) check_event_time(stream);
+  for (int i = 0; !restoring && i < catalog::kSegments; ++i) {
+    pg::run_as_superuser(stream::segment_definition(storage, i));
+  }
+  catalog::attach_storage(stream, storage);
+  give_storage_to_owner(stream);
+  stream::note_definitions_changed(!restoring);
+  return true;
+}
+
+bool alter_stream(const Command& command) {
+  auto* statement = pg::as<AlterTableStmt>(command.statement());
+  const Oid named = peek(statement->relation);
+  if (!OidIsValid(named) || streams_under(named, statement->relation->inh) == NIL) return false;
+  statement = pg::copy(statement);
+  const Oid relation = lock_owned(statement->relation, AlterTableGetLockLevel(statement->cmds));
+  const bool is_stream = catalog::is_stream(relation);
+  List* options = is_stream ? GetForeignTable(relation)->options : NIL;
+  bool adds_columns = false;
+  for (AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
+    adds_columns = adds_columns || action->subtype == AT_AddColumn;
+    if (action->subtype == AT_AlterColumnType) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("cannot change the type of column \"%s\" of a stream", action->name),
+              errdetail("Stored events are never rewritten."),
+              errhint("Add a column of the new type."));
+    }
+    if (!is_stream) continue;
+    if (action->subtype == AT_SetRelOptions || action->subtype == AT_ResetRelOptions)
+      rewrite_options(action, options);
+    if (action->subtype == AT_GenericOptions) refuse_internal_options(pg::as<List>(action->def));
+  }
+
+  const List* streams = streams_under(relation, statement->relation->inh);
+  pg::Array<AttrNumber> last_columns;
+  for (int i = 0; adds_columns && i < list_length(streams); ++i) {
+    const auto columns = columns_of(list_nth_oid(streams, i));
+    last_columns.push_back(columns.empty() ? AttrNumber{0} : columns.back().number);
+  }
+  command.run(statement);
+  for (int i = 0; i < list_length(streams); ++i) {
+    const Oid stream = list_nth_oid(streams, i);
+    check_event_time(stream);
+    give_storage_to_owner(stream);
+    for (const catalog::StreamColumn& column : columns_of(stream)) {
+      if (adds_columns && column.number > last_columns[i]) fill_added_column(stream, column);
+    }
+  }
+  stream::note_definitions_changed();
+  return true;
+}
+
+void rename_stream_column(Oid relation, const char* from, const char* to) {
+  const List* streams = streams_under(relation, true);
+  for (int i = 0; i < list_length(streams); ++i) {
+    const char* event_time = catalog::stream_options(list_nth_oid(streams, i)).event_time;
+    if (event_time != nullptr && strcmp(event_time, from) == 0) {
+      catalog::set_stream_option(list_nth_oid(streams, i), "event_time", to);
+    }
+  }
+}
+
+void drop_stream_column(Oid stream, AttrNumber number) {
+  // An upgrade drops stand-ins for the columns that were dropped before, to keep their numbers.
+  if (IsBinaryUpgrade) return;
+  const auto columns = columns_of(stream);
+  const int slot = std::ranges::find(columns, number, &catalog::StreamColumn::number)->slot;
+  const char* before = catalog::stream_options(stream).dropped_slots;
+  catalog::set_stream_option(
+      stream, "dropped_slots",
+      before == nullptr ? psprintf("%d", slot) : psprintf("%s,%d", before, slot));
+}
+
+}  // namespace weir::ddl
