@@ -16,6 +16,7 @@ enum class AggregateMethod : std::uint8_t {
   kKernel = 1,      // a typed state of our own
   kTransition = 2,  // the aggregate's own state, which can be stored
   kReplay = 3,      // its inputs are kept, and it is computed from them; see AggregateReplay
+  kCounts = 4,  // the planner's choice instead of a replay: each input value, and how often it came
 };
 
 // Raises.

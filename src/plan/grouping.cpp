@@ -8,11 +8,13 @@
 #include "plan/sources.h"
 
 extern "C" {
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_agg.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 }
@@ -58,6 +60,17 @@ void check_equality(const SortGroupClause* clause, Expr* expression) {
   if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) {
     refuse("grouping by an equality other than the type's own", "Leave out ORDER BY ... USING.");
   }
+}
+
+// mode() can, in the type's own order. The percentiles also need every value to fit a btree.
+bool can_use_counts(const Aggref* aggref) {
+  if (aggref->aggkind != AGGKIND_ORDERED_SET || aggref->aggfnoid >= FirstGenbkiObjectId)
+    return false;
+  const pg::ValueType value = pg::value_type_of(pg::each<TargetEntry>(aggref->args)[0]->expr);
+  const TypeCacheEntry* type = lookup_type_cache(value.base, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  const Oid order = pg::each<SortGroupClause>(aggref->aggorder)[0]->sortop;
+  return (order == type->lt_opr || order == type->gt_opr) && value.type != RECORDOID &&
+         (aggref->aggfnoid == F_MODE || (value.length > 0 && value.length <= NAMEDATALEN));
 }
 
 Grouping* start_grouping(const Plan& plan) {
@@ -201,6 +214,7 @@ class GroupingPlanner {
   void add_aggregate(Aggref* aggref, int column) {
     AggregateCall call{aggref, pg::choose_aggregate_method(aggref)};
     call.column = column;
+    if (can_use_counts(aggref)) call.method = pg::AggregateMethod::kCounts;
     if (aggref->aggfilter != nullptr) {
       // Unlike WHERE, FILTER goes on past a null term of an AND.
       auto* test = makeNode(BooleanTest);

@@ -5,6 +5,7 @@
 #include "catalog/schema.h"
 
 extern "C" {
+#include "catalog/heap.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
@@ -18,10 +19,15 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
+// A view may have a column called xmin, but a table may not. For the other, see result_sql().
+bool is_reserved(const char* name) {
+  return SystemAttributeByName(name) != nullptr || strcmp(name, "weir$long") == 0;
+}
+
 int add_column(TableLayout& table, const char* name, const pg::ValueType& type) {
   const char* unique = name;
   const auto is_taken = [&](const TableColumn& column) { return strcmp(column.name, unique) == 0; };
-  for (int n = 2; std::ranges::any_of(table.columns, is_taken); ++n) {
+  for (int n = 2; is_reserved(unique) || std::ranges::any_of(table.columns, is_taken); ++n) {
     unique = psprintf("%s_%d", name, n);
   }
   table.columns.push_back({unique, type});
@@ -33,8 +39,8 @@ void add_key(TableLayout& table, int column, const pg::KeyType& type) {
   table.key_types.push_back(type);
 }
 
-void add_integer_key(TableLayout& table, const char* name, Oid type) {
-  const pg::KeyType key{pg::value_type(type), lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr};
+void add_plain_key(TableLayout& table, const char* name, const pg::ValueType& type) {
+  const pg::KeyType key{type, lookup_type_cache(type.base, TYPECACHE_EQ_OPR)->eq_opr};
   add_key(table, add_column(table, name, key.value), key);
 }
 
@@ -66,19 +72,23 @@ TableLayout result_layout(const Plan& plan) {
                                         : add_column(table, "weir_key", type.value),
             type);
   }
-  if (plan.grouping->sets.size() > 1) add_integer_key(table, "weir_set", INT4OID);
+  if (plan.grouping->sets.size() > 1) add_plain_key(table, "weir_set", pg::value_type(INT4OID));
   table.hidden_column = add_column(table, "weir_hidden", pg::value_type(INT2OID));
   choose_indexes(table);
   table.state_column = add_column(table, "weir_state", pg::value_type(BYTEAOID));
   return table;
 }
 
-TableLayout distinct_layout(const AggregateCall& call, int number) {
+TableLayout values_layout(const AggregateCall& call, int number) {
   TableLayout table;
   table.purpose = psprintf("values%d", number);
-  add_integer_key(table, "group_id", INT8OID);
+  add_plain_key(table, "group_id", pg::value_type(INT8OID));
   for (const pg::KeyType& type : call.distinct) {
     add_key(table, add_column(table, "value", type.value), type);
+  }
+  if (call.method == pg::AggregateMethod::kCounts) {
+    add_plain_key(table, "value", pg::value_type_of(static_cast<Expr*>(linitial(call.inputs))));
+    table.state_column = add_column(table, "count", pg::value_type(BYTEAOID));
   }
   choose_indexes(table);
   return table;
@@ -149,8 +159,8 @@ const Layout* make_layout(const Plan& plan) {
   if (plan.grouping == nullptr) return layout;
   for (const AggregateCall& call : plan.grouping->aggregates) {
     layout->has_inputs = layout->has_inputs || call.method == pg::AggregateMethod::kReplay;
-    if (!call.distinct.empty()) {
-      layout->distinct.push_back(distinct_layout(call, layout->distinct.size()));
+    if (!call.distinct.empty() || call.method == pg::AggregateMethod::kCounts) {
+      layout->values.push_back(values_layout(call, layout->values.size()));
     }
   }
   return layout;
@@ -164,7 +174,7 @@ const char* index_name(const char* storage, const TableLayout& table, bool of_ha
 const char* create_tables_sql(const Layout& layout, const char* storage) {
   StringInfo sql = makeStringInfo();
   append_table(sql, layout.result, storage);
-  for (const TableLayout& table : layout.distinct) append_table(sql, table, storage);
+  for (const TableLayout& table : layout.values) append_table(sql, table, storage);
   if (layout.has_inputs) {
     appendStringInfo(sql,
                      "CREATE TABLE %1$s (group_id bigint NOT NULL, aggregate bigint NOT NULL,"
@@ -182,7 +192,8 @@ const char* result_sql(const Plan& plan, const Layout& layout, const char* stora
   StringInfo sql = makeStringInfo();
   appendStringInfoString(sql, "SELECT");
   for (int i = 0; i < plan.outputs.size() && plan.outputs[i].name != nullptr; ++i) {
-    appendStringInfo(sql, "%s r.%s", i == 0 ? "" : ",", column_name(table, i));
+    appendStringInfo(sql, "%s r.%s AS %s", i == 0 ? "" : ",", column_name(table, i),
+                     quote_identifier(plan.outputs[i].name));
   }
   if (table.has_btree && table.hash_column >= 0) {
     // Read in two parts, so that a lookup can use the btree, which lacks the long keys. With the

@@ -38,13 +38,14 @@ struct Layout {
   // key is the grouping's keys and, if there are several sets, the set's number.
   TableLayout result;
 
-  // The inputs that each DISTINCT call has seen, by group ID, in the order of the calls.
-  pg::Array<TableLayout> distinct;
+  // For each call that says DISTINCT or keeps counts, in their order: the inputs that it has seen,
+  // by group ID. Counts are in the state column.
+  pg::Array<TableLayout> values;
 
   // Whether there is a table of the inputs of replayed aggregates; see runtime/retained_inputs.h.
   bool has_inputs = false;
 
-  [[nodiscard]] bool has_group_ids() const { return has_inputs || !distinct.empty(); }
+  [[nodiscard]] bool has_group_ids() const { return has_inputs || !values.empty(); }
 };
 
 const Layout* make_layout(const Plan& plan);

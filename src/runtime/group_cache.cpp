@@ -5,6 +5,7 @@
 
 #include "catalog/schema.h"
 #include "engine/value_bytes.h"
+#include "runtime/retained_inputs.h"
 
 namespace weir::runtime {
 namespace {
@@ -21,18 +22,21 @@ GroupCache::GroupCache(std::span<const CompiledCall> calls, Context& context)
       grouping_(*context.plan->grouping),
       has_ids_(context.layout->has_group_ids()),
       table_(context.layout->result, context, &memory_) {
-  const plan::TableLayout* next_distinct = context.layout->distinct.begin();
+  const plan::TableLayout* next_values = context.layout->values.begin();
   for (int number = 0; const plan::AggregateCall& planned : grouping_.aggregates) {
     Call& call = calls_.emplace_back();
     if (!planned.distinct.empty()) {
-      call.distinct = std::make_unique<DistinctFilter>(*next_distinct++, context, &memory_);
+      call.distinct = std::make_unique<DistinctFilter>(*next_values++, context, &memory_);
     }
     if (planned.aggref == nullptr) {
       call.aggregate = pg::make_latest_value(context.plan->columns[planned.column], &memory_);
+    } else if (planned.method == pg::AggregateMethod::kCounts) {
+      const auto make = planned.direct_arguments == NIL ? make_mode : make_percentile;
+      call.in_table = make(planned, *next_values++, context, &memory_);
     } else if (planned.method != pg::AggregateMethod::kReplay) {
       call.aggregate = pg::make_aggregate(planned.aggref, context.workspace, &memory_);
     } else {
-      call.retained = std::make_unique<RetainedInputs>(planned, number, calls[number].arguments,
+      call.in_table = std::make_unique<RetainedInputs>(planned, number, calls[number].arguments,
                                                        context, &memory_);
     }
     ++number;
@@ -40,7 +44,7 @@ GroupCache::GroupCache(std::span<const CompiledCall> calls, Context& context)
 }
 
 void GroupCache::check(std::size_t call, const CallInput& input, engine::Arena& arena) {
-  if (calls_[call].retained) calls_[call].retained->check(input.arguments, input.rows, arena);
+  if (calls_[call].in_table) calls_[call].in_table->check(input.arguments, input.rows, arena);
 }
 
 const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::Selection rows,
@@ -49,9 +53,9 @@ const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::S
   const KeyedTable::Located located = table_.locate(keys, rows, groups, arena);
   if (table_.size() > hidden_.size()) {
     hidden_.resize(table_.size(), plan::Hidden::kByCondition);
-    is_changed_.resize(table_.size());
+
     for (Call& call : calls_) {
-      if (call.aggregate) call.aggregate->grow(table_.size());
+      call.aggregate ? call.aggregate->grow(table_.size()) : call.in_table->grow(table_.size());
     }
     if (has_ids_) {
       ids_.resize(table_.size());
@@ -61,10 +65,7 @@ const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::S
     }
     for (const KeyedTable::Loaded& row : located.loaded) load(row);
   }
-  if (changed_.size() == table_.size()) return groups;
-  for (const Row row : rows) {
-    if (std::exchange(is_changed_[groups[row]], 1) == 0) changed_.push_back(groups[row]);
-  }
+  changed_.add(groups, rows, table_.size());
   return groups;
 }
 
@@ -77,7 +78,8 @@ void GroupCache::load(const KeyedTable::Loaded& row) {
     if (in.fixed<pg::AggregateMethod>() != grouping_.aggregates[i].method) {
       throw engine::CorruptData("a state belongs to another aggregate");
     }
-    if (calls_[i].aggregate) calls_[i].aggregate->load(row.group, in);
+    const Call& call = calls_[i];
+    call.aggregate ? call.aggregate->load(row.group, in) : call.in_table->load(row.group, in);
   }
   if (in.remaining() > 0) throw engine::CorruptData("a state is too long");
 }
@@ -92,7 +94,9 @@ engine::Column GroupCache::states(std::span<const GroupId> groups, engine::Arena
     if (has_ids_) out.varint(ids_[groups[row]]);
     for (int i = 0; i < grouping_.aggregates.size(); ++i) {
       out.fixed(grouping_.aggregates[i].method);
-      if (calls_[i].aggregate) calls_[i].aggregate->save(groups[row], out);
+      const Call& call = calls_[i];
+      call.aggregate ? call.aggregate->save(groups[row], out)
+                     : call.in_table->save(groups[row], out);
     }
     if (state.size() > engine::kMaxPayloadBytes)
       throw std::length_error("a group's state exceeds 1 GB");
@@ -108,15 +112,15 @@ void GroupCache::update(std::span<const CallInput> inputs, const GroupId* groups
     engine::Selection rows = inputs[i].rows;
     if (rows.empty()) continue;
     engine::Column ids;
-    if (call.distinct || call.retained) {
+    if (call.distinct || call.in_table) {
       if (weights != nullptr) throw std::logic_error("this aggregate takes no weighted rows");
       auto* values = arena.filled<engine::Word>(rows.back() + 1, 0);
       for (const Row row : rows) values[row] = ids_[groups[row]];
       ids.values = values;
     }
     if (call.distinct) rows = call.distinct->select(ids, inputs[i].inputs, rows, arena);
-    if (call.retained) {
-      call.retained->add(ids, inputs[i].inputs, rows);
+    if (call.in_table) {
+      call.in_table->add(inputs[i].inputs, rows, groups, ids, arena);
     } else {
       call.aggregate->update({inputs[i].arguments, rows, groups, weights}, arena);
     }
@@ -126,14 +130,9 @@ void GroupCache::update(std::span<const CallInput> inputs, const GroupId* groups
 std::vector<GroupId> GroupCache::take_changed(engine::Arena& arena) {
   for (Call& call : calls_) {
     if (call.distinct) call.distinct->flush(arena);
-    if (call.retained) call.retained->flush(arena);
+    if (call.in_table) call.in_table->flush(arena);
   }
-  // Groups were numbered as their rows were inserted, so this is about the order of the pages.
-  std::vector<GroupId> changed(changed_.begin(), changed_.end());
-  std::ranges::sort(changed);
-  for (const GroupId group : changed) is_changed_[group] = 0;
-  changed_.clear();
-  return changed;
+  return changed_.take();
 }
 
 engine::Column GroupCache::finish(std::size_t call, std::span<const GroupId> groups,
@@ -144,7 +143,7 @@ engine::Column GroupCache::finish(std::size_t call, std::span<const GroupId> gro
   auto* nulls = arena.allocate<std::uint8_t>(groups.size());
   for (const Row row : keys.selection) {
     const NullableDatum value =
-        calls_[call].retained->finish(ids_[groups[row]], direct, row, arena);
+        calls_[call].in_table->finish(groups[row], ids_[groups[row]], direct, row, arena);
     values[row] = value.value;
     nulls[row] = value.isnull ? 1 : 0;
   }
@@ -153,7 +152,8 @@ engine::Column GroupCache::finish(std::size_t call, std::span<const GroupId> gro
 
 bool GroupCache::has_moved() const {
   return table_.has_moved() || std::ranges::any_of(calls_, [](const Call& call) {
-           return call.distinct && call.distinct->has_moved();
+           return (call.distinct && call.distinct->has_moved()) ||
+                  (call.in_table && call.in_table->has_moved());
          });
 }
 

@@ -9,7 +9,7 @@
 
 #include "engine/memory.h"
 #include "runtime/distinct_filter.h"
-#include "runtime/retained_inputs.h"
+#include "runtime/table_aggregate.h"
 
 namespace weir::runtime {
 
@@ -61,7 +61,7 @@ class GroupCache {
   struct Call {
     std::unique_ptr<DistinctFilter> distinct;
     std::unique_ptr<engine::Aggregate> aggregate;  // this,
-    std::unique_ptr<RetainedInputs> retained;      // or this
+    std::unique_ptr<TableAggregate> in_table;      // or this
   };
 
   void load(const KeyedTable::Loaded& row);
@@ -76,9 +76,8 @@ class GroupCache {
   // By group.
   std::pmr::vector<plan::Hidden> hidden_{&memory_};
   std::pmr::vector<int64> ids_{&memory_};
-  std::pmr::vector<std::uint8_t> is_changed_{&memory_};
 
-  std::pmr::vector<engine::GroupId> changed_{&memory_};
+  ChangedGroups changed_{&memory_};
 };
 
 }  // namespace weir::runtime

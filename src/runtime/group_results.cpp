@@ -34,7 +34,7 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
   }
   hidden_ = arena.filled(groups.size(), static_cast<engine::Word>(Hidden::kByCondition));
   columns[layout.hidden_column] = {hidden_};
-  columns[layout.state_column] = cache.states(groups, arena);
+
   const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
 
   const engine::Selection rows = engine::all_rows(groups.size());
@@ -50,6 +50,7 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
         if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, keys, row, error);
       });
 
+  columns[layout.state_column] = cache.states(groups, arena);
   cache.table().write(groups, keys, columns, arena);
   bool shown = false;
   for (const Row row : rows) {

@@ -1,6 +1,7 @@
 #include "runtime/keyed_table.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/selection.h"
 #include "pg/compat.h"
@@ -17,6 +18,29 @@ using engine::Column;
 using engine::GroupId;
 using engine::Row;
 using engine::Selection;
+
+void ChangedGroups::add(const GroupId* groups, Selection rows, std::size_t known) {
+  if (changed_.size() == known) return;
+  is_changed_.resize(known);
+  for (const Row row : rows) {
+    if (std::exchange(is_changed_[groups[row]], 1) == 0) changed_.push_back(groups[row]);
+  }
+}
+
+std::vector<GroupId> ChangedGroups::take() {
+  std::vector<GroupId> changed(changed_.begin(), changed_.end());
+  if (changed.size() < is_changed_.size() / 32) {
+    std::ranges::sort(changed);
+  } else {
+    changed.clear();
+    for (GroupId group = 0; group < is_changed_.size(); ++group) {
+      if (is_changed_[group] != 0) changed.push_back(group);
+    }
+  }
+  for (const GroupId group : changed) is_changed_[group] = 0;
+  changed_.clear();
+  return changed;
+}
 
 KeyedTable::KeyedTable(const plan::TableLayout& layout, const Context& context,
                        std::pmr::memory_resource* memory)

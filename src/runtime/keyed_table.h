@@ -11,6 +11,23 @@
 
 namespace weir::runtime {
 
+// The keys whose rows have to be written.
+class ChangedGroups {
+ public:
+  explicit ChangedGroups(std::pmr::memory_resource* memory)
+      : is_changed_(memory), changed_(memory) {}
+
+  // `groups` is by row, and `known` is the number of keys in the cache.
+  void add(const engine::GroupId* groups, engine::Selection rows, std::size_t known);
+
+  // Keys were numbered as their rows were inserted, so ascending order is about that of the pages.
+  std::vector<engine::GroupId> take();
+
+ private:
+  std::pmr::vector<std::uint8_t> is_changed_;
+  std::pmr::vector<engine::GroupId> changed_;
+};
+
 class KeyedTable {
  public:
   KeyedTable(const plan::TableLayout& layout, const Context& context,

@@ -39,8 +39,9 @@ RetainedInputs::RetainedInputs(const plan::AggregateCall& call, int number,
   });
 }
 
-void RetainedInputs::add(const engine::Column& group_ids, std::span<const engine::Column> inputs,
-                         engine::Selection rows) {
+void RetainedInputs::add(std::span<const engine::Column> inputs, engine::Selection rows,
+                         const engine::GroupId* /*groups*/, const engine::Column& ids,
+                         engine::Arena& /*arena*/) {
   if (!unwritten_) {
     std::vector<engine::Layout> layouts;
     std::ranges::transform(types_, std::back_inserter(layouts), &pg::ValueType::layout);
@@ -48,7 +49,7 @@ void RetainedInputs::add(const engine::Column& group_ids, std::span<const engine
   }
   unwritten_->append(inputs, rows);
   for (const engine::Row row : rows)
-    unwritten_groups_.push_back(static_cast<int64>(group_ids.values[row]));
+    unwritten_groups_.push_back(static_cast<int64>(ids.values[row]));
 }
 
 void RetainedInputs::flush(engine::Arena& arena) {
@@ -98,8 +99,9 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
   });
 }
 
-NullableDatum RetainedInputs::finish(int64 group_id, std::span<const engine::Column> direct,
-                                     engine::Row row, engine::Arena& arena) {
+NullableDatum RetainedInputs::finish(engine::GroupId /*group*/, int64 group_id,
+                                     std::span<const engine::Column> direct, engine::Row row,
+                                     engine::Arena& arena) {
   replay_.begin();
   const pg::OwnedContext scratch("pg_weir inputs");
   pg::call_in(scratch.get(), [&] {

@@ -1,4 +1,4 @@
-// An aggregate whose state cannot be stored, such as string_agg() or a percentile. Its inputs are
+// An aggregate whose state cannot be stored, such as string_agg() or array_agg(). Its inputs are
 // kept instead, and a group that a step touches is computed from them again.
 //
 // They are rows of the query's "inputs" table: the group's ID, the aggregate's number, a part
@@ -10,29 +10,27 @@
 
 #include "engine/row_store.h"
 #include "pg/rows.h"
-#include "runtime/operator.h"
+#include "runtime/table_aggregate.h"
 
 namespace weir::runtime {
 
-class RetainedInputs {
+class RetainedInputs final : public TableAggregate {
  public:
   // `arguments` are the call's, compiled.
   RetainedInputs(const plan::AggregateCall& call, int number, const engine::Expressions& arguments,
                  Context& context, std::pmr::memory_resource* memory);
 
-  // Throws what the aggregate is known to throw for one of these rows, whatever its state.
   void check(std::span<const engine::Column> arguments, engine::Selection rows,
-             engine::Arena& arena) {
+             engine::Arena& arena) override {
     replay_.check(arguments, rows, arena);
   }
 
-  void add(const engine::Column& group_ids, std::span<const engine::Column> inputs,
-           engine::Selection rows);
-  void flush(engine::Arena& arena);
-
-  // After flush(). `direct` holds the direct arguments at `row`.
-  NullableDatum finish(int64 group_id, std::span<const engine::Column> direct, engine::Row row,
-                       engine::Arena& arena);
+  void add(std::span<const engine::Column> inputs, engine::Selection rows,
+           const engine::GroupId* groups, const engine::Column& ids, engine::Arena& arena) override;
+  void flush(engine::Arena& arena) override;
+  NullableDatum finish(engine::GroupId group, int64 group_id,
+                       std::span<const engine::Column> direct, engine::Row row,
+                       engine::Arena& arena) override;
 
  private:
   void write(int64 group_id, std::span<const engine::RowStore::Index> indexes,
