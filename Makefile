@@ -46,12 +46,13 @@ SQL_STRAYS := $(filter-out $(SQL_SOURCES),$(call find_sorted,src,*.sql))
 # MODULES and not MODULE_big, which can only be linked in the current folder.
 MODULES = $(BUILD)/pg_weir
 DATA_built = $(BUILD)/pg_weir--$(EXTENSION_VERSION).sql
-EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp regress isolation)
+EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp regress isolation native-off)
 
+RESULTS = $(BUILD)
 REGRESS = $(basename $(notdir $(call find_sorted,sql,*.sql)))
-REGRESS_OPTS = --outputdir=$(BUILD)/regress --load-extension=pg_weir
+REGRESS_OPTS = --outputdir=$(RESULTS)/regress --load-extension=pg_weir
 ISOLATION = $(basename $(notdir $(call find_sorted,test/isolation/specs,*.spec)))
-ISOLATION_OPTS = --inputdir=test/isolation --outputdir=$(BUILD)/isolation --load-extension=pg_weir
+ISOLATION_OPTS = --inputdir=test/isolation --outputdir=$(RESULTS)/isolation --load-extension=pg_weir
 
 # The JIT has nothing to gain from inlining this library.
 override with_llvm = no
@@ -107,8 +108,8 @@ $(BUILD)/bench/delay: test/bench/delay.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++20 -O2 -pthread -isystem $(includedir) $< $(LDFLAGS) -lpq -o $@
 
-installcheck: | $(BUILD)/regress $(BUILD)/isolation
-$(BUILD)/regress $(BUILD)/isolation:
+installcheck: | $(RESULTS)/regress $(RESULTS)/isolation
+$(RESULTS)/regress $(RESULTS)/isolation:
 	mkdir -p $@
 
 # PGXS would look for the library under its build path.

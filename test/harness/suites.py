@@ -4,6 +4,7 @@ With no arguments it runs all of them. SUITE:WHICH runs a part of one:
 
     unit:Codec*.*          a GoogleTest filter
     regress:views,joins    files of sql/
+    native-off:views       the same, with weir.native_syntax off
     isolation:drop         files of test/isolation/specs/
     integration:crash      a pytest -k expression
 """
@@ -20,7 +21,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import cmake
-from harness.cluster import temporary_cluster
+from harness.cluster import Settings, temporary_cluster
 from harness.installation import temporary_installation
 from harness.project import (BUILD, ROOT, HarnessError, build_extension, make_command,
                              parse_setting, run_tool)
@@ -85,29 +86,31 @@ def run_with_junit(command: Sequence[str | Path], report: Path, timeout: float) 
     return tally
 
 
-def run_installcheck(suite: str, which: str, options: argparse.Namespace) -> Tally:
-    """`suite` is both the Makefile's list of tests, in capitals, and its output folder."""
+def run_installcheck(suite: str, which: str, settings: Settings, timeout: float,
+                     results: Path = BUILD) -> Tally:
+    """`suite` is both the Makefile's list of tests, in capitals, and its folder in `results`."""
     lists = {"REGRESS": "", "ISOLATION": "", suite.upper(): which.replace(",", " ")}
     if not which:
         del lists[suite.upper()]
-    command = make_command("installcheck", *(f"{name}={tests}" for name, tests in lists.items()))
-    differences = BUILD / suite / "regression.diffs"
+    command = make_command("installcheck", f"RESULTS={results}",
+                           *(f"{name}={tests}" for name, tests in lists.items()))
+    differences = results / suite / "regression.diffs"
     differences.unlink(missing_ok=True)
 
     build_extension("WERROR=1")
     tally = Tally()
     with (temporary_installation() as installation,
-          temporary_cluster(installation, dict(options.set)) as cluster):
-        status, lines = run_runner(command, options.timeout, cluster.environment())
+          temporary_cluster(installation, settings) as cluster):
+        status, lines = run_runner(command, timeout, cluster.environment())
         for match in filter(None, (form.match(n) for n in lines for form in _REGRESS_RESULTS)):
             tally.record(match["name"], match["outcome"] == "ok")
         tally.failed += cluster.crashes()
         tally.record_exit(status)
-        (BUILD / suite / "server.log").write_text(cluster.log())
+        (results / suite / "server.log").write_text(cluster.log())
     if differences.exists():
         print(differences.read_text(errors="replace")[:20_000])
     if tally.failed:
-        print(f"The results and the server's log are in {BUILD / suite}")
+        print(f"The results and the server's log are in {results / suite}")
     return tally
 
 
@@ -124,6 +127,20 @@ def unit(which: str, options: argparse.Namespace) -> Tally:
                           report, options.timeout)
 
 
+def regress(which: str, options: argparse.Namespace) -> Tally:
+    return run_installcheck("regress", which, dict(options.set), options.timeout)
+
+
+def native_off(which: str, options: argparse.Namespace) -> Tally:
+    """Nothing may depend on the redirected parser, so the same files must give the same output."""
+    settings = {**dict(options.set), "weir.native_syntax": "off"}
+    return run_installcheck("regress", which, settings, options.timeout, BUILD / "native-off")
+
+
+def isolation(which: str, options: argparse.Namespace) -> Tally:
+    return run_installcheck("isolation", which, dict(options.set), options.timeout)
+
+
 def integration(which: str, options: argparse.Namespace) -> Tally:
     build_extension("WERROR=1")
     report = BUILD / "integration.xml"
@@ -133,8 +150,9 @@ def integration(which: str, options: argparse.Namespace) -> Tally:
 
 SUITES: dict[str, Callable[[str, argparse.Namespace], Tally]] = {
     "unit": unit,
-    "regress": lambda which, options: run_installcheck("regress", which, options),
-    "isolation": lambda which, options: run_installcheck("isolation", which, options),
+    "regress": regress,
+    "native-off": native_off,
+    "isolation": isolation,
     "integration": integration,
 }
 
