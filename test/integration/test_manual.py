@@ -1,0 +1,134 @@
+"""The examples of the README and the manual run, and print what their pages say.
+
+A page is one psql session on a new cluster. Its blocks marked `sql` and `sh tested` run in order.
+Each must print exactly the `text` block that directly follows it, or nothing if there is none.
+Pages leave out command tags, and the empty result of a function such as weir.sync().
+"""
+
+import os
+import pty
+import re
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+
+from harness.database import Database
+from harness.project import ROOT, make_command
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "contrib_docs").glob("*.md"))]
+
+_EXAMPLE = re.compile(r"^```(sql|sh tested)\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.M | re.S)
+_VOID_RESULT = re.compile(r"^ (?:sync|execute)\n-+\n\n\(1 row\)$", re.M)
+_END = "=== end of the example ==="
+# An outer `make test ARGS=...` would otherwise hand its arguments down.
+_MAKE_RUN = make_command("run", "ARGS=")
+
+
+@dataclass
+class Example:
+    line: int
+    is_shell: bool
+    source: str
+    shown: str
+
+
+def examples_of(page):
+    text = page.read_text()
+    return [Example(text.count("\n", 0, match.start()) + 1, match[1] != "sql", match[2],
+                    match[3] or "") for match in _EXAMPLE.finditer(text)]
+
+
+def lines_of(output):
+    trimmed = "\n".join(line.rstrip() for line in output.splitlines())
+    return [line for line in _VOID_RESULT.sub("", trimmed).splitlines() if line]
+
+
+def run_examples(examples, database, folder):
+    """What each one printed, errors and notices included."""
+    script = ""
+    for example in examples:
+        if example.is_shell:
+            (folder / f"{example.line}.sh").write_text(example.source)
+            script += f"\\! sh -e {example.line}.sh || echo exit status $?\n"
+        else:
+            script += example.source
+        script += f"\\echo {_END}\n"
+    psql = database.cluster.installation.program("psql")
+    environment = database.cluster.environment(database.name)
+    environment["PATH"] = f"{psql.parent}:{environment['PATH']}"
+    output = subprocess.run([psql, "--no-psqlrc", "--quiet"], input=script, cwd=folder, text=True,
+                            env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                            timeout=120).stdout
+    *printed, rest = output.split(_END)
+    assert len(printed) == len(examples) and not rest.strip(), output
+    return printed
+
+
+@pytest.mark.parametrize("page", filter(examples_of, PAGES), ids=lambda page: page.stem)
+def test_page(page, make_cluster, tmp_path):
+    examples = examples_of(page)
+    creates_extension = any("CREATE EXTENSION pg_weir" in example.source for example in examples)
+    database = Database.create(make_cluster(), "manual", extension=not creates_extension)
+    database.disconnect()
+    wrong = [f"{page.relative_to(ROOT)}:{example.line} printed:\n{printed}"
+             for example, printed in zip(examples, run_examples(examples, database, tmp_path))
+             if lines_of(printed) != lines_of(example.shown)]
+    if wrong:
+        pytest.fail("\n".join(wrong), pytrace=False)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+
+
+def test_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(contrib_docs/{page.name})" not in readme] == []
+
+
+def test_every_setting_is_described(db):
+    page = (ROOT / "contrib_docs/installing.md").read_text()
+    settings = db.rows("SELECT name FROM pg_settings WHERE name LIKE 'weir.%'")
+    assert set(re.findall(r"^\| `(weir\.\w+)` \|", page, re.M)) == {name for (name,) in settings}
+
+
+def test_make_run_without_a_terminal():
+    result = subprocess.run(_MAKE_RUN, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                            timeout=300)
+    assert result.returncode == 0, result.stderr
+    rows = re.findall(r"^ (\w+) +\| +(\d+) \| +(\d+)$", result.stdout, re.M)
+    assert [" ".join(row) for row in rows] == [
+        "asia 1 1", "europe 1 3",
+        "americas 25000 75000", "asia 25001 75001", "europe 50001 150003",
+        "americas 25000 75000", "asia 25001 75001", "europe 50001 150003", "oceania 1 7"]
+
+
+def test_make_run_hands_a_terminal_to_psql():
+    keyboard, terminal = pty.openpty()
+    environment = {**os.environ, "TERM": "dumb", "PSQL_PAGER": "", "PSQLRC": os.devnull,
+                   "PSQL_HISTORY": os.devnull}
+    with (subprocess.Popen(["timeout", "300", *_MAKE_RUN], env=environment,
+                           stdin=terminal, stdout=terminal, stderr=terminal) as process,
+          open(keyboard, "r+b", buffering=0) as screen):
+        os.close(terminal)
+
+        def read_to_prompt():
+            seen = b""
+            while not seen.endswith(b"example=# "):
+                seen += screen.read(4096)
+            return seen.decode()
+
+        read_to_prompt()
+        screen.write(b"SELECT sum(events), current_setting('data_directory') FROM by_region;\n")
+        events, data = re.findall(r"(\d+) \| (/\S+)", read_to_prompt())[0]
+        screen.write(b"\\q\n")
+        assert process.wait() == 0
+    assert events == "100003"
+    assert not os.path.exists(data)
