@@ -30,16 +30,6 @@ Bitmapset* relations_used_by(Node* condition) {
   return relations;
 }
 
-List* conjuncts_of(Node* condition) {
-  if (!is_andclause(condition)) return condition == nullptr ? NIL : list_make1(condition);
-  check_stack_depth();
-  List* conjuncts = NIL;
-  for (Node* part : pg::each<Node>(pg::as<BoolExpr>(condition)->args)) {
-    conjuncts = list_concat(conjuncts, conjuncts_of(part));
-  }
-  return conjuncts;
-}
-
 }  // namespace
 
 RangeTblEntry* Level::entry(Index index) const { return rt_fetch(index, query_->rtable); }

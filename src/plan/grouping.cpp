@@ -93,24 +93,51 @@ Expr* add_keys(Plan& plan, Grouping& grouping, Expr* expression, Bitmapset*& ind
   return map_fields(expression, add);
 }
 
+// Whether rows are distinct already, because the values include every key of the only grouping set.
+bool covers_keys(const Grouping& grouping, List* values) {
+  return grouping.sets.size() == 1 && std::ranges::all_of(grouping.keys, [&](const GroupKey& key) {
+           return std::ranges::any_of(pg::each<Expr>(values), [&](const Expr* value) {
+             return pg::referenced_column(value) == key.column;
+           });
+         });
+}
+
+// Whether a term of HAVING can go before the grouping. The server moves the same ones, and so never
+// gives an aggregate the rows of a group that they drop.
+bool filters_events(const Query* query, Node* condition) {
+  return query->groupClause != NIL && query->groupingSets == NIL &&
+         !checkExprHasSubLink(condition) && !contain_aggs_of_level(condition, 0) &&
+         !contain_volatile_functions(condition);
+}
+
+}  // namespace
+
 class GroupingPlanner {
  public:
   GroupingPlanner(Plan& plan, Level& level)
       : plan_(plan), level_(level), query_(level.query()), grouping_(*start_grouping(plan)) {}
 
-  List* run() {
+  void run() {
     for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->groupClause))
       add_clause(clause);
     add_sets();
-    List* targets = NIL;
-    for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
-      const Clause* clause = clause_of(target->ressortgroupref);
-      targets = lappend(targets, clause != nullptr ? clause->value : above(pg::as(target->expr)));
+    List* before = NIL;
+    List* after = NIL;
+    for (Node* condition : pg::each<Node>(conjuncts_of(query_->havingQual))) {
+      if (filters_events(query_, condition)) {
+        before = lappend(before, level_.translate(pg::in_base_columns(query_, condition)));
+      } else {
+        after = lappend(after, above(condition));
+      }
     }
-    Expr* having = above(query_->havingQual);
+    add_filters(plan_, before);
     plan_.grouping = &grouping_;
-    if (having != nullptr) add_filters(plan_, list_copy(make_ands_implicit(having)));
-    return targets;
+    add_filters(plan_, after);
+  }
+
+  Expr* value_of_target(const TargetEntry* target) {
+    const Clause* clause = clause_of(target->ressortgroupref);
+    return clause != nullptr ? clause->value : above(pg::as(target->expr));
   }
 
  private:
@@ -260,23 +287,20 @@ class GroupingPlanner {
   pg::Array<Known> known_;
 };
 
-// Whether rows are distinct already, because the values include every key of the only grouping set.
-bool covers_keys(const Grouping& grouping, List* values) {
-  return grouping.sets.size() == 1 && std::ranges::all_of(grouping.keys, [&](const GroupKey& key) {
-           return std::ranges::any_of(pg::each<Expr>(values), [&](const Expr* value) {
-             return pg::referenced_column(value) == key.column;
-           });
-         });
-}
-
-}  // namespace
-
 bool is_grouped(const Query* query) {
   return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
          query->havingQual != nullptr;
 }
 
-List* plan_grouping(Plan& plan, Level& level) { return GroupingPlanner(plan, level).run(); }
+GroupingPlanner* plan_grouping(Plan& plan, Level& level) {
+  GroupingPlanner* planner = pg::make(GroupingPlanner(plan, level));
+  planner->run();
+  return planner;
+}
+
+Expr* grouped_target(GroupingPlanner& planner, const TargetEntry* target) {
+  return planner.value_of_target(target);
+}
 
 List* plan_distinct(Plan& plan, const List* clauses, List* values) {
   if (plan.grouping != nullptr && covers_keys(*plan.grouping, values)) return values;

@@ -7,8 +7,12 @@ namespace weir::plan {
 
 bool is_grouped(const Query* query);
 
-// Gives the plan its grouping, and the filters of HAVING. Returns the value of each target.
-List* plan_grouping(Plan& plan, Level& level);
+// Gives the plan its grouping, and the filters of HAVING.
+GroupingPlanner* plan_grouping(Plan& plan, Level& level);
+
+// The value of one of the level's targets. Its aggregates are added only now, so that one which no
+// level above uses costs nothing and, as in the server, cannot raise.
+Expr* grouped_target(GroupingPlanner& planner, const TargetEntry* target);
 
 // Makes the rows distinct in `values`, one for each clause, and returns what they then are.
 List* plan_distinct(Plan& plan, const List* clauses, List* values);

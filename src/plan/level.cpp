@@ -42,6 +42,16 @@ void add_stage(Plan& plan, Stage stage) {
   (plan.grouping == nullptr ? plan.stages : plan.final_stages).push_back(stage);
 }
 
+List* conjuncts_of(Node* condition) {
+  if (!is_andclause(condition)) return condition == nullptr ? NIL : list_make1(condition);
+  check_stack_depth();
+  List* conjuncts = NIL;
+  for (Node* part : pg::each<Node>(pg::as<BoolExpr>(condition)->args)) {
+    conjuncts = list_concat(conjuncts, conjuncts_of(part));
+  }
+  return conjuncts;
+}
+
 void add_filters(Plan& plan, List* conditions) {
   while (conditions != NIL) {
     Node* cheapest = *std::ranges::min_element(pg::each<Node>(conditions), {}, cost_of);
@@ -75,16 +85,15 @@ Level* Level::plan(Plan& plan, Query* query) {
 }
 
 void Level::plan_outputs() {
-  const List* grouped = is_grouped(query_) ? plan_grouping(*plan_, *this) : NIL;
+  if (is_grouped(query_)) grouping_ = plan_grouping(*plan_, *this);
   for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
-    Expr*& value = outputs_[target->resno];
-    if (grouped != NIL) value = pg::as<Expr>(list_nth(grouped, target->resno - 1));
-    // However often the levels above name it, a volatile value is taken once.
-    if (contain_volatile_functions(pg::as(value != nullptr ? value : target->expr))) {
-      Expr* expression = output(target->resno);
-      value = add_column(*plan_, pg::value_type_of(expression));
-      add_stage(*plan_, {Stage::Kind::kCompute, expression, pg::referenced_column(value)});
-    }
+    // However often the levels above name it, a volatile value is taken once. One that is a
+    // grouping key or an aggregate's argument has been already.
+    if (!contain_volatile_functions(pg::as(target->expr))) continue;
+    Expr* expression = output(target->resno);
+    if (!contain_volatile_functions(pg::as(expression))) continue;
+    Expr* value = outputs_[target->resno] = add_column(*plan_, pg::value_type_of(expression));
+    add_stage(*plan_, {Stage::Kind::kCompute, expression, pg::referenced_column(value)});
   }
   if (query_->distinctClause != NIL) {
     List* values = NIL;
@@ -102,8 +111,10 @@ void Level::plan_outputs() {
 
 Expr* Level::output(AttrNumber number) {
   if (outputs_[number] == nullptr) {
-    outputs_[number] = translate(
-        pg::in_base_columns(query_, pg::as(get_tle_by_resno(query_->targetList, number)->expr)));
+    const TargetEntry* target = get_tle_by_resno(query_->targetList, number);
+    outputs_[number] = grouping_ != nullptr
+                           ? grouped_target(*grouping_, target)
+                           : translate(pg::in_base_columns(query_, pg::as(target->expr)));
   }
   return pg::copy(outputs_[number]);
 }

@@ -14,6 +14,11 @@ Expr* add_column(Plan& plan, const pg::ValueType& type);
 void add_stage(Plan& plan, Stage stage);
 void add_filters(Plan& plan, List* conditions);
 
+// The terms of a condition's ANDs; none if it is null.
+List* conjuncts_of(Node* condition);
+
+class GroupingPlanner;
+
 class Level {
  public:
   // Plans the level and all below it.
@@ -60,6 +65,7 @@ class Level {
   Query* query_;
   Source* sources_;  // by range table index
   Expr** outputs_;   // by target number
+  GroupingPlanner* grouping_ = nullptr;
   Bitmapset* joined_ = nullptr;
   List* waiting_conditions_ = NIL;
 };
