@@ -6,12 +6,16 @@
 #include "catalog/schema.h"
 #include "catalog/stream.h"
 #include "catalog/view.h"
+#include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/plan.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -72,6 +76,27 @@ const char* clock_read_by(Node* node) {
   }
 }
 
+// The clock that a call reads, in so far as the server would inline its function.
+const char* clock_inside(Node* node) {
+  if (!IsA(node, FuncExpr)) return nullptr;
+  const Oid function = pg::as<FuncExpr>(node)->funcid;
+  if (function < FirstNormalObjectId || func_volatile(function) == PROVOLATILE_IMMUTABLE) {
+    return nullptr;
+  }
+  // With unknown arguments, so that nothing is folded that the query might never evaluate.
+  FuncExpr* call = pg::copy(pg::as<FuncExpr>(node));
+  for (Expr*& argument : pg::each<Expr>(call->args)) {
+    Expr*& value = IsA(argument, NamedArgExpr) ? pg::as<NamedArgExpr>(argument)->arg : argument;
+    value = pg::make_column_reference(0, pg::value_type_of(value));
+  }
+  const char* clock = nullptr;
+  pg::any_node(eval_const_expressions(nullptr, pg::as(call)), [&](Node* inner, Index) {
+    clock = clock_read_by(inner);
+    return clock != nullptr;
+  });
+  return clock;
+}
+
 }  // namespace
 
 void refuse(const char* construct, const char* hint) {
@@ -122,6 +147,10 @@ void inline_ctes(Query* query) {
     if (cte->cterecursive) {
       refuse("WITH RECURSIVE", "If it reads only tables, make it a plain view and join that.");
     }
+    if (cte->cterefcount > 1 && contain_volatile_functions(cte->ctequery)) {
+      refuse("a WITH query that calls a volatile function and is used twice",
+             "Each use would see other values. Use it once, or store its rows in a table.");
+    }
     entry->rtekind = RTE_SUBQUERY;
     entry->subquery = pg::copy(pg::as<Query>(cte->ctequery));
     IncrementVarSublevelsUp(pg::as(entry->subquery), static_cast<int>(depth - 1), 1);
@@ -152,7 +181,9 @@ void check_clauses(const Query* query) {
 void check_no_clock(const void* tree) {
   check_stack_depth();
   pg::any_node(tree, [](Node* node, Index) {
-    if (const char* clock = clock_read_by(node)) {
+    const char* clock = clock_read_by(node);
+    if (clock == nullptr) clock = clock_inside(node);
+    if (clock != nullptr) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("%s is not supported in a continuous view", clock),
               errdetail("The result would depend on when each event happened to be processed."),
