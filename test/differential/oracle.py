@@ -1,0 +1,57 @@
+"""Compares a continuous view in `live` with the plain view of the same name in `plain`."""
+
+import psycopg
+
+from differential.queries import Query
+from harness.database import Database
+
+_COLUMNS = """SELECT attname, format_type(atttypid, atttypmod), attcollation::regcollation::text
+              FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 ORDER BY attnum"""
+
+
+def differences(db: Database, view: str, query: Query) -> list[str]:
+    """What is wrong with the view, given the events in `written`."""
+    found = []
+    columns = [db.rows(_COLUMNS, [f"{schema}.{view}"]) for schema in ("live", "plain")]
+    if columns[0] != columns[1]:
+        found.append(f"the columns are {columns[0]}, not {columns[1]}")
+
+    ids = [number for (number,) in db.rows("SELECT id FROM written ORDER BY id")]
+    raising = _raising_events(db, view, ids) if query.raises else []
+    letters = db.rows("SELECT (event ->> 'id')::int, message FROM weir.dead_letters"
+                      " WHERE query = %s::regclass ORDER BY 1", [f"live.{view}"])
+    if [number for number, _ in letters] != raising:
+        found.append(f"the dead letters are {letters[:10]}, not those of {raising[:10]}")
+
+    # Text tells 1.0 from 1.00, and 0 from -0.
+    values = ", ".join(f"v{i}" if value.loose else f'v{i}::text COLLATE "C"'
+                       for i, value in enumerate(query.targets))
+    with db.session.transaction(force_rollback=True):
+        if raising:
+            db.execute("DELETE FROM plain.events WHERE id = ANY (%s)", [raising])
+        rows = db.rows(f"""
+            WITH actual AS (SELECT {values} FROM live.{view}),
+                 expected AS (SELECT {values} FROM (TABLE plain.{view} OFFSET 0) whole)
+            (SELECT 'extra', d::text FROM (TABLE actual EXCEPT ALL TABLE expected) d LIMIT 5)
+            UNION ALL
+            (SELECT 'missing', d::text FROM (TABLE expected EXCEPT ALL TABLE actual) d LIMIT 5)""")
+    return found + [f"{side} row {row[:300]}" for side, row in rows]
+
+
+def catch_up(db: Database) -> None:
+    db.execute("TRUNCATE plain.events; INSERT INTO plain.events TABLE written;"
+               "ANALYZE plain.events")
+    db.sync()
+
+
+def _raising_events(db: Database, view: str, ids: list[int]) -> list[int]:
+    try:
+        with db.session.transaction(force_rollback=True):
+            db.execute("DELETE FROM plain.events WHERE id <> ALL (%s::int[])", [ids])
+            db.execute(f"SELECT count(whole::text) FROM (TABLE plain.{view} OFFSET 0) whole")
+        return []
+    except (psycopg.DataError, psycopg.IntegrityError):
+        if len(ids) <= 1:
+            return ids
+    middle = len(ids) // 2
+    return _raising_events(db, view, ids[:middle]) + _raising_events(db, view, ids[middle:])

@@ -1,0 +1,73 @@
+"""A random row type, and the relations that have it.
+
+`events` and `some_events` exist twice: in the schema `live` they are a stream and a plain view of
+it, and in `plain` a table and a view of that. So the search path decides what a query's text reads.
+"""
+
+from random import Random
+
+from differential.kinds import DEFINITIONS, KINDS, LONG
+from harness.database import Database
+
+SMALL_TABLES = ("small", "tiny", "parted", "small_view")
+LARGE_TABLE = "large"
+_LARGE_ROWS = 4000
+
+_AGGREGATES = """
+CREATE AGGREGATE total(numeric) (sfunc = numeric_add, stype = numeric, initcond = '0');
+CREATE AGGREGATE gathered(anycompatible)
+  (sfunc = array_append, stype = anycompatiblearray, initcond = '{}');
+CREATE FUNCTION count_null(bigint, anyelement) RETURNS bigint LANGUAGE plpgsql
+  AS 'BEGIN RETURN $1 + num_nulls($2); END';
+CREATE AGGREGATE nulls_in(anyelement) (sfunc = count_null, stype = bigint, initcond = '0');
+"""
+
+
+class Schema:
+    """In every relation `id` is unique, and `k` is a small integer that repeats or is null."""
+
+    def __init__(self, random: Random) -> None:
+        self._random = random
+        kinds = random.sample(list(KINDS), random.randint(4, 9))
+        self.columns = {"id": "int4", "k": "int4", **{f"c_{kind}": kind for kind in kinds}}
+        self._null_share = {name: random.choice([0, 0.1, 0.1, 0.6]) for name in self.columns}
+        self.events = random.choice([40, 300, 300, 900, 5000])
+
+    def create(self, db: Database) -> None:
+        """Also fills `script` with the events that are to be written."""
+        columns = ", ".join(f"{name} {KINDS[kind].declaration}"
+                            for name, kind in self.columns.items())
+        db.execute(DEFINITIONS + _AGGREGATES + f"""
+            CREATE SCHEMA live;
+            CREATE SCHEMA plain;
+            CREATE FOREIGN TABLE live.events ({columns}) SERVER weir;
+            CREATE TABLE plain.events ({columns});
+            CREATE VIEW live.some_events AS SELECT * FROM live.events WHERE id % 5 <> 0;
+            CREATE VIEW plain.some_events AS SELECT * FROM plain.events WHERE id % 5 <> 0;
+            CREATE TABLE script ({columns}, PRIMARY KEY (id));
+            CREATE TABLE written ({columns});
+            CREATE TABLE small ({columns});
+            CREATE TABLE tiny ({columns});
+            CREATE VIEW small_view AS SELECT * FROM small WHERE id > 2 UNION ALL TABLE tiny;
+            CREATE TABLE parted ({columns}) PARTITION BY LIST (k);
+            CREATE TABLE parted_low PARTITION OF parted FOR VALUES IN (0, 1, NULL);
+            CREATE TABLE parted_rest PARTITION OF parted DEFAULT;
+            CREATE TABLE large ({columns}, PRIMARY KEY (id));
+            """)
+        for table, rows in {"script": self.events, "small": 8, "tiny": self._random.randint(0, 3),
+                            "parted": 6, LARGE_TABLE: _LARGE_ROWS}.items():
+            with db.session.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                for number in range(rows):
+                    copy.write_row([number, *(self._value(name, rows)
+                                              for name in list(self.columns)[1:])])
+            db.execute(f"ANALYZE {table}")
+
+    def _value(self, column: str, rows: int) -> str | None:
+        if self._random.random() < self._null_share[column]:
+            return None
+        if column == "k":
+            return str(self._random.randrange(6))
+        values = KINDS[self.columns[column]].values
+        value = self._random.choice(values)
+        # A few long values in a table are enough.
+        return values[1] if len(value) >= len(LONG) and self._random.randrange(rows) > 20 else value
