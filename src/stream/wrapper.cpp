@@ -26,8 +26,15 @@ namespace {
       errhint("Write an event that corrects the old one. Retention and TRUNCATE remove events."));
 }
 
-void begin_insert(ModifyTableState* /*statement*/, ResultRelInfo* target) {
-  target->ri_FdwState = pg::make(Writer(target->ri_RelationDesc));
+struct Insertion {
+  Writer writer;
+  WCOKind policies;  // those of a partitioned table; an UPDATE of it may move a row here
+};
+
+void begin_insert(ModifyTableState* statement, ResultRelInfo* target) {
+  const bool is_update = statement != nullptr && statement->operation == CMD_UPDATE;
+  target->ri_FdwState = pg::make(Insertion{
+      Writer(target->ri_RelationDesc), is_update ? WCO_RLS_UPDATE_CHECK : WCO_RLS_INSERT_CHECK});
 }
 
 void begin_modify(ModifyTableState* statement, ResultRelInfo* target, List* /*private_list*/,
@@ -35,10 +42,14 @@ void begin_modify(ModifyTableState* statement, ResultRelInfo* target, List* /*pr
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) begin_insert(statement, target);
 }
 
-// The server leaves a foreign table's constraints to its wrapper.
+// The server leaves a foreign table's row security and constraints to its wrapper.
 TupleTableSlot* insert_row(EState* executor, ResultRelInfo* target, TupleTableSlot* row,
                            TupleTableSlot* /*plan_row*/) {
+  auto* insertion = static_cast<Insertion*>(target->ri_FdwState);
   Relation stream = target->ri_RelationDesc;
+  if (target->ri_WithCheckOptions != NIL) {
+    ExecWithCheckOptions(insertion->policies, target, row, executor);
+  }
   if (RelationGetDescr(stream)->constr != nullptr) ExecConstraints(target, row, executor);
   const bool routed_as_it_is =
       target->ri_RootResultRelInfo != nullptr &&
@@ -47,7 +58,7 @@ TupleTableSlot* insert_row(EState* executor, ResultRelInfo* target, TupleTableSl
     ExecPartitionCheck(target, row, executor, true);
   }
   MemoryContext outer = MemoryContextSwitchTo(GetPerTupleMemoryContext(executor));
-  static_cast<Writer*>(target->ri_FdwState)->write(row);
+  insertion->writer.write(row);
   MemoryContextSwitchTo(outer);
   return row;
 }
