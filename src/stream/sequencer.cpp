@@ -1,6 +1,7 @@
 #include "stream/sequencer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "catalog/schema.h"
 #include "pg/transaction.h"
@@ -46,14 +47,17 @@ void Sequencer::take_snapshot(std::span<StreamLog> logs) {
   pg::call(pg::renew_snapshot);
 }
 
+// The extension may have been dropped and created again since the last tick, with new numbers.
 void Sequencer::load() {
+  const Oid schema = pg::call(catalog::internal_schema);
+  if (std::exchange(loaded_from_, schema) == schema) return;
   const catalog::Tick stored = pg::call(catalog::read_tick);
   tick_ = stored.number;
   high_ = stored.high;
   arrival_ = stored.arrival;
   const TransactionId horizon = pg::call(ReadNextTransactionId);
+  gaps_.clear();
   for (const catalog::NumberRange& numbers : stored.gaps) gaps_.push_back({numbers, horizon});
-  loaded_ = true;
 }
 
 // Raises.
@@ -64,7 +68,7 @@ catalog::Tick Sequencer::stored_form() const {
 }
 
 bool Sequencer::place(std::span<StreamLog> logs) {
-  if (!loaded_) load();
+  load();
   const catalog::Tick before = pg::call([&] { return stored_form(); });
 
   // The sequence has been at least as far as any number that is visible.

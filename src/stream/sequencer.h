@@ -54,7 +54,7 @@ class Sequencer {
   [[nodiscard]] bool is_one_run(int64 first, int64 last, int64 old_high) const;
   void write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const;
 
-  bool loaded_ = false;
+  Oid loaded_from_ = InvalidOid;  // the internal schema
   int64 tick_ = 0;
   int64 high_ = 0;
   TimestampTz arrival_ = 0;
