@@ -67,9 +67,10 @@ bool wait_for_round(std::optional<TimestampTz> deadline, bool urgent) {
     const long left =
         deadline ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), *deadline) : LONG_MAX;
     if (left == 0) break;
+    // A query that is blocked is passed over, but no round ends without its tick.
     if (ConditionVariableTimedSleep(&database.round_ended, std::min(left, kPollMilliseconds),
                                     PG_WAIT_EXTENSION) &&
-        urgent) {
+        (urgent || !OidIsValid(database.current_query))) {
       check_worker_is_not_blocked_by_me(database);
     }
   }
