@@ -1,13 +1,10 @@
-// ALTER of a continuous view: its options, PAUSE and RESUME, its owner and its columns' names.
+// ALTER of a continuous view: its options, PAUSE and RESUME, and its owner.
 
 #include "catalog/options.h"
 #include "catalog/progress.h"
-#include "catalog/schema.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/storage.h"
-#include "ddl/streams.h"
-#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/sources.h"
@@ -16,9 +13,8 @@
 extern "C" {
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
+#include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 }
 
 namespace weir::ddl {
@@ -54,6 +50,13 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
   }
 }
 
+// The server still checks the kind of relation and fires event triggers. An empty list of options
+// would do too, but takes a lock that waits for readers.
+void do_nothing(AlterTableCmd* action) {
+  action->subtype = AT_ResetRelOptions;
+  action->def = pg::as(list_make1(makeDefElem(pstrdup("weir"), nullptr, -1)));
+}
+
 }  // namespace
 
 bool alter_view(const Command& command) {
@@ -66,7 +69,6 @@ bool alter_view(const Command& command) {
 
   const catalog::SortedOptions before = catalog::stored_view_options(view);
   List* ours = list_copy(before.ours);
-  List* actions = NIL;
   for (AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
     if (action->subtype == AT_SetRelOptions || action->subtype == AT_ResetRelOptions) {
       const bool reset = action->subtype == AT_ResetRelOptions;
@@ -78,41 +80,17 @@ bool alter_view(const Command& command) {
                      "A continuous query runs as its owner. Leave the option out.");
       }
       action->def = pg::as(changes.stock);
-      if (changes.stock == NIL) continue;
+      if (changes.stock == NIL) do_nothing(action);
     }
-    actions = lappend(actions, action);
   }
   catalog::read_view_options(ours);
 
-  if (actions != NIL) {
-    // The server checks all of a view's options, and does not know ours.
-    catalog::store_view_options(view, {NIL, before.stock});
-    statement->cmds = actions;
-    command.run(statement);
-    give_storage_to_owner(view);
-  }
-  if (actions != NIL || !equal(ours, before.ours)) {
-    catalog::store_view_options(view, {ours, catalog::stored_view_options(view).stock});
-  }
-  stream::note_definitions_changed();
-  return true;
-}
-
-bool rename_column(const Command& command) {
-  const auto* statement = pg::as<RenameStmt>(command.statement());
-  const Oid relation =
-      statement->renameType == OBJECT_COLUMN ? peek(statement->relation) : InvalidOid;
-  if (!OidIsValid(relation) || !OidIsValid(catalog::internal_schema())) return false;
+  // The server checks all of a view's options, and does not know ours.
+  catalog::store_view_options(view, {NIL, before.stock});
   command.run(statement);
-  rename_stream_column(relation, statement->subname, statement->newname);
-  // CREATE INDEX relies on the result table's having the same names.
-  if (catalog::is_continuous_view(relation)) {
-    LockRelationOid(catalog::definition_of(relation), catalog::kCommandLock);
-    pg::run_as_superuser(
-        psprintf("ALTER TABLE %s RENAME %s TO %s",
-                 catalog::qualified_storage_name(catalog::view_options(relation).storage, nullptr),
-                 quote_identifier(statement->subname), quote_identifier(statement->newname)));
-  }
+  give_storage_to_owner(view);
+  catalog::store_view_options(view, {ours, catalog::stored_view_options(view).stock});
+  stream::note_definitions_changed();
   return true;
 }
 

@@ -7,6 +7,7 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
@@ -42,6 +43,22 @@ void Command::run(const void* statement) const {
   other.read_only_tree = true;
   other.run();
   CommandCounterIncrement();
+}
+
+void Command::run_instead(void (*work)(const Command&)) const {
+  const bool is_whole = context != PROCESS_UTILITY_SUBCOMMAND;
+  const bool has_triggers = is_whole && EventTriggerBeginCompleteQuery();
+  PG_TRY();
+  {
+    if (is_whole) EventTriggerDDLCommandStart(statement());
+    work(*this);
+    if (is_whole) EventTriggerDDLCommandEnd(statement());
+  }
+  PG_FINALLY();
+  {
+    if (has_triggers) EventTriggerEndCompleteQuery();
+  }
+  PG_END_TRY();
 }
 
 void check_subject(const Command& command, Oid relation) {

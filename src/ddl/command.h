@@ -33,6 +33,10 @@ struct Command {
   // Has the server run the statement, or another in its place.
   void run() const;
   void run(const void* statement) const;
+
+  // Does the statement's work without the server, but between the event triggers that it would
+  // fire.
+  void run_instead(void (*work)(const Command&)) const;
 };
 
 // Refuses DROP STREAM of what is no stream, and the like. A missing relation passes.
@@ -48,11 +52,15 @@ Oid lock_owned(const RangeVar* name, LOCKMODE mode);
 bool create_stream(const Command& command);
 bool alter_stream(const Command& command);
 bool create_view(const Command& command);
+bool create_rule(const Command& command);
 bool alter_view(const Command& command);
 bool rename_column(const Command& command);
 bool truncate(const Command& command);
 bool create_index(const Command& command);
-bool name_index(const Command& command);
+bool alter_index(const Command& command);
+bool rename_index(const Command& command);
+bool comment_on_index(const Command& command);
+bool drop_indexes(const Command& command);
 
 // Called while the library is preloaded.
 void install_hooks();

@@ -120,8 +120,9 @@ Oid create_storage(Oid view, Query* query, const char* storage) {
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition));
   const plan::Layout* layout = plan::make_layout(*plan);
 
+  // The SQL must be written under the search path that it will run under.
   const pg::SavedIdentity saved = pg::become_superuser();
-  pg::run_as_superuser(plan::create_tables_sql(*layout, storage));
+  create_internal(plan::create_tables_sql(*layout, storage));
   const char* sql = plan::result_sql(*plan, *layout, storage);
   StoreViewQuery(view, analyze(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql), true);
   CommandCounterIncrement();
@@ -143,6 +144,14 @@ void refuse_replacing(Oid view) {
 }
 
 }  // namespace
+
+bool create_rule(const Command& command) {
+  const auto* statement = pg::as<RuleStmt>(command.statement());
+  // Another way to say CREATE OR REPLACE VIEW.
+  if (statement->event == CMD_SELECT && OidIsValid(catalog::internal_schema()))
+    refuse_replacing(peek(statement->relation));
+  return false;
+}
 
 bool create_view(const Command& command) {
   auto* statement = pg::as<ViewStmt>(command.statement());

@@ -9,6 +9,7 @@
 #include "stream/retention.h"
 
 extern "C" {
+#include "catalog/dependency.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_depend.h"
@@ -68,9 +69,32 @@ Oid declared_state_type(Oid aggregate) {
   return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggtranstype, ObjectIdGetDatum(aggregate));
 }
 
-// A continuous view whose aggregates or their inputs are of the type.
-Oid view_with_states_of(Oid type) {
-  const List* views = catalog::all_continuous_views();
+// Adds the continuous views that depend on the object by any path.
+void collect_views(ObjectAddress object, ObjectAddresses* seen, List*& views) {
+  if (object.classId == RewriteRelationId)
+    object = {RelationRelationId, view_of_rule(object.objectId), 0};
+  object.objectSubId = 0;
+  if (!OidIsValid(object.objectId) || object_address_present(&object, seen)) return;
+  add_exact_object_address(&object, seen);
+  if (object.classId == RelationRelationId && catalog::is_continuous_view(object.objectId))
+    views = lappend_oid(views, object.objectId);
+  find_in_dependants(object.classId, object.objectId, [&](ObjectAddress dependant) -> Oid {
+    collect_views(dependant, seen, views);
+    return InvalidOid;
+  });
+}
+
+// Planning a view locks all that it reads, so this leaves out those that cannot meet the type.
+List* views_that_may_use(Oid type) {
+  List* views = NIL;
+  ObjectAddresses* seen = new_object_addresses();
+  collect_views({TypeRelationId, type, 0}, seen, views);
+  collect_views({RelationRelationId, get_typ_typrelid(type), 0}, seen, views);
+  return views;
+}
+
+// One of the continuous views whose aggregates or their inputs are of the type.
+Oid view_with_states_of(Oid type, const List* views) {
   for (int i = 0; i < list_length(views); ++i) {
     const plan::Plan* plan =
         plan::make_plan(catalog::query_of_view(catalog::definition_of(list_nth_oid(views, i))));
@@ -85,16 +109,16 @@ Oid view_with_states_of(Oid type) {
   return InvalidOid;
 }
 
-Oid holder_of_text(Oid type) {
-  const Oid holder = find_in_dependants(TypeRelationId, type, [](ObjectAddress dependant) -> Oid {
+Oid holder_of_text(Oid type, const List* views) {
+  const Oid holder = find_in_dependants(TypeRelationId, type, [&](ObjectAddress dependant) -> Oid {
     const Oid id = dependant.objectId;
-    if (dependant.classId == TypeRelationId) return holder_of_text(id);
+    if (dependant.classId == TypeRelationId) return holder_of_text(id, views);
     if (dependant.classId != RelationRelationId || dependant.objectSubId == 0) return InvalidOid;
     if (catalog::is_stream(id) && stream::has_retained_events(id)) return id;
     const Oid row_type = get_rel_type_id(id);
-    return OidIsValid(row_type) ? holder_of_text(row_type) : InvalidOid;
+    return OidIsValid(row_type) ? holder_of_text(row_type, views) : InvalidOid;
   });
-  return OidIsValid(holder) ? holder : view_with_states_of(type);
+  return OidIsValid(holder) ? holder : view_with_states_of(type, views);
 }
 
 }  // namespace
@@ -116,7 +140,7 @@ void check_may_replace(Oid catalog, Oid object) {
 
 void check_may_respell(Oid type) {
   if (!OidIsValid(type) || !OidIsValid(catalog::internal_schema())) return;
-  const Oid holder = holder_of_text(type);
+  const Oid holder = holder_of_text(type, views_that_may_use(type));
   if (!OidIsValid(holder)) return;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
           errmsg("cannot change type %s, because %s has stored values of it", format_type_be(type),

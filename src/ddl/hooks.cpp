@@ -99,7 +99,7 @@ bool drop(const Command& command) {
   const auto* statement = pg::as<DropStmt>(command.statement());
   const ObjectType type = statement->removeType;
   if (type == OBJECT_EXTENSION) drop_all_storage();
-  if (type == OBJECT_INDEX) return name_index(command);
+  if (type == OBJECT_INDEX) return drop_indexes(command);
   if (type != OBJECT_TABLE && type != OBJECT_VIEW && type != OBJECT_FOREIGN_TABLE) return false;
   bool all_internal = true;
   for (List* parts : pg::each<List>(statement->objects)) {
@@ -119,10 +119,18 @@ bool drop(const Command& command) {
 bool rename(const Command& command) {
   const auto* statement = pg::as<RenameStmt>(command.statement());
   if (statement->renameType == OBJECT_DATABASE) clear_database(statement->subname, false);
-  if (statement->renameType == OBJECT_INDEX) return name_index(command);
+  if (statement->renameType == OBJECT_INDEX) return rename_index(command);
   if (command.subject() != syntax::Subject::kStock)
     check_subject(command, peek(statement->relation));
   return rename_column(command);
+}
+
+bool comment(const Command& command) {
+  const auto* statement = pg::as<CommentStmt>(command.statement());
+  if (statement->objtype == OBJECT_INDEX) return comment_on_index(command);
+  if (command.subject() != syntax::Subject::kStock)
+    check_subject(command, peek(makeRangeVarFromNameList(pg::as<List>(statement->object))));
+  return false;
 }
 
 // Returns whether the statement has been run.
@@ -133,7 +141,10 @@ bool dispatch(const Command& command) {
       return create_stream(command);
     case T_ViewStmt:
       return create_view(command);
+    case T_RuleStmt:
+      return create_rule(command);
     case T_AlterTableStmt: {
+      if (pg::as<AlterTableStmt>(statement)->objtype == OBJECT_INDEX) return alter_index(command);
       const Oid relation = peek(pg::as<AlterTableStmt>(statement)->relation);
       check_subject(command, relation);
       check_row_type(pg::as<AlterTableStmt>(statement), relation);
@@ -146,6 +157,8 @@ bool dispatch(const Command& command) {
       return false;
     case T_RenameStmt:
       return rename(command);
+    case T_CommentStmt:
+      return comment(command);
     case T_DropStmt:
       return drop(command);
     case T_TruncateStmt:
@@ -218,8 +231,9 @@ void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void*
   }
 }
 
-void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
-  if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
+void refuse_writes(const Query* query) {
+  for (const CommonTableExpr* cte : pg::each<CommonTableExpr>(query->cteList))
+    refuse_writes(pg::as<Query>(cte->ctequery));
   if (query->resultRelation == 0) return;
   const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
   if (target->relkind == RELKIND_VIEW && catalog::is_continuous_view(target->relid)) {
@@ -227,6 +241,11 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
             errmsg("cannot write to continuous view \"%s\"", get_rel_name(target->relid)),
             errhint("Write events to its stream. TRUNCATE empties the view."));
   }
+}
+
+void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
+  if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
+  refuse_writes(query);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Indexes on a continuous view. They are really on its result table, and so in the internal schema,
 // where their owner could not otherwise name them.
 
+#include <algorithm>
 #include <utility>
 
 #include "catalog/schema.h"
@@ -9,13 +10,17 @@
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
+#include "plan/layout.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/event_trigger.h"
 #include "commands/tablespace.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_utilcmd.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -65,26 +70,93 @@ void run_redirected(const Command& command, const void* statement) {
   pg::restore(saved);
 }
 
-bool drop_indexes(const Command& command) {
-  DropStmt* ours = pg::copy(pg::as<DropStmt>(command.statement()));
-  DropStmt* others = pg::copy(ours);
-  const List* names = std::exchange(ours->objects, NIL);
-  others->objects = NIL;
-  for (List* parts : pg::each<List>(names)) {
-    RangeVar* name = makeRangeVarFromNameList(parts);
-    if (redirect(name)) {
-      ours->objects = lappend(ours->objects,
-                              list_make2(makeString(name->schemaname), makeString(name->relname)));
-    } else {
-      others->objects = lappend(others->objects, parts);
-    }
+List* parts_of(const RangeVar* name) {
+  return list_make2(makeString(name->schemaname), makeString(name->relname));
+}
+
+void refuse_whole_row(Node* expression) {
+  Bitmapset* columns = nullptr;
+  pull_varattnos(expression, 1, &columns);
+  if (bms_is_member(-FirstLowInvalidHeapAttributeNumber, columns)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("an index on a continuous view cannot use its whole row"),
+            errhint("Name the columns."));
   }
-  if (ours->objects == NIL) return false;
-  // CONCURRENTLY commits as it goes, which a changed role does not survive.
-  ours->concurrent = false;
-  run_redirected(command, ours);
-  if (others->objects != NIL) command.run(others);
-  return true;
+}
+
+// The result table begins with the view's columns, in order, but may have other names for them.
+void move_to_table(const List* elements, Oid view, Oid table) {
+  for (IndexElem* element : pg::each<IndexElem>(elements)) {
+    refuse_whole_row(element->expr);
+    if (element->name == nullptr) continue;
+    const AttrNumber column = get_attnum(view, element->name);
+    if (column <= 0) {
+      ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+              errmsg("column \"%s\" does not exist", element->name));
+    }
+    element->indexcolname = std::exchange(element->name, get_attname(table, column, false));
+  }
+}
+
+// The result table also has rows for groups that the view does not show. Their outputs are null,
+// and must not reach the user's expressions.
+void leave_out_hidden_rows(IndexStmt* statement, Oid view) {
+  if (statement->whereClause == nullptr &&
+      std::ranges::none_of(pg::each<IndexElem>(statement->indexParams), &IndexElem::expr)) {
+    return;
+  }
+  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(catalog::definition_of(view)));
+  const int column = plan::make_layout(*plan)->result.hidden_column;
+  if (column < 0) return;
+  // Spelled as in the view, so that the planner knows the index to apply.
+  List* less = list_make2(makeString(pstrdup("pg_catalog")), makeString(pstrdup("<")));
+  Expr* is_shown = make_opclause(
+      OpernameGetOprid(less, INT2OID, INT4OID), BOOLOID, false,
+      pg::as<Expr>(makeVar(1, static_cast<AttrNumber>(column + 1), INT2OID, -1, InvalidOid, 0)),
+      pg::as<Expr>(
+          makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(1), false, true)),
+      InvalidOid, InvalidOid);
+  statement->whereClause = make_and_qual(pg::as(is_shown), statement->whereClause);
+}
+
+// IF NOT EXISTS must not take something of another schema for the index.
+void check_name_is_free(const char* name, Oid view) {
+  const Oid holder = catalog::find_internal_relation(name);
+  if (!OidIsValid(holder) || (get_rel_relkind(holder) == RELKIND_INDEX &&
+                              get_rel_namespace(catalog::user_of_storage(
+                                  IndexGetRelation(holder, false))) == get_rel_namespace(view))) {
+    return;
+  }
+  ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE), errmsg("the index name \"%s\" is taken", name),
+          errdetail("The indexes and result tables of all continuous views share one schema."),
+          errhint("Choose another name, or leave it out."));
+}
+
+void define_index(const Command& command) {
+  auto* statement = pg::copy(pg::as<IndexStmt>(command.statement()));
+  const Oid view = lock_owned(statement->relation, AccessShareLock);
+  if (statement->unique) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a continuous view cannot have a unique index"),
+            errdetail("It holds whatever its SELECT returns."),
+            errhint("Create the index without UNIQUE."));
+  }
+  if (statement->idxname != nullptr) {
+    check_name(statement->idxname);
+    check_name_is_free(statement->idxname, view);
+  }
+  check_tablespace(statement->tableSpace);
+  const Oid table = catalog::internal_relation(catalog::view_options(view).storage);
+  LockRelationOid(table, statement->concurrent ? ShareUpdateExclusiveLock : ShareLock);
+  statement = transformIndexStmt(view, statement, command.text);
+  refuse_whole_row(statement->whereClause);
+  move_to_table(statement->indexParams, view, table);
+  move_to_table(statement->indexIncludingParams, view, table);
+  leave_out_hidden_rows(statement, view);
+  const ObjectAddress index = pg::define_index(table, statement);
+  if (OidIsValid(index.objectId))
+    EventTriggerCollectSimpleCommand(index, InvalidObjectAddress, pg::as(statement));
+  CommandCounterIncrement();
 }
 
 }  // namespace
@@ -97,29 +169,62 @@ bool create_index(const Command& command) {
     PreventInTransactionBlock(command.context == PROCESS_UTILITY_TOPLEVEL,
                               "CREATE INDEX CONCURRENTLY");
   }
-  const Oid view = lock_owned(statement->relation, AccessShareLock);
-  if (statement->unique) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("a continuous view cannot have a unique index"),
-            errdetail("It holds whatever its SELECT returns."),
-            errhint("Create the index without UNIQUE."));
-  }
-  if (statement->idxname != nullptr) check_name(statement->idxname);
-  check_tablespace(statement->tableSpace);
-  const Oid table = catalog::internal_relation(catalog::view_options(view).storage);
-  LockRelationOid(table, statement->concurrent ? ShareUpdateExclusiveLock : ShareLock);
-  pg::define_index(table, transformIndexStmt(table, pg::copy(statement), command.text));
-  CommandCounterIncrement();
+  command.run_instead(define_index);
   return true;
 }
 
-bool name_index(const Command& command) {
-  Node* statement = command.statement();
-  if (IsA(statement, DropStmt)) return drop_indexes(command);
-  RenameStmt* rename = pg::copy(pg::as<RenameStmt>(statement));
-  if (!redirect(rename->relation)) return false;
-  check_name(rename->newname);
-  run_redirected(command, rename);
+bool alter_index(const Command& command) {
+  auto* statement = pg::copy(pg::as<AlterTableStmt>(command.statement()));
+  if (!redirect(statement->relation)) return false;
+  for (const AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
+    if (action->subtype == AT_SetTableSpace) {
+      check_tablespace(action->name);
+    } else if (action->subtype != AT_SetRelOptions && action->subtype != AT_ResetRelOptions &&
+               action->subtype != AT_SetStatistics) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("this form of ALTER INDEX is not supported on a continuous view"),
+              errhint("Its name, options, statistics and tablespace can be changed."));
+    }
+  }
+  run_redirected(command, statement);
+  return true;
+}
+
+bool rename_index(const Command& command) {
+  auto* statement = pg::copy(pg::as<RenameStmt>(command.statement()));
+  if (!redirect(statement->relation)) return false;
+  check_name(statement->newname);
+  run_redirected(command, statement);
+  return true;
+}
+
+bool comment_on_index(const Command& command) {
+  auto* statement = pg::copy(pg::as<CommentStmt>(command.statement()));
+  RangeVar* name = makeRangeVarFromNameList(pg::as<List>(statement->object));
+  if (!redirect(name)) return false;
+  statement->object = pg::as(parts_of(name));
+  run_redirected(command, statement);
+  return true;
+}
+
+bool drop_indexes(const Command& command) {
+  DropStmt* ours = pg::copy(pg::as<DropStmt>(command.statement()));
+  DropStmt* others = pg::copy(ours);
+  const List* names = std::exchange(ours->objects, NIL);
+  others->objects = NIL;
+  for (List* parts : pg::each<List>(names)) {
+    RangeVar* name = makeRangeVarFromNameList(parts);
+    if (redirect(name)) {
+      ours->objects = lappend(ours->objects, parts_of(name));
+    } else {
+      others->objects = lappend(others->objects, parts);
+    }
+  }
+  if (ours->objects == NIL) return false;
+  // CONCURRENTLY commits as it goes, which a changed role does not survive.
+  ours->concurrent = false;
+  run_redirected(command, ours);
+  if (others->objects != NIL) command.run(others);
   return true;
 }
 

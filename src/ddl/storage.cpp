@@ -2,6 +2,7 @@
 
 #include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "stream/commit.h"
@@ -12,6 +13,8 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
 #include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -61,6 +64,21 @@ void drop_storage(bool of_streams) {
 }
 
 }  // namespace
+
+void create_internal(const char* sql) {
+  const pg::SavedIdentity saved = pg::become_superuser();
+  for (const RawStmt* raw : pg::each<RawStmt>(pg_parse_query(sql))) {
+    auto* planned = makeNode(PlannedStmt);
+    planned->commandType = CMD_UTILITY;
+    planned->utilityStmt = raw->stmt;
+    planned->stmt_location = raw->stmt_location;
+    planned->stmt_len = raw->stmt_len;
+    ProcessUtility(planned, sql, false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver,
+                   nullptr);
+    CommandCounterIncrement();
+  }
+  pg::restore(saved);
+}
 
 void give_storage_to_owner(Oid relation) {
   const List* storage = catalog::storage_of(relation);

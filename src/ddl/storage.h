@@ -6,6 +6,10 @@
 
 namespace weir::ddl {
 
+// Runs CREATE statements in the internal schema as parts of the user's command, so that they fire
+// no event trigger of their own.
+void create_internal(const char* sql);
+
 void give_storage_to_owner(Oid relation);
 
 // Called just before the server drops a stream or a continuous view.

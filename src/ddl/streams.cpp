@@ -9,11 +9,11 @@
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/storage.h"
-#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "stream/commit.h"
 #include "stream/log.h"
 #include "stream/retention.h"
+#include "stream/signals.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -91,6 +91,13 @@ void refuse_internal_options(const List* options) {
   }
 }
 
+// A restore puts inherited columns first, and stored events are read by their columns' order.
+[[noreturn]] void refuse_inheritance() {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("a stream cannot inherit from a table"),
+          errhint("Make it a partition, or copy the table's columns."));
+}
+
 // SET (...) and RESET (...) become OPTIONS (...), given the options that there will be by then.
 void rewrite_options(AlterTableCmd* action, List*& current) {
   const catalog::SortedOptions options = catalog::sort_options(pg::as<List>(action->def));
@@ -144,11 +151,16 @@ bool create_stream(const Command& command) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a stream cannot be temporary"),
             errhint("Create it in a permanent schema."));
   }
+  if (statement->base.inhRelations != NIL && statement->base.partbound == nullptr)
+    refuse_inheritance();
 
   // A dump names storage that it has already made, and fills it later.
   const char* storage = catalog::read_stream_options(statement->options).storage;
   const bool restoring = storage != nullptr && catalog::can_adopt_storage(storage);
-  if (!restoring) {
+  if (restoring) {
+    // Left over from streams that were dropped, it would have the worker start before the data.
+    stream::my_database().in_use = false;
+  } else {
     storage = catalog::choose_storage_name(name->relname);
     statement->options = catalog::with_option(statement->options, "dropped_slots", nullptr);
     statement->options = catalog::with_option(statement->options, "storage", storage);
@@ -157,7 +169,7 @@ bool create_stream(const Command& command) {
   const Oid stream = get_relname_relid(name->relname, schema);
   if (!IsBinaryUpgrade) check_event_time(stream);
   for (int i = 0; !restoring && i < catalog::kSegments; ++i) {
-    pg::run_as_superuser(stream::segment_definition(storage, i));
+    create_internal(stream::segment_definition(storage, i));
   }
   catalog::attach_storage(stream, storage);
   give_storage_to_owner(stream);
@@ -183,6 +195,7 @@ bool alter_stream(const Command& command) {
               errhint("Add a column of the new type."));
     }
     if (!is_stream) continue;
+    if (action->subtype == AT_AddInherit) refuse_inheritance();
     if (action->subtype == AT_SetRelOptions || action->subtype == AT_ResetRelOptions)
       rewrite_options(action, options);
     if (action->subtype == AT_GenericOptions) refuse_internal_options(pg::as<List>(action->def));
@@ -207,14 +220,20 @@ bool alter_stream(const Command& command) {
   return true;
 }
 
-void rename_stream_column(Oid relation, const char* from, const char* to) {
-  const List* streams = streams_under(relation, true);
+bool rename_column(const Command& command) {
+  const auto* statement = pg::as<RenameStmt>(command.statement());
+  const Oid relation =
+      statement->renameType == OBJECT_COLUMN ? peek(statement->relation) : InvalidOid;
+  const List* streams = OidIsValid(relation) ? streams_under(relation, true) : NIL;
+  if (streams == NIL) return false;
+  command.run(statement);
   for (int i = 0; i < list_length(streams); ++i) {
     const char* event_time = catalog::stream_options(list_nth_oid(streams, i)).event_time;
-    if (event_time != nullptr && strcmp(event_time, from) == 0) {
-      catalog::set_stream_option(list_nth_oid(streams, i), "event_time", to);
+    if (event_time != nullptr && strcmp(event_time, statement->subname) == 0) {
+      catalog::set_stream_option(list_nth_oid(streams, i), "event_time", statement->newname);
     }
   }
+  return true;
 }
 
 void drop_stream_column(Oid stream, AttrNumber number) {

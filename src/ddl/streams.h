@@ -5,10 +5,7 @@
 
 namespace weir::ddl {
 
-// After the column has been renamed in `relation`, and in its partitions and children.
-void rename_stream_column(Oid relation, const char* from, const char* to);
-
-// Just before the server drops it.
+// Just before the server drops the column.
 void drop_stream_column(Oid stream, AttrNumber number);
 
 }  // namespace weir::ddl
