@@ -53,7 +53,7 @@ def check_view_works(db):
 
 
 def stream_options(db):
-    return db.value("SELECT ftoptions FROM pg_foreign_table WHERE ftrelid = 's'::regclass") or []
+    return sorted(db.value("SELECT ftoptions FROM pg_foreign_table"))
 
 
 def exists(db, name):
@@ -89,7 +89,7 @@ def test_alter_comment_and_drop(db, send):
     assert db.value(state) == "running"
 
     send(db, "ALTER STREAM s SET (retention = '3 days'), RESET (max_backlog)")
-    assert stream_options(db) == ["retention=3 days"]
+    assert stream_options(db) == ["retention=3 days", "storage=s"]
     send(db, "COMMENT ON STREAM s IS 'in'; COMMENT ON CONTINUOUS VIEW v IS 'out'")
     assert db.rows("SELECT obj_description('s'::regclass), obj_description('v'::regclass)") == [
         ("in", "out")]
