@@ -30,7 +30,9 @@ def check(db, change, source="t", together=False):
     results = "SELECT k, label, count FROM v WHERE round = %s ORDER BY 1, 2"
     before, past = db.rows(expected), db.rows(results, [0])
     events = EVENTS.format(round=1)
-    db.psql(f"BEGIN; {events}; {change}; COMMIT;" if together else f"{change};\n{events};")
+    if not change.startswith("COPY"):
+        change += ";"
+    db.psql(f"BEGIN; {events}; {change}\nCOMMIT;" if together else f"{change}\n{events};")
     db.sync()
     assert db.rows(results, [1]) == db.rows(expected) != before
     assert db.rows(results, [0]) == past
