@@ -67,6 +67,11 @@ KINDS = {
     "mood": Kind("mood", ("sad", "fine", "glad")),
     "pair": Kind("pair", ("(1.0,a)", "(1.00,a)", "(1,b)", "(,)", "(2,)"), loose=True,
                  has_extremes=False),
+    "words": Kind("text[]", ("{}", "{a}", "{A}", "{a,NULL}"), "caseless", loose=True),
+    "range": Kind("numrange", ("empty", "[1.0,2)", "[1.00,2)", "(,2]"), loose=True,
+                  has_extremes=False),
+    "money": Kind("money", ("0", "1.25", "-7")),  # sorts, but has no hash function
+    "name": Kind("name", ("", "a", "A", "n" * 63), has_extremes=False),
     "domain": Kind("natural_number", ("0", "1", "2", "5")),
 }
 

@@ -20,7 +20,8 @@ def differences(db: Database, view: str, query: Query) -> list[str]:
     raising = _raising_events(db, view, ids) if query.raises else []
     letters = db.rows("SELECT (event ->> 'id')::int, message FROM weir.dead_letters"
                       " WHERE query = %s::regclass ORDER BY 1", [f"live.{view}"])
-    if [number for number, _ in letters] != raising:
+    # Which groups failed on the way depends on how the events fell into steps.
+    if not query.without_failing_groups and [number for number, _ in letters] != raising:
         found.append(f"the dead letters are {letters[:10]}, not those of {raising[:10]}")
 
     # Text tells 1.0 from 1.00, and 0 from -0.

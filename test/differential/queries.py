@@ -12,6 +12,8 @@ class Query:
     sql: str
     targets: list[Value]
     raises: bool = False  # for some events, whichever others there are
+    # If it raises for some groups: the same query without them.
+    without_failing_groups: str | None = None
 
 
 # The kind of the argument, the call, and the kind of its result.
@@ -45,6 +47,8 @@ def random_query(make: Expressions) -> Query:
     raising = []
     if make.schema.events < 1000 and make.chance(0.15):
         raising = [Value(f"({make.random.choice(_RAISING).format(source.event_id)})", "int4")]
+    if not raising and make.chance(0.05):
+        return _with_failing_groups(make, source)
     query = (_grouped if make.chance(0.72) else _ungrouped)(make, source, raising)
     if raising or not make.chance(0.25):
         return query
@@ -131,3 +135,11 @@ def _grouped(make: Expressions, source: Source, raising: list[Value]) -> Query:
     if not raising and make.chance(0.25):
         sql += f"\nHAVING {make.condition([*usable, Value('count(*)', 'int8')], False)}"
     return Query(sql, targets, bool(raising))
+
+
+def _with_failing_groups(make: Expressions, source: Source) -> Query:
+    """A group's row goes whenever its count is a multiple of three, and comes back afterwards."""
+    keys = _keys(make, source)
+    targets = [*keys, _aggregate(make, source.scope), Value("6 / (count(*) % 3)", "int8")]
+    sql = source.select(targets) + f"\nGROUP BY {', '.join(key.sql for key in keys) or '()'}"
+    return Query(sql, targets, without_failing_groups=f"{sql}\nHAVING count(*) % 3 <> 0")

@@ -35,7 +35,8 @@ def cramped_cluster(installation: Installation) -> Iterator[Cluster]:
 
 
 def create_view(db: Database, name: str, query: Query) -> list[str]:
-    db.execute(f"SET search_path = plain, public; CREATE VIEW {name} AS {query.sql}")
+    db.execute("SET search_path = plain, public;"
+               f"CREATE VIEW {name} AS {query.without_failing_groups or query.sql}")
     try:
         db.execute("SET search_path = live, public;"
                    f"CREATE VIEW {name} WITH (weir.continuous) AS {query.sql}")
