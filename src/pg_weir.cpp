@@ -16,26 +16,25 @@ extern "C" {
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
-  using namespace weir;
   // Without its hooks and workers the library could only do harm, so this says how to preload it.
-  if (!process_shared_preload_libraries_in_progress) stream::signals();
+  if (!process_shared_preload_libraries_in_progress) weir::stream::signals();
 
   DefineCustomIntVariable(
       "weir.state_memory", "Memory that a worker may use to cache groups and joined tables.",
-      "What does not fit is read from its table when needed.", &runtime::state_memory, 128 * 1024,
-      64, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
+      "What does not fit is read from its table when needed.", &weir::runtime::state_memory,
+      128 * 1024, 64, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("weir.dead_letter_retention", "How long dead letters are kept.", nullptr,
-                          &runtime::dead_letter_retention, 7 * SECS_PER_DAY, 0, INT_MAX, PGC_SIGHUP,
-                          GUC_UNIT_S, nullptr, nullptr, nullptr);
+                          &weir::runtime::dead_letter_retention, 7 * SECS_PER_DAY, 0, INT_MAX,
+                          PGC_SIGHUP, GUC_UNIT_S, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("weir.backlog_timeout",
                           "How long a writer waits at a stream's max_backlog before it fails.",
-                          nullptr, &stream::backlog_timeout, 10 * 1000, 0, INT_MAX, PGC_USERSET,
-                          GUC_UNIT_MS, nullptr, nullptr, nullptr);
-  ddl::install_native_syntax();
+                          nullptr, &weir::stream::backlog_timeout, 10 * 1000, 0, INT_MAX,
+                          PGC_USERSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
+  weir::ddl::install_native_syntax();
   MarkGUCPrefixReserved("weir");
 
-  stream::request_signals();
-  ddl::install_hooks();
-  runtime::register_launcher();
+  weir::stream::request_signals();
+  weir::ddl::install_hooks();
+  weir::runtime::register_launcher();
 }
 }
