@@ -40,6 +40,12 @@ ALTER TABLE s ALTER a TYPE bigint;
 ALTER TABLE s DROP amount;
 \set VERBOSITY default
 
+-- A reader's settings do not change what such a default is.
+ALTER TABLE s ADD holes text[] DEFAULT '{NULL}';
+SET array_nulls = off;
+SELECT DISTINCT holes[1] IS NULL AS is_null FROM s;
+RESET array_nulls;
+
 -- Options
 CREATE FOREIGN TABLE bad (n int) SERVER weir OPTIONS (retension '1 day');
 CREATE FOREIGN TABLE bad (n int) SERVER weir OPTIONS (retention '-1 day');

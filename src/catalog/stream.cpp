@@ -2,9 +2,9 @@
 
 #include "catalog/options.h"
 #include "catalog/schema.h"
-#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
+#include "pg/text_form.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -37,13 +37,6 @@ Bitmapset* dropped_slots(const StreamOptions& options) {
     slots = bms_add_member(slots, pg_strtoint16(number));
   }
   return slots;
-}
-
-// Under these, a value's text is exact and reads back the same anywhere.
-pg::SavedIdentity use_portable_text() {
-  List* settings = with_option(NIL, "DateStyle", "ISO");
-  settings = with_option(settings, "IntervalStyle", "postgres");
-  return pg::become(GetUserId(), with_option(settings, "extra_float_digits", "3"));
 }
 
 // Replaces the options in one column of a system catalog's row.
@@ -145,10 +138,7 @@ Segments stream_segments(const StreamOptions& options) {
 NullableDatum missing_value(Oid stream, const StreamColumn& column) {
   const char* text = read_column_options(GetForeignColumnOptions(stream, column.number));
   if (text == nullptr) return pg::kNull;
-  Oid input = InvalidOid;
-  Oid parameter = InvalidOid;
-  getTypeInputInfo(column.type.base, &input, &parameter);
-  return pg::datum(OidInputFunctionCall(input, const_cast<char*>(text), parameter, -1));
+  return pg::datum(pg::from_text_form(column.type, const_cast<char*>(text)));
 }
 
 void set_stream_option(Oid stream, const char* name, const char* value) {
@@ -159,12 +149,7 @@ void set_stream_option(Oid stream, const char* name, const char* value) {
 }
 
 void set_missing_value(Oid stream, const StreamColumn& column, Datum value) {
-  Oid output = InvalidOid;
-  bool is_varlena = false;
-  getTypeOutputInfo(column.type.base, &output, &is_varlena);
-  const pg::SavedIdentity saved = use_portable_text();
-  const char* text = OidOutputFunctionCall(output, value);
-  pg::restore(saved);
+  const char* text = pg::to_text_form(column.type, value);
   store_options(AttributeRelationId, SearchSysCacheCopyAttNum(stream, column.number),
                 Anum_pg_attribute_attfdwoptions,
                 with_option(GetForeignColumnOptions(stream, column.number), "missing", text));
