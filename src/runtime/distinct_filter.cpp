@@ -19,7 +19,8 @@ void DistinctFilter::flush(engine::Arena& arena) {
   const auto width = static_cast<std::size_t>(layout_.columns.size());
   each_chunk(unwritten_, engine::kBatchRows, arena, [&](std::span<const engine::GroupId> numbers) {
     seen_.write(numbers, seen_.keys_of(numbers, arena),
-                {arena.allocate<engine::Column>(width), width}, arena);
+                {arena.allocate<engine::Column>(width), width}, engine::all_rows(numbers.size()),
+                arena);
   });
   unwritten_.clear();
 }

@@ -37,6 +37,12 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
 
   const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
 
+  const auto no_recovery = [](const pg::Error&) {};
+  const auto hide = [&](Row row, const pg::Error& error) {
+    hidden_[row] = static_cast<engine::Word>(Hidden::kByError);
+    for (const Output& output : rows_) output.nulls[row] = 1;
+    if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, keys, row, error);
+  };
   const engine::Selection rows = engine::all_rows(groups.size());
   isolate_faults(
       rows, context_.workspace,
@@ -44,14 +50,22 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
         offset_ = part[0];
         compute(cache, groups.subspan(offset_, part.size()), arena);
       },
-      [](const pg::Error&) {},
-      [&](Row row, const pg::Error& error) {
-        hidden_[row] = static_cast<engine::Word>(Hidden::kByError);
-        if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, keys, row, error);
-      });
+      no_recovery, hide);
 
   columns[layout.state_column] = cache.states(groups, arena);
-  cache.table().write(groups, keys, columns, arena);
+  const auto store = [&](engine::Selection part) {
+    cache.table().write(groups, keys, columns, part, arena);
+  };
+  if (context_.careful) {
+    // An index of the user's may refuse a row.
+    isolate_faults(rows, context_.workspace, store, no_recovery,
+                   [&](Row row, const pg::Error& error) {
+                     hide(row, error);
+                     store({&row, 1});
+                   });
+  } else {
+    store(rows);
+  }
   bool shown = false;
   for (const Row row : rows) {
     const auto hidden = static_cast<Hidden>(hidden_[row]);

@@ -118,11 +118,13 @@ class GroupSink final : public Sink {
     description_.what.append(description_.what == "aggregate" ? " " : ", ").append(name);
     if (call.method != pg::AggregateMethod::kKernel) description_.fallbacks.push_back(name);
     for (const pg::KeyType& type : call.distinct) note_key(type);
+    const auto add_state = [&](const std::string& state) {
+      if (description_.state.find(state) == std::string::npos) description_.state += state;
+    };
     if (!call.distinct.empty() || call.method == pg::AggregateMethod::kCounts)
-      description_.state += ", each distinct input of " + name;
-    if (call.method == pg::AggregateMethod::kReplay) {
-      description_.state += ", every input of " + name + " (read again when its group changes)";
-    }
+      add_state(", each distinct input of " + name);
+    if (call.method == pg::AggregateMethod::kReplay)
+      add_state(", every input of " + name + " (read again when its group changes)");
   }
 
   GroupCache& cache() {

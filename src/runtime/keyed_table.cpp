@@ -129,11 +129,10 @@ std::span<Column> KeyedTable::keys_of(std::span<const GroupId> groups, engine::A
 }
 
 void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> keys,
-                       std::span<Column> columns, engine::Arena& arena) {
-  const Selection rows = engine::all_rows(groups.size());
+                       std::span<Column> columns, Selection rows, engine::Arena& arena) {
   for (int i = 0; i < layout_.key_columns.size(); ++i) columns[layout_.key_columns[i]] = keys[i];
   if (layout_.hash_column >= 0) {
-    auto* hashes = arena.allocate<engine::Word>(rows.size());
+    auto* hashes = arena.allocate<engine::Word>(groups.size());
     const pg::OwnedContext scratch("pg_weir key hashes");
     pg::call_in(scratch.get(), [&] {
       const KeyHasher hasher(layout_);
@@ -141,7 +140,7 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
     });
     columns[layout_.hash_column] = {hashes};
   }
-  auto* places = arena.allocate<ItemPointerData>(rows.size());
+  auto* places = arena.allocate<ItemPointerData>(groups.size());
   for (const Row row : rows) places[row] = places_[groups[row]];
   write_rows(table_, columns, rows, places);
   for (const Row row : rows) places_[groups[row]] = places[row];

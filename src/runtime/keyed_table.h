@@ -54,10 +54,10 @@ class KeyedTable {
   std::span<engine::Column> keys_of(std::span<const engine::GroupId> groups,
                                     engine::Arena& arena) const;
 
-  // Inserts or replaces the rows of the groups. Of the table's `columns`, this fills in those of
-  // the key, from keys_of(), and the hash.
+  // Inserts or replaces the rows of groups[row], for each of `rows`. Of the table's `columns`, this
+  // fills in those of the key, from keys_of(), and the hash.
   void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
-             std::span<engine::Column> columns, engine::Arena& arena);
+             std::span<engine::Column> columns, engine::Selection rows, engine::Arena& arena);
 
   // Whether the table has been truncated or rewritten since this object was made.
   [[nodiscard]] bool has_moved() const;

@@ -31,6 +31,9 @@ struct Context {
   pg::OwnedContext memory{"pg_weir query"};  // holds the above, and the server's plans
   pg::Workspace workspace;
   Dependencies dependencies;
+
+  // Whether the step expects errors, and pays for subtransactions that can undo its writes.
+  bool careful = false;
 };
 
 // A line of weir.explain().

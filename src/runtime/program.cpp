@@ -86,7 +86,8 @@ std::vector<pg::RelationLock> Program::locks() const {
   return locks;
 }
 
-void Program::begin_step() {
+void Program::begin_step(bool careful) {
+  context_.careful = careful;
   sink_->changed = false;
   for (const auto& each : operators_) each->begin_step();
 }
@@ -99,7 +100,8 @@ void Program::retry_groups() {
   as_owner([&] { sink_->retry_groups(arena()); });
 }
 
-void Program::process(stream::EventBatch& events, bool careful, const OnFault& on_fault) {
+void Program::process(stream::EventBatch& events, const OnFault& on_fault) {
+  const bool careful = context_.careful;
   // A batch that cannot be decoded is the fault of no one event.
   for (const plan::ScanColumn& wanted : context_.plan->scan) events.column(wanted.attribute);
 

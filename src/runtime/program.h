@@ -23,15 +23,15 @@ class Program {
   [[nodiscard]] std::vector<pg::RelationLock> locks() const;
   bool is_out_of_date() { return context_.dependencies.have_changed(); }
 
-  void begin_step();
+  void begin_step(bool careful = false);
   void seed();
   void retry_groups();
 
   // An event that fails is left out and passed to `on_fault`. That is cheap as long as it fails
-  // before it has changed a state. If it fails later, this throws its error, unless `careful`: then
-  // all changes are written as they are made, so that a rollback can undo them.
+  // before it has changed a state. If it fails later, this throws its error, unless the step is
+  // careful: then all changes are written as they are made, so that a rollback can undo them.
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
-  void process(stream::EventBatch& events, bool careful, const OnFault& on_fault);
+  void process(stream::EventBatch& events, const OnFault& on_fault);
 
   // Writes all changes, and returns whether the result has changed in this step.
   bool end_step();

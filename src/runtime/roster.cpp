@@ -9,6 +9,7 @@
 #include "stream/signals.h"
 
 extern "C" {
+#include "storage/bufmgr.h"
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 }
@@ -27,9 +28,46 @@ List* runnable_streams() {
   return streams;
 }
 
+// Going on would count events twice. Raises.
+[[noreturn]] void restored_in_part(Oid relation) {
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("%s was restored with its data but without its position; drop it, or restore from "
+                 "a dump that includes the extension pg_weir",
+                 catalog::qualified_name(relation)));
+}
+
+// Raises.
+stream::StreamLog open_log(Oid stream) {
+  const stream::StreamLog log{stream, catalog::stream_segments(catalog::stream_options(stream)),
+                              catalog::read_head(stream)};
+  for (const catalog::Segment segment : log.segments) {
+    pg::scan_in_order(stream::scan_entries(segment, log.head.events, GetActiveSnapshot()),
+                      [&](pg::RowView) -> bool { restored_in_part(stream); });
+  }
+  return log;
+}
+
+// For a view from a schema-only dump. Raises.
+catalog::Position first_position(Oid view) {
+  Relation result =
+      table_open(catalog::internal_relation(catalog::view_options(view).storage), AccessShareLock);
+  if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
+  table_close(result, NoLock);
+  const Oid stream = plan::stream_of(catalog::query_of_view(catalog::definition_of(view)));
+  const catalog::Position position{view, stream, catalog::read_tail(stream).events, 0,
+                                   GetCurrentTimestamp()};
+  catalog::write_position(position);
+  return position;
+}
+
 }  // namespace
 
-void Task::read_rows() {
+void Task::refresh() {
+  const catalog::ViewOptions options = catalog::view_options(view);
+  every = options.every;
+  pause_on_error = options.pause_on_error;
+  notify = options.notify == nullptr ? "" : options.notify;
+  if (!pause_on_error) stop.reset();
   const catalog::Status status = catalog::read_status(view);
   position = catalog::read_position(view);
   paused = status.paused;
@@ -71,10 +109,7 @@ void Roster::reload_logs(const List* streams) {
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
     const stream::StreamLog* known = log_of(stream);
-    logs.push_back(known != nullptr ? *known : pg::call([&] {
-      return stream::StreamLog{stream, catalog::stream_segments(catalog::stream_options(stream)),
-                               catalog::read_head(stream)};
-    }));
+    logs.push_back(known != nullptr ? *known : pg::call([&] { return open_log(stream); }));
   }
   std::ranges::sort(logs, {}, &stream::StreamLog::stream);
   logs_ = std::move(logs);
@@ -94,22 +129,14 @@ void Roster::reload_tasks() {
     Task& task = tasks[view];
     task.view = view;
     task.not_before = 0;  // whatever changed may have mended it
-    const catalog::ViewOptions options = pg::call([&] {
+    pg::call([&] {
       // It is newer than the snapshot if it was committed meanwhile.
       pg::renew_snapshot();
       task.definition = catalog::definition_of(view);
-      task.read_rows();
+      task.refresh();
       task.has_retries = has_retries(view);
-      if (!OidIsValid(task.position.stream)) {
-        const Oid stream = plan::stream_of(catalog::query_of_view(task.definition));
-        task.position = {view, stream, catalog::read_tail(stream).events, 0, GetCurrentTimestamp()};
-        catalog::write_position(task.position);
-      }
-      return catalog::view_options(view);
+      if (!OidIsValid(task.position.stream)) task.position = first_position(view);
     });
-    task.every = options.every;
-    task.pause_on_error = options.pause_on_error;
-    task.notify = options.notify == nullptr ? "" : options.notify;
     task.stop.reset();
   }
   tasks_ = std::move(tasks);

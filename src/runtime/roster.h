@@ -17,12 +17,10 @@ struct Task {
   Oid view = InvalidOid;
   Oid definition = InvalidOid;
 
-  // Its options.
+  // Its options and its rows, as last read; a step reads them again under its lock.
   std::optional<int64> every;
   bool pause_on_error = false;
   std::string notify;
-
-  // As last read from its rows; a step reads them again under its lock.
   catalog::Position position;
   bool paused = false;
   bool seeded = false;
@@ -34,7 +32,8 @@ struct Task {
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
 
-  // After an error. While `careful_steps` last it steps alone, and with care; see Program::process.
+  // After an error it steps alone; and while `careful_steps` last, with care (see
+  // Program::process).
   int careful_steps = 0;
   int failures = 0;
   TimestampTz not_before = 0;
@@ -47,8 +46,8 @@ struct Task {
   };
   std::optional<Stop> stop;
 
-  // Raises.
-  void read_rows();
+  // Raises and throws.
+  void refresh();
 };
 
 class Roster {

@@ -120,7 +120,7 @@ void Scheduler::run_steps(bool urgent) {
   const TimestampTz now = GetCurrentTimestamp();
   for (auto& [view, task] : roster_.tasks()) {
     if (!is_due(task, now, urgent)) continue;
-    const bool alone = task.careful_steps > 0 || task.stop || task.has_error;
+    const bool alone = task.careful_steps > 0 || task.failures > 0 || task.stop || task.has_error;
     steps[{task.position.stream, task.position.next_event, task.due_until,
            alone ? view : InvalidOid}]
         .push_back(&task);

@@ -26,6 +26,7 @@ namespace {
 constexpr int64 kStepTime = 250'000;
 constexpr int64 kLockRetryTime = 20'000;
 constexpr int64 kFirstBackoff = 50'000;
+constexpr int64 kLongestConflictBackoff = 1'000'000;
 constexpr int64 kLongestBackoff = 30'000'000;
 
 constexpr int kCarefulSteps = 8;
@@ -55,7 +56,7 @@ bool claim(Task& task) {
   pg::call([&] {
     pg::renew_snapshot();
     if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(task.definition))) {
-      task.read_rows();
+      task.refresh();
     } else {
       task.paused = true;
     }
@@ -88,10 +89,11 @@ void record_failure(Task& task, const pg::Error& error) {
 
 // Decides how a task that may be to blame for an error will be tried again.
 void after_error(Task& task, const pg::Error& error, bool may_be_an_event) {
-  const bool was_careful = std::exchange(task.careful_steps, kCarefulSteps) > 0;
-  if (may_be_an_event && !was_careful) return;
+  if (may_be_an_event && std::exchange(task.careful_steps, kCarefulSteps) == 0) return;
   const int64 backoff = kFirstBackoff << std::min(task.failures++, 20);
-  task.not_before = GetCurrentTimestamp() + std::min(backoff, kLongestBackoff);
+  task.not_before =
+      GetCurrentTimestamp() +
+      std::min(backoff, is_conflict(error) ? kLongestConflictBackoff : kLongestBackoff);
   if (!is_conflict(error)) record_failure(task, error);
 }
 
@@ -166,7 +168,7 @@ class Step {
       task.locks = std::move(locks);
       if (!lock_all()) return false;
     }
-    task.program->begin_step();
+    task.program->begin_step(task.careful_steps > 0);
     return true;
   }
 
@@ -211,17 +213,16 @@ class Step {
     pg::check_for_interrupts();
     const std::size_t before = task.program->cached_bytes();
     MemoryContext outer = MemoryContextSwitchTo(scratch_.get());
-    task.program->process(events, task.careful_steps > 0,
-                          [&](engine::Row row, const pg::Error& error) {
-                            if (!pause_on_error) {
-                              return record_event(task.program->context(), events, row, error);
-                            }
-                            // A transaction reaches a view all at once, so the step is done again
-                            // without this one.
-                            task.stop = Task::Stop{events.transaction_of(row), error};
-                            stopping_ = true;
-                            throw error;
-                          });
+    task.program->process(events, [&](engine::Row row, const pg::Error& error) {
+      if (!pause_on_error) {
+        return record_event(task.program->context(), events, row, error);
+      }
+      // A transaction reaches a view all at once, so the step is done again
+      // without this one.
+      task.stop = Task::Stop{events.transaction_of(row), error};
+      stopping_ = true;
+      throw error;
+    });
     MemoryContextSwitchTo(outer);
     if (task.program->cached_bytes() > before) keep_within_memory();
   }

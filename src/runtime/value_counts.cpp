@@ -83,7 +83,8 @@ void CountingAggregate::flush(engine::Arena& arena) {
         }
         const std::span columns(arena.allocate<engine::Column>(width), width);
         columns[layout_.state_column] = {states};
-        table_.write(numbers, table_.keys_of(numbers, arena), columns, arena);
+        table_.write(numbers, table_.keys_of(numbers, arena), columns,
+                     engine::all_rows(numbers.size()), arena);
       });
 }
 
