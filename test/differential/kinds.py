@@ -82,3 +82,8 @@ _FAMILIES = (("int2", "int4", "int8", "domain", "numeric", "price"), ("int2", "f
 
 def comparable_with(kind: str) -> list[str]:
     return [kind, *(other for family in _FAMILIES if kind in family for other in family)]
+
+
+def spelling(sql: str) -> str:
+    """Text that tells equal values apart. A cast to text would drop the padding of a bpchar."""
+    return f"format('%L', {sql}) COLLATE \"C\""

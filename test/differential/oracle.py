@@ -2,6 +2,7 @@
 
 import psycopg
 
+from differential.kinds import spelling
 from differential.queries import Query
 from harness.database import Database
 
@@ -24,8 +25,7 @@ def differences(db: Database, view: str, query: Query) -> list[str]:
     if not query.without_failing_groups and [number for number, _ in letters] != raising:
         found.append(f"the dead letters are {letters[:10]}, not those of {raising[:10]}")
 
-    # Text tells 1.0 from 1.00, and 0 from -0.
-    values = ", ".join(f"v{i}" if value.loose else f'v{i}::text COLLATE "C"'
+    values = ", ".join(f"v{i}" if value.loose else spelling(f"v{i}")
                        for i, value in enumerate(query.targets))
     with db.session.transaction(force_rollback=True):
         if raising:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from differential.expressions import Expressions, Scope, Value
-from differential.kinds import KINDS
+from differential.kinds import KINDS, spelling
 from differential.sources import Source, nest, random_source
 
 
@@ -91,7 +91,7 @@ def _aggregate(make: Expressions, scope: Scope) -> Value:
             Value(f"count(DISTINCT {value.sql})", "int8"),
             Value(f"count(DISTINCT ({value.sql}, {make.any(scope, 0).sql}))", "int8"),
             Value(f"nulls_in({value.sql})", "int8"),
-            Value(f'jsonb_agg({value.sql} ORDER BY {value.sql}::text COLLATE "C")', "jsonb"),
+            Value(f"jsonb_agg({value.sql} ORDER BY {spelling(value.sql)})", "jsonb"),
             *(_representative(Value(make.random.choice(picks).format(value.sql), value.kind))
               for _ in range(3))])
     if not make.chance(0.25):

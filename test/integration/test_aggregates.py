@@ -201,9 +201,19 @@ def expected(db: Database, call: str) -> list[tuple]:
                    "FROM (SELECT DISTINCT g FROM plain) keys (k) ORDER BY k")
 
 
+def is_another_tie(db: Database, call: str, actual: str | None, wanted: str | None) -> bool:
+    """The server's sort is not stable, so it may pick any of several equal inputs: 0 or -0."""
+    if not call.startswith(("percentile_", "mode(")):
+        return False
+    kind = db.value(f"SELECT pg_typeof({call})::text FROM plain WHERE false")
+    return bool(db.value(f"SELECT %s::text::{kind} = %s::text::{kind}", [actual, wanted]))
+
+
 def assert_same(db: Database, calls: list[str]) -> None:
     for call, rows in maintained(db, calls).items():
-        assert rows == expected(db, call), call
+        for actual, wanted in zip(rows, expected(db, call), strict=True):
+            assert actual[0] == wanted[0], call
+            assert actual == wanted or is_another_tie(db, call, actual[1], wanted[1]), call
 
 
 def choices(parameter: str) -> list[str]:
