@@ -61,7 +61,8 @@ bool walk_children(Node* node, Visit& visit, int flags = 0) {
 // The same for a tree that has been parsed and not yet analyzed.
 template <typename Visit>
 bool walk_raw_children(Node* node, Visit& visit) {
-  return raw_expression_tree_walker(node, detail::callback<detail::Walker, Visit>(), &visit);
+  const auto walker = detail::callback<detail::Walker, Visit>();
+  return raw_expression_tree_walker(node, walker, &visit);
 }
 
 // A copy of an expression or a Query with each child replaced by `visit(child)`.
