@@ -46,6 +46,23 @@ SET array_nulls = off;
 SELECT DISTINCT holes[1] IS NULL AS is_null FROM s;
 RESET array_nulls;
 
+-- A new constraint must hold for the retained events, since the planner will rely on it.
+CREATE TABLE parent (n int) PARTITION BY LIST (n);
+CREATE FOREIGN TABLE loose (n int) SERVER weir;
+INSERT INTO loose VALUES (1), (NULL);
+ALTER TABLE loose ALTER n SET NOT NULL;
+\set VERBOSITY sqlstate
+ALTER TABLE loose ADD CHECK (n > 1);
+ALTER TABLE loose ADD CHECK (n > 0), ADD CONSTRAINT later CHECK (n > 1) NOT VALID;
+ALTER TABLE loose VALIDATE CONSTRAINT later;
+ALTER TABLE parent ATTACH PARTITION loose FOR VALUES IN (2, NULL);
+ALTER TABLE parent ATTACH PARTITION loose FOR VALUES IN (1, 2, NULL);
+BEGIN;
+INSERT INTO parent VALUES (2);
+ALTER TABLE parent ADD CHECK (n < 2);
+ROLLBACK;
+\set VERBOSITY default
+
 -- Options
 CREATE FOREIGN TABLE bad (n int) SERVER weir OPTIONS (retension '1 day');
 CREATE FOREIGN TABLE bad (n int) SERVER weir OPTIONS (retention '-1 day');

@@ -11,6 +11,7 @@
 #include "ddl/storage.h"
 #include "pg/nodes.h"
 #include "stream/commit.h"
+#include "stream/constraints.h"
 #include "stream/log.h"
 #include "stream/retention.h"
 #include "stream/signals.h"
@@ -131,6 +132,16 @@ List* streams_under(Oid relation, bool recurse) {
   return streams;
 }
 
+// Those, or for ATTACH PARTITION, the ones that it attaches.
+List* altered_streams(const AlterTableStmt* statement, Oid relation) {
+  for (const AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
+    if (action->subtype != AT_AttachPartition) continue;
+    const Oid partition = peek(pg::as<PartitionCmd>(action->def)->name);
+    return OidIsValid(partition) ? streams_under(partition, true) : NIL;
+  }
+  return streams_under(relation, statement->relation->inh);
+}
+
 }  // namespace
 
 bool create_stream(const Command& command) {
@@ -180,7 +191,7 @@ bool create_stream(const Command& command) {
 bool alter_stream(const Command& command) {
   auto* statement = pg::as<AlterTableStmt>(command.statement());
   const Oid named = peek(statement->relation);
-  if (!OidIsValid(named) || streams_under(named, statement->relation->inh) == NIL) return false;
+  if (!OidIsValid(named) || altered_streams(statement, named) == NIL) return false;
   statement = pg::copy(statement);
   const Oid relation = lock_owned(statement->relation, AlterTableGetLockLevel(statement->cmds));
   const bool is_stream = catalog::is_stream(relation);
@@ -201,7 +212,11 @@ bool alter_stream(const Command& command) {
     if (action->subtype == AT_GenericOptions) refuse_internal_options(pg::as<List>(action->def));
   }
 
-  const List* streams = streams_under(relation, statement->relation->inh);
+  const List* streams = altered_streams(statement, relation);
+  pg::Array<const List*> conditions;
+  for (int i = 0; i < list_length(streams); ++i) {
+    conditions.push_back(stream::trusted_conditions(list_nth_oid(streams, i)));
+  }
   pg::Array<AttrNumber> last_columns;
   for (int i = 0; adds_columns && i < list_length(streams); ++i) {
     const auto columns = columns_of(list_nth_oid(streams, i));
@@ -215,6 +230,7 @@ bool alter_stream(const Command& command) {
     for (const catalog::StreamColumn& column : columns_of(stream)) {
       if (adds_columns && column.number > last_columns[i]) fill_added_column(stream, column);
     }
+    if (!IsBinaryUpgrade) stream::check_new_conditions(stream, conditions[i]);
   }
   stream::note_definitions_changed();
   return true;

@@ -9,6 +9,7 @@
 
 extern "C" {
 #include "access/sysattr.h"
+#include "executor/executor.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 #include "storage/lmgr.h"
@@ -92,14 +93,8 @@ void add_paths(PlannerInfo* root, RelOptInfo* rel, Oid /*stream*/) {
   add_path(rel, pg::foreign_scan_path(root, rel, rel->tuples * per_row));
 }
 
-// The plan's private list holds the attribute numbers that have to be decoded.
-ForeignScan* make_plan(PlannerInfo* /*root*/, RelOptInfo* rel, Oid stream, ForeignPath* /*path*/,
-                       List* targets, List* restrictions, Plan* outer) {
-  List* conditions = extract_actual_clauses(restrictions, false);
-  Bitmapset* used = nullptr;
-  pull_varattnos(pg::as(rel->reltarget->exprs), rel->relid, &used);
-  pull_varattnos(pg::as(targets), rel->relid, &used);
-  pull_varattnos(pg::as(conditions), rel->relid, &used);
+// `used` is as pull_varattnos() leaves it.
+List* columns_among(Oid stream, const Bitmapset* used) {
   const auto is_used = [&](int number) {
     return bms_is_member(number - FirstLowInvalidHeapAttributeNumber, used);
   };
@@ -110,7 +105,19 @@ ForeignScan* make_plan(PlannerInfo* /*root*/, RelOptInfo* rel, Oid stream, Forei
     if (is_used(number) || is_used(InvalidAttrNumber)) wanted = lappend_int(wanted, number);
   }
   table_close(relation, NoLock);
-  return make_foreignscan(targets, conditions, rel->relid, NIL, wanted, NIL, NIL, outer);
+  return wanted;
+}
+
+// The plan's private list holds the attribute numbers that have to be decoded.
+ForeignScan* make_plan(PlannerInfo* /*root*/, RelOptInfo* rel, Oid stream, ForeignPath* /*path*/,
+                       List* targets, List* restrictions, Plan* outer) {
+  List* conditions = extract_actual_clauses(restrictions, false);
+  Bitmapset* used = nullptr;
+  pull_varattnos(pg::as(rel->reltarget->exprs), rel->relid, &used);
+  pull_varattnos(pg::as(targets), rel->relid, &used);
+  pull_varattnos(pg::as(conditions), rel->relid, &used);
+  return make_foreignscan(targets, conditions, rel->relid, NIL, columns_among(stream, used), NIL,
+                          NIL, outer);
 }
 
 Scan& scan_of(ForeignScanState* state) { return *static_cast<Scan*>(state->fdw_state); }
@@ -132,6 +139,39 @@ TupleTableSlot* next_row(ForeignScanState* state) {
 }
 
 }  // namespace
+
+bool all_events_pass(Oid stream, Expr* condition) {
+  Relation relation = table_open(stream, AccessShareLock);
+  EState* executor = CreateExecutorState();
+  MemoryContext outer = MemoryContextSwitchTo(executor->es_query_cxt);
+  ExprState* check = ExecPrepareCheck(list_make1(condition), executor);
+  ExprContext* context = GetPerTupleExprContext(executor);
+  TupleTableSlot* slot = MakeSingleTupleTableSlot(RelationGetDescr(relation), &TTSOpsVirtual);
+  context->ecxt_scantuple = slot;
+  slot->tts_tableOid = stream;
+  Bitmapset* used = nullptr;
+  pull_varattnos(pg::as(condition), 1, &used);
+  const List* wanted = columns_among(stream, used);
+  Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+  Scan* scan = pg::entry([&] {
+    return pg::owned_by(executor->es_query_cxt, std::make_unique<Scan>(stream, wanted, snapshot));
+  });
+
+  bool passed = true;
+  while (passed && pg::entry([&] { return scan->next(slot); })) {
+    ExecStoreVirtualTuple(slot);
+    passed = ExecCheck(check, context);
+    ExecClearTuple(slot);
+    ResetExprContext(context);
+    CHECK_FOR_INTERRUPTS();
+  }
+  UnregisterSnapshot(snapshot);
+  ExecDropSingleTupleTableSlot(slot);
+  MemoryContextSwitchTo(outer);
+  FreeExecutorState(executor);
+  table_close(relation, NoLock);
+  return passed;
+}
 
 void add_scan_callbacks(FdwRoutine& routine) {
   routine.GetForeignRelSize = estimate_size;

@@ -11,4 +11,7 @@ namespace weir::stream {
 
 void add_scan_callbacks(FdwRoutine& routine);
 
+// Whether a condition is true or null for each event that the active snapshot shows. Raises.
+bool all_events_pass(Oid stream, Expr* condition);
+
 }  // namespace weir::stream

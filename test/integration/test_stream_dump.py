@@ -84,3 +84,13 @@ def test_schema_only_gives_working_empty_objects(source: Database, target: Datab
     assert target.rows("SELECT (SELECT count(*) FROM s), count(*) FROM grouped") == [(0, 0)]
     target.execute(stream_load.write(100))
     stream_load.check(target)
+
+
+def test_a_stream_that_is_a_partition(db: Database, target: Database) -> None:
+    db.execute("CREATE TABLE parent (k int, label text NOT NULL) PARTITION BY LIST (k)")
+    db.execute("CREATE STREAM part (label text NOT NULL, k int CHECK (k > 0))")
+    db.execute("ALTER TABLE parent ATTACH PARTITION part FOR VALUES IN (1, 2)")
+    db.execute("INSERT INTO parent VALUES (1, 'before'); ALTER TABLE parent ADD n int DEFAULT 7")
+    target.psql(dump(db))
+    target.execute("INSERT INTO parent VALUES (2, 'after', 8)")
+    assert target.rows("TABLE parent") == [(1, "before", 7), (2, "after", 8)]
