@@ -69,8 +69,10 @@ bool can_use_counts(const Aggref* aggref) {
   const pg::ValueType value = pg::value_type_of(pg::each<TargetEntry>(aggref->args)[0]->expr);
   const TypeCacheEntry* type = lookup_type_cache(value.base, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
   const Oid order = pg::each<SortGroupClause>(aggref->aggorder)[0]->sortop;
+  const bool is_short = (value.length > 0 && value.length <= NAMEDATALEN) ||
+                        (value.type == NUMERICOID && value.typmod >= 0);
   return (order == type->lt_opr || order == type->gt_opr) && value.type != RECORDOID &&
-         (aggref->aggfnoid == F_MODE || (value.length > 0 && value.length <= NAMEDATALEN));
+         (aggref->aggfnoid == F_MODE || is_short);
 }
 
 Grouping* start_grouping(const Plan& plan) {

@@ -8,6 +8,7 @@
 #include "pg/nodes.h"
 #include "plan/grouping.h"
 #include "plan/lookup.h"
+#include "plan/semi_join.h"
 #include "plan/sources.h"
 
 extern "C" {
@@ -55,7 +56,10 @@ List* conjuncts_of(Node* condition) {
 void add_filters(Plan& plan, List* conditions) {
   while (conditions != NIL) {
     Node* cheapest = *std::ranges::min_element(pg::each<Node>(conditions), {}, cost_of);
-    add_stage(plan, {Stage::Kind::kFilter, pg::as<Expr>(cheapest)});
+    auto* condition = pg::as<Expr>(cheapest);
+    // Above the grouping there are too few rows for a hash table to pay.
+    add_stage(plan, {.expression = condition,
+                     .lookup = plan.grouping == nullptr ? as_semi_join(plan, condition) : nullptr});
     conditions = list_delete_ptr(conditions, cheapest);
   }
 }

@@ -24,6 +24,7 @@ struct ScanColumn {
 // A join of each event with a FROM item in which there is no stream.
 struct Lookup {
   bool outer = false;
+  bool anti = false;  // in a filter
 
   // A SELECT with the item as its FROM, and no targets yet. It, `conditions` and the expressions
   // below may hold both its Vars and references to the event's columns.
@@ -52,8 +53,8 @@ struct Stage {
   enum class Kind { kFilter, kCompute, kLookup };
   Kind kind = Kind::kFilter;
   Expr* expression = nullptr;
-  int column = 0;  // that kCompute fills
-  Lookup* lookup = nullptr;
+  int column = 0;            // that kCompute fills
+  Lookup* lookup = nullptr;  // of kLookup; and of a kFilter that is a semi or anti join
 };
 
 struct GroupKey {

@@ -1,5 +1,7 @@
 #include "runtime/cursor.h"
 
+#include <algorithm>
+
 #include "pg/compat.h"
 #include "pg/nodes.h"
 
@@ -149,6 +151,17 @@ PlannedStmt* BatchSelect::plan_for(std::size_t events) {
     plans_[size] = prepare(query_.query, static_cast<double>(typical), context_).statement;
   }
   return plans_[size];
+}
+
+engine::Selection BatchSelect::select(const engine::Batch& batch, engine::Selection rows,
+                                      engine::Arena& arena) {
+  auto* kept = arena.allocate<engine::Row>(rows.size());
+  engine::Row* end = kept;
+  Cursor cursor = open(batch, rows);
+  for (engine::Batch found; (found = cursor.fetch(arena)).rows > 0;)
+    end = std::copy_n(found.columns[0].values, found.rows, end);
+  std::sort(kept, end);
+  return {kept, end};
 }
 
 Cursor BatchSelect::open(const engine::Batch& batch, engine::Selection rows) {

@@ -49,6 +49,10 @@ class BatchSelect {
   PlannedStmt* plan_for(std::size_t events);
   Cursor open(const engine::Batch& batch, engine::Selection rows);
 
+  // For a plan::filter_query().
+  engine::Selection select(const engine::Batch& batch, engine::Selection rows,
+                           engine::Arena& arena);
+
  private:
   plan::BatchQuery query_;
   Context& context_;

@@ -4,8 +4,8 @@
 
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "runtime/lookup_operator.h"
 #include "runtime/subquery.h"
-#include "runtime/table_join.h"
 
 extern "C" {
 #include "utils/builtins.h"
@@ -53,11 +53,12 @@ class Compute final : public Operator {
 };
 
 std::unique_ptr<Operator> make_stage(const plan::Stage& stage, Operator& next, Context& context) {
-  if (stage.kind == plan::Stage::Kind::kFilter)
-    return std::make_unique<Filter>(stage, next, context);
+  if (stage.kind == plan::Stage::Kind::kLookup)
+    return make_table_join(*stage.lookup, next, context);
   if (stage.kind == plan::Stage::Kind::kCompute)
     return std::make_unique<Compute>(stage, next, context);
-  return make_table_join(*stage.lookup, next, context);
+  if (stage.lookup != nullptr) return make_semi_join(stage, next, context);
+  return std::make_unique<Filter>(stage, next, context);
 }
 
 }  // namespace

@@ -1,14 +1,11 @@
-#include "runtime/table_join.h"
+// Joins each event with the tables as they are when it is processed.
 
 #include <algorithm>
 #include <utility>
 
 #include "engine/column_ops.h"
 #include "engine/selection.h"
-#include "pg/nodes.h"
-#include "pg/transaction.h"
-#include "runtime/faults.h"
-#include "runtime/table_cache.h"
+#include "runtime/lookup_operator.h"
 
 namespace weir::runtime {
 namespace {
@@ -16,19 +13,6 @@ namespace {
 using engine::Row;
 using Index = TableCache::Index;
 constexpr Index kNoRow = TableCache::kNoRow;
-
-// In the planner's units: starting the executor, and putting one row into the hash table.
-constexpr Cost kProbeOverhead = 2;
-constexpr Cost kLoadCostPerRow = 0.01;
-
-std::string name_of(const plan::Lookup& lookup) {
-  std::string name = lookup.outer ? "left join with" : "join with";
-  for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(lookup.from->rtable)) {
-    if (entry->rtekind == RTE_RESULT || entry->rtekind == RTE_JOIN) continue;
-    name.append(name.ends_with(" with") ? " " : ", ").append(entry->eref->aliasname);
-  }
-  return name;
-}
 
 // A batch whose row i is the event sources[i].
 engine::Batch repeat_events(const engine::Batch& events, std::span<const Row> sources,
@@ -80,41 +64,18 @@ class Pairs {
   Row count_ = 0;
 };
 
-class TableJoin final : public Operator {
+class TableJoin final : public LookupOperator {
  public:
   TableJoin(const plan::Lookup& lookup, Operator& next, Context& context)
-      : Operator(context, name_of(lookup)),
-        lookup_(lookup),
-        next_(next),
-        probe_(pg::call_in(context.memory.get(),
-                           [&] { return plan::probe_query(*context.plan, lookup); }),
-               context),
-        may_load_(!lookup.keys.empty()) {
-    for (const plan::Lookup::Key& key : lookup.keys) {
-      keys_.push_back(compile(key.of_event));
-      note_key(key.type);
-    }
-    if (lookup.residual != nullptr) residual_ = compile(lookup.residual);
-    if (may_load_) {
-      description_.state =
-          "a cached hash table, within weir.state_memory; index probes while that is cheaper";
-    } else {
-      description_.fallbacks.emplace_back("the server's join, for each batch");
-    }
-  }
-
-  void begin_step() override {
-    if (cache_ && !cache_->is_current()) cache_.reset();
-  }
-  [[nodiscard]] std::size_t cached_bytes() const override { return cache_ ? cache_->bytes() : 0; }
-  void release_cache(engine::Arena& /*arena*/) override { cache_.reset(); }
+      : LookupOperator(lookup.outer ? "left join" : "join", lookup,
+                       pg::call_in(context.memory.get(),
+                                   [&] { return plan::probe_query(*context.plan, lookup); }),
+                       next, context),
+        residual_(lookup.residual == nullptr ? nullptr : compile(lookup.residual)) {}
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
-    if (!cache_ && may_load_) load_if_it_pays(batch.selection.size(), arena);
-    if (!cache_) return probe(batch, arena);
-    auto* matches = arena.allocate<Index>(batch.rows);
-    cache_->find(evaluate_all(keys_, batch, batch.selection, arena), batch.selection, matches,
-                 arena);
+    const Index* matches = find_in_cache(batch, arena);
+    if (matches == nullptr) return probe(batch, arena);
     if (cache_->is_unique() && !(lookup_.outer && residual_)) {
       join_in_place(batch, matches, arena);
     } else {
@@ -123,25 +84,6 @@ class TableJoin final : public Operator {
   }
 
  private:
-  void load_if_it_pays(std::size_t events, engine::Arena& arena) {
-    if (load_.statement == nullptr) {
-      load_ = prepare(pg::call([&] { return plan::load_query(lookup_); }), 0, context_);
-    }
-    const Plan& load = *load_.statement->planTree;
-    spent_ += kProbeOverhead + probe_.plan_for(events)->planTree->total_cost;
-    if (spent_ < load.total_cost + kLoadCostPerRow * load.plan_rows) return;
-    spent_ = 0;
-
-    auto cache = std::make_unique<TableCache>(lookup_, *context_.plan);
-    bool fits = false;
-    const auto error =
-        pg::try_subtransaction([&] { fits = cache->load(load_, state_memory_bytes() / 2, arena); });
-    // Loading computes rows that no event may ever match, so their errors are nobody's.
-    if (error && !is_fault_of_data(*error)) throw pg::Error(*error);
-    may_load_ = fits;
-    if (fits) cache_ = std::move(cache);
-  }
-
   void add_outputs(const engine::Batch& batch, const Index* matches, engine::Arena& arena) const {
     for (int i = 0; i < lookup_.outputs.size(); ++i) {
       batch.columns[lookup_.outputs[i].column] =
@@ -225,16 +167,7 @@ class TableJoin final : public Operator {
     pairs.flush();
   }
 
-  const plan::Lookup& lookup_;
-  Operator& next_;
-  BatchSelect probe_;
-
-  engine::Expressions keys_;
   engine::ExpressionPtr residual_;
-  bool may_load_;
-  plan::PlannedSelect load_;
-  Cost spent_ = 0;  // on probes since the last load
-  std::unique_ptr<TableCache> cache_;
 };
 
 }  // namespace

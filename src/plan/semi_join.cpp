@@ -1,0 +1,70 @@
+#include "plan/semi_join.h"
+
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "plan/grouping.h"
+#include "plan/level.h"
+#include "plan/lookup.h"
+
+extern "C" {
+#include "nodes/makefuncs.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteManip.h"
+}
+
+namespace weir::plan {
+namespace {
+
+// Whether it has a row exactly if its FROM and WHERE do.
+bool is_plain_select(const Query* query) {
+  return !is_grouped(query) && query->setOperations == nullptr && !query->hasTargetSRFs &&
+         query->limitCount == nullptr && query->limitOffset == nullptr && query->cteList == NIL &&
+         query->rowMarks == NIL;
+}
+
+Lookup* lookup_of_exists(Query* subquery) {
+  if (!is_plain_select(subquery)) return nullptr;
+  auto* lookup = pg::make<Lookup>();
+  lookup->conditions = conjuncts_of(pg::in_base_columns(subquery, subquery->jointree->quals));
+  lookup->from = select_from(subquery, pg::as(makeFromExpr(subquery->jointree->fromlist, nullptr)));
+  return lookup;
+}
+
+Lookup* lookup_of_in(Query* subquery, Node* test) {
+  if (checkExprHasSubLink(test)) return nullptr;
+  Query* holder = select_from(nullptr, nullptr);
+  holder->rtable = list_make1(addRangeTableEntryForSubquery(make_parsestate(nullptr), subquery,
+                                                            makeAlias("subquery", NIL), false, true)
+                                  ->p_rte);
+  auto* reference = makeNode(RangeTblRef);
+  reference->rtindex = 1;
+
+  auto* lookup = pg::make<Lookup>();
+  lookup->from = select_from(holder, pg::as(reference));
+  lookup->conditions = conjuncts_of(pg::replace_nodes(test, [](Node* node, Index) -> Var* {
+    const auto* value = pg::as<Param>(node);
+    if (!IsA(node, Param) || value->paramkind != PARAM_SUBLINK) return nullptr;
+    return makeVar(1, static_cast<AttrNumber>(value->paramid), value->paramtype, value->paramtypmod,
+                   value->paramcollid, 0);
+  }));
+  return lookup;
+}
+
+}  // namespace
+
+Lookup* as_semi_join(Plan& plan, Expr* condition) {
+  const bool anti = is_notclause(condition);
+  const auto* link = pg::as<SubLink>(anti ? get_notclausearg(condition) : condition);
+  if (!IsA(link, SubLink)) return nullptr;
+  Query* subquery = pg::copy(pg::as<Query>(link->subselect));
+  Lookup* lookup = nullptr;
+  if (link->subLinkType == EXISTS_SUBLINK) lookup = lookup_of_exists(subquery);
+  // NOT IN is no anti join: a null on either side makes it null.
+  if (link->subLinkType == ANY_SUBLINK && !anti) lookup = lookup_of_in(subquery, link->testexpr);
+  if (lookup == nullptr) return nullptr;
+  lookup->anti = anti;
+  choose_hash_keys(plan, *lookup);
+  return lookup->keys.empty() || lookup->residual != nullptr ? nullptr : lookup;
+}
+
+}  // namespace weir::plan
