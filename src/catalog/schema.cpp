@@ -1,16 +1,19 @@
 #include "catalog/schema.h"
 
+#include <utility>
+
 #include "pg/compat.h"
+#include "pg/identity.h"
 #include "pg/rows.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_depend.h"
 #include "commands/extension.h"
 #include "commands/matview.h"
-#include "commands/sequence.h"
 #include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -153,17 +156,24 @@ bool can_adopt_storage(const char* storage) {
   return relations != NIL;
 }
 
-int64 next_commit_number() { return nextval_internal(internal_relation("_commit_numbers"), false); }
-
-int64 last_commit_number() {
+int64 sequence_value(Oid sequence) {
   LOCAL_FCINFO(call, 1);
   InitFunctionCallInfoData(*call, nullptr, 1, InvalidOid, nullptr, nullptr);
-  call->args[0] = pg::datum(ObjectIdGetDatum(internal_relation("_commit_numbers")));
+  call->args[0] = pg::datum(ObjectIdGetDatum(sequence));
+  const pg::SavedIdentity saved = pg::become(BOOTSTRAP_SUPERUSERID, NIL);
   const Datum last = pg_sequence_last_value(call);
+  pg::restore(saved);
   return call->isnull ? 0 : DatumGetInt64(last);
 }
 
-int64 next_id() { return nextval_internal(internal_relation("_ids"), false); }
+void set_sequence_value(Oid sequence, int64 value) {
+  const pg::SavedIdentity saved = pg::become(BOOTSTRAP_SUPERUSERID, NIL);
+  // A transaction may turn read-only between writing its events and its commit.
+  const bool read_only = std::exchange(XactReadOnly, false);
+  DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence), Int64GetDatum(value));
+  XactReadOnly = read_only;
+  pg::restore(saved);
+}
 
 bool is_ready() {
   Relation marker = table_open(internal_relation("_ready"), AccessShareLock);

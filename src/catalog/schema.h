@@ -39,9 +39,9 @@ Oid user_of_storage(Oid relation);
 // Whether relations of this storage name exist that nothing has attached, as during a restore.
 bool can_adopt_storage(const char* storage);
 
-int64 next_commit_number();
-int64 last_commit_number();
-int64 next_id();
+// Of one of our sequences; 0 at first. Neither depends on the caller's privileges.
+int64 sequence_value(Oid sequence);
+void set_sequence_value(Oid sequence, int64 value);
 
 // See weir_data._ready.
 bool is_ready();

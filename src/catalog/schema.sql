@@ -7,7 +7,7 @@ GRANT USAGE ON SCHEMA weir TO PUBLIC;
 CREATE SCHEMA weir_data;
 COMMENT ON SCHEMA weir_data IS 'internal storage of pg_weir';
 
--- Orders the transactions that write events.
+-- Orders the transactions that write events. This and the next are used through stream/numbers.h.
 CREATE SEQUENCE weir_data._commit_numbers;
 -- Tells apart spilled transactions, groups, chunks of inputs and dead letters.
 CREATE SEQUENCE weir_data._ids;

@@ -6,7 +6,9 @@
 
 namespace weir::catalog {
 
-const char* capture_settings();
+// Beside the server's own, these are the settings of extensions that the session has changed, and
+// the custom ones that the query reads by name with current_setting().
+const char* capture_settings(const Query* query);
 
 // A list of DefElem for pg::become(). The search path keeps only the schemas in which nobody can
 // create objects who does not already have the rights of `owner`.

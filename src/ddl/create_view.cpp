@@ -64,6 +64,14 @@ bool refuse_windows(Node* node) {
       }
     }
   }
+  if (const List* name = IsA(node, FuncCall) ? pg::as<FuncCall>(node)->funcname : NIL;
+      list_length(name) == 2 && strcmp(strVal(linitial(name)), "weir") == 0) {
+    for (const char* function : {"tumble", "hop", "arrival_time", "combine", "sample_weight"}) {
+      if (strcmp(strVal(lsecond(name)), function) == 0) {
+        plan::refuse(psprintf("weir.%s()", function), "It is not available yet.");
+      }
+    }
+  }
   auto visit = &refuse_windows;
   return pg::walk_raw_children(node, visit);
 }
@@ -208,9 +216,10 @@ bool create_view(const Command& command) {
       restoring ? parsed.storage : catalog::choose_storage_name(statement->view->relname);
   Oid stream = InvalidOid;
   if (!restoring) {
-    stream = create_storage(view, analyze(statement->query, command.text), storage);
+    Query* query = analyze(statement->query, command.text);
+    stream = create_storage(view, query, storage);
     options.ours = catalog::with_option(options.ours, "storage", storage);
-    options.ours = catalog::with_option(options.ours, "settings", catalog::capture_settings());
+    options.ours = catalog::with_option(options.ours, "settings", catalog::capture_settings(query));
   }
   options.ours = list_concat(catalog::with_option(NIL, "continuous", "true"), options.ours);
   catalog::store_view_options(view, options);

@@ -6,6 +6,7 @@
 #include "pg/nodes.h"
 #include "pg/rows.h"
 #include "plan/plan.h"
+#include "runtime/dead_letters.h"
 #include "stream/retention.h"
 
 extern "C" {
@@ -15,6 +16,7 @@ extern "C" {
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -96,8 +98,7 @@ List* views_that_may_use(Oid type) {
 // One of the continuous views whose aggregates or their inputs are of the type.
 Oid view_with_states_of(Oid type, const List* views) {
   for (int i = 0; i < list_length(views); ++i) {
-    const plan::Plan* plan =
-        plan::make_plan(catalog::query_of_view(catalog::definition_of(list_nth_oid(views, i))));
+    const plan::Plan* plan = plan::outline_of(list_nth_oid(views, i));
     for (int n = 0; plan->grouping != nullptr && n < plan->grouping->aggregates.size(); ++n) {
       const plan::AggregateCall& call = plan->grouping->aggregates[n];
       if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr) continue;
@@ -114,7 +115,10 @@ Oid holder_of_text(Oid type, const List* views) {
     const Oid id = dependant.objectId;
     if (dependant.classId == TypeRelationId) return holder_of_text(id, views);
     if (dependant.classId != RelationRelationId || dependant.objectSubId == 0) return InvalidOid;
-    if (catalog::is_stream(id) && stream::has_retained_events(id)) return id;
+    if (catalog::is_stream(id)) {
+      LockRelationOid(id, ShareLock);  // waits for open writers
+      if (stream::has_retained_events(id) || runtime::has_letters_from(id)) return id;
+    }
     const Oid row_type = get_rel_type_id(id);
     return OidIsValid(row_type) ? holder_of_text(row_type, views) : InvalidOid;
   });
@@ -147,7 +151,8 @@ void check_may_respell(Oid type) {
                  catalog::qualified_name(holder)),
           errdetail("They are stored as text, which could then not be read back."),
           catalog::is_stream(holder)
-              ? errhint("Let its queries catch up, and TRUNCATE the stream first.")
+              ? errhint("Let its queries catch up, retry their dead letters, and TRUNCATE the "
+                        "stream first.")
               : errhint("Drop the continuous view first, and create it again afterwards."));
 }
 

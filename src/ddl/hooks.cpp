@@ -95,6 +95,27 @@ void check_row_type(const AlterTableStmt* statement, Oid relation) {
     check_may_respell(get_rel_type_id(list_nth_oid(family, i)));
 }
 
+// A view's definition goes only after the view, and would hold on to plain views dropped with it.
+bool drop_views_in_turn(const Command& command) {
+  DropStmt* first = pg::copy(pg::as<DropStmt>(command.statement()));
+  if (list_length(first->objects) < 2 || !OidIsValid(catalog::internal_schema())) return false;
+  DropStmt* second = pg::copy(first);
+  const List* names = std::exchange(first->objects, NIL);
+  second->objects = NIL;
+  for (List* parts : pg::each<List>(names)) {
+    const Oid view = peek(makeRangeVarFromNameList(parts));
+    DropStmt* turn =
+        OidIsValid(view) && has_continuous_dependant(RelationRelationId, view) ? second : first;
+    turn->objects = lappend(turn->objects, parts);
+  }
+  if (first->behavior == DROP_CASCADE || first->objects == NIL || second->objects == NIL)
+    return false;
+  command.run(first);
+  drop_storage_of_views();
+  command.run(second);
+  return true;
+}
+
 bool drop(const Command& command) {
   const auto* statement = pg::as<DropStmt>(command.statement());
   const ObjectType type = statement->removeType;
@@ -108,7 +129,8 @@ bool drop(const Command& command) {
     all_internal = all_internal && name->schemaname != nullptr &&
                    strcmp(name->schemaname, catalog::kInternalSchema) == 0;
   }
-  if (!all_internal || !OidIsValid(catalog::internal_schema())) return false;
+  if (!all_internal) return type == OBJECT_VIEW && drop_views_in_turn(command);
+  if (!OidIsValid(catalog::internal_schema())) return false;
   // A dump with --clean drops the storage too, which has by then gone with its stream or view.
   DropStmt* lenient = pg::copy(statement);
   lenient->missing_ok = true;

@@ -105,7 +105,7 @@ void leave_out_hidden_rows(IndexStmt* statement, Oid view) {
       std::ranges::none_of(pg::each<IndexElem>(statement->indexParams), &IndexElem::expr)) {
     return;
   }
-  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(catalog::definition_of(view)));
+  const plan::Plan* plan = plan::outline_of(view);
   const int column = plan::make_layout(*plan)->result.hidden_column;
   if (column < 0) return;
   // Spelled as in the view, so that the planner knows the index to apply.

@@ -60,7 +60,7 @@ void truncate_view(Oid view) {
   }
   stream::note_definitions_changed(true);
   pg::with_latest_snapshot([&] { catalog::forget_dead_letters(view); });
-  start_view(view, plan::stream_of(catalog::query_of_view(definition)), true);
+  start_view(view, plan::outline_of(view)->stream, true);
   if (const char* channel = catalog::view_options(view).notify)
     Async_Notify(channel, catalog::qualified_name(view));
 }

@@ -12,7 +12,7 @@ namespace weir::pg {
 namespace {
 
 void set(const char* name, const char* value) {
-  const char* current = GetConfigOption(name, false, false);
+  const char* current = GetConfigOption(name, true, false);
   if (current != nullptr && strcmp(current, value) == 0) return;
   set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }

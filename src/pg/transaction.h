@@ -72,6 +72,20 @@ auto with_latest_snapshot(Body body) {
   }
 }
 
+// Runs `body`, which only reads, and gives up the locks that it took. Raises.
+template <typename Body>
+void without_keeping_locks(Body body) {
+  ResourceOwner outer = CurrentResourceOwner;
+  ResourceOwner inner = CurrentResourceOwner = ResourceOwnerCreate(outer, "pg_weir");
+  body();
+  CurrentResourceOwner = outer;
+  for (const ResourceReleasePhase phase :
+       {RESOURCE_RELEASE_BEFORE_LOCKS, RESOURCE_RELEASE_LOCKS, RESOURCE_RELEASE_AFTER_LOCKS}) {
+    ResourceOwnerRelease(inner, phase, false, false);
+  }
+  ResourceOwnerDelete(inner);
+}
+
 // Replaces the active snapshot with such a one. Raises.
 void renew_snapshot();
 

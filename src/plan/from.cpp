@@ -125,11 +125,7 @@ void Level::plan_entry(Index index) {
   Query* subquery =
       from->rtekind == RTE_SUBQUERY ? from->subquery : catalog::query_of_view(from->relid);
   sources_[index].subquery = Level::plan(*plan_, subquery);
-  if (subquery->sortClause != NIL) {
-    refuse("ORDER BY in a subquery or view over a stream",
-           "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
-           "outermost query.");
-  }
+  if (subquery->sortClause != NIL && plan_->grouping == nullptr) plan_->has_sorted_input = true;
 }
 
 void Level::join_item(Node* item, bool outer, List* conditions) {

@@ -6,74 +6,18 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/sources.h"
+#include "plan/stored_values.h"
 
 extern "C" {
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_agg.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
 }
 
 namespace weir::plan {
 namespace {
-
-// An anonymous record cannot be stored, but its fields can. Returns the expression with each field,
-// or else all of it, replaced by `field(expression)`.
-template <typename Field>
-Expr* map_fields(Expr* expression, Field& field) {
-  check_stack_depth();
-  if (!IsA(expression, RowExpr) || pg::as<RowExpr>(expression)->row_typeid != RECORDOID) {
-    return field(expression);
-  }
-  RowExpr* row = pg::copy(pg::as<RowExpr>(expression));
-  for (Expr*& argument : pg::each<Expr>(row->args)) argument = map_fields(argument, field);
-  return pg::as<Expr>(row);
-}
-
-pg::ValueType storable_type(Expr* expression, const char* role) {
-  const pg::ValueType type = pg::value_type_of(expression);
-  if (!pg::is_storable(type) || get_typtype(type.type) == TYPTYPE_PSEUDO) {
-    refuse(psprintf("%s of type %s", role, format_type_be(type.type)),
-           "Its values have to be stored. Cast it to a named type, or use to_jsonb().");
-  }
-  return type;
-}
-
-pg::KeyType key_type(Expr* expression, const char* role) {
-  const pg::ValueType type = storable_type(expression, role);
-  const Oid equality = lookup_type_cache(type.base, TYPECACHE_EQ_OPR)->eq_opr;
-  if (!OidIsValid(equality)) {
-    ereport(
-        ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
-        errmsg("could not identify an equality operator for type %s", format_type_be(type.type)));
-  }
-  return {type, equality};
-}
-
-void check_equality(const SortGroupClause* clause, Expr* expression) {
-  const Oid type = getBaseType(exprType(pg::as(expression)));
-  if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) {
-    refuse("grouping by an equality other than the type's own", "Leave out ORDER BY ... USING.");
-  }
-}
-
-// mode() can, in the type's own order. The percentiles also need every value to fit a btree.
-bool can_use_counts(const Aggref* aggref) {
-  if (aggref->aggkind != AGGKIND_ORDERED_SET || aggref->aggfnoid >= FirstGenbkiObjectId)
-    return false;
-  const pg::ValueType value = pg::value_type_of(pg::each<TargetEntry>(aggref->args)[0]->expr);
-  const TypeCacheEntry* type = lookup_type_cache(value.base, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
-  const Oid order = pg::each<SortGroupClause>(aggref->aggorder)[0]->sortop;
-  const bool is_short = (value.length > 0 && value.length <= NAMEDATALEN) ||
-                        (value.type == NUMERICOID && value.typmod >= 0);
-  return (order == type->lt_opr || order == type->gt_opr) && value.type != RECORDOID &&
-         (aggref->aggfnoid == F_MODE || is_short);
-}
 
 Grouping* start_grouping(const Plan& plan) {
   if (plan.grouping != nullptr) {
@@ -104,12 +48,12 @@ bool covers_keys(const Grouping& grouping, List* values) {
          });
 }
 
-// Whether a term of HAVING can go before the grouping. The server moves the same ones, and so never
+// Whether a term of HAVING can go before the grouping. The server moves these too, and so never
 // gives an aggregate the rows of a group that they drop.
 bool filters_events(const Query* query, Node* condition) {
   return query->groupClause != NIL && query->groupingSets == NIL &&
          !checkExprHasSubLink(condition) && !contain_aggs_of_level(condition, 0) &&
-         !contain_volatile_functions(condition);
+         !may_be_volatile(condition);
 }
 
 }  // namespace
@@ -210,7 +154,7 @@ class GroupingPlanner {
 
   Expr* value_of(Node* node) {
     for (const Known& known : known_) {
-      if (equal(known.written, node) && !contain_volatile_functions(node)) return known.value;
+      if (equal(known.written, node) && !may_be_volatile(node)) return known.value;
     }
     Expr* value = add_column(plan_, pg::value_type_of(pg::as<Expr>(node)));
     const int column = pg::referenced_column(value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "pg/expression_compiler.h"
 
 extern "C" {
 #include "catalog/heap.h"
@@ -58,10 +59,31 @@ void choose_indexes(TableLayout& table) {
   }
 }
 
+// Whether it holds only what some stream or table holds in a column of the same type.
+bool is_copied_column(const Plan& plan, const Output& output) {
+  const bool adds_nulls = std::ranges::any_of(plan.stages, [](const Stage& stage) {
+    return stage.lookup != nullptr && stage.lookup->outer;
+  });
+  if (adds_nulls) return false;
+  if (plan.grouping == nullptr) return pg::referenced_column(output.expression) >= 0;
+  return output.key >= 0 && plan.grouping->sets.size() == 1 &&
+         pg::referenced_column(plan.grouping->keys[output.key].expression) >= 0;
+}
+
+bool is_stored_as_base(const TableColumn& column) {
+  return !column.keeps_domain && column.type.type != column.type.base &&
+         DomainHasConstraints(column.type.type);
+}
+
+const char* type_name(Oid type, int32 typmod) {
+  return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
 TableLayout result_layout(const Plan& plan) {
   TableLayout table;
   for (const Output& output : plan.outputs) {
     add_column(table, output.name != nullptr ? output.name : "weir_order", output.type);
+    table.columns.back().keeps_domain = is_copied_column(plan, output);
   }
   if (plan.grouping == nullptr) return table;
   for (int i = 0; i < plan.grouping->keys.size(); ++i) {
@@ -110,10 +132,11 @@ void append_table(StringInfo sql, const TableLayout& table, const char* storage)
   const char* name = catalog::qualified_storage_name(storage, table.purpose);
   appendStringInfo(sql, "CREATE TABLE %s (", name);
   for (int i = 0; i < table.columns.size(); ++i) {
-    const pg::ValueType& type = table.columns[i].type;
+    pg::ValueType type = table.columns[i].type;
+    if (is_stored_as_base(table.columns[i]))
+      type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
     appendStringInfo(sql, "%s%s %s", i == 0 ? "" : ", ", column_name(table, i),
-                     format_type_extended(type.type, type.typmod,
-                                          FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+                     type_name(type.type, type.typmod));
     if (OidIsValid(type.collation)) {
       appendStringInfo(sql, " COLLATE %s", generate_collation_name(type.collation));
     }
@@ -192,7 +215,13 @@ const char* result_sql(const Plan& plan, const Layout& layout, const char* stora
   StringInfo sql = makeStringInfo();
   appendStringInfoString(sql, "SELECT");
   for (int i = 0; i < plan.outputs.size() && plan.outputs[i].name != nullptr; ++i) {
-    appendStringInfo(sql, "%s r.%s AS %s", i == 0 ? "" : ",", column_name(table, i),
+    const char* value = psprintf("r.%s", column_name(table, i));
+    if (is_stored_as_base(table.columns[i])) {
+      // A subquery with no row is a null of the domain's type that no constraint has seen.
+      value = psprintf("(SELECT %1$s::%2$s WHERE num_nonnulls(%1$s) = 1)", value,
+                       type_name(table.columns[i].type.type, -1));
+    }
+    appendStringInfo(sql, "%s %s AS %s", i == 0 ? "" : ",", value,
                      quote_identifier(plan.outputs[i].name));
   }
   if (table.has_btree && table.hash_column >= 0) {

@@ -16,6 +16,10 @@ enum class Hidden : int16 { kNo = 0, kByCondition = 1, kByError = 2 };
 struct TableColumn {
   const char* name = nullptr;
   pg::ValueType type;
+
+  // Otherwise a domain with constraints is stored as its base type. The column may hold nulls that
+  // no value of the domain has, as an outer join's result may, and a restore would refuse them.
+  bool keeps_domain = false;
 };
 
 // Columns count from 0, and -1 is one that the table does not have.

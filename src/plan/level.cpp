@@ -93,7 +93,10 @@ void Level::plan_outputs() {
   for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
     // However often the levels above name it, a volatile value is taken once. One that is a
     // grouping key or an aggregate's argument has been already.
-    if (!contain_volatile_functions(pg::as(target->expr))) continue;
+    // Above a grouping, asking for a value fixes its aggregates' place in the state.
+    if (!(grouping_ != nullptr ? may_be_volatile
+                               : contain_volatile_functions)(pg::as(target->expr)))
+      continue;
     Expr* expression = output(target->resno);
     if (!contain_volatile_functions(pg::as(expression))) continue;
     Expr* value = outputs_[target->resno] = add_column(*plan_, pg::value_type_of(expression));

@@ -83,6 +83,7 @@ BatchQuery over_batch(const Plan& plan, Query* query, const List* targets) {
   for (Expr* target : pg::each<Expr>(targets)) add_target(query, target);
 
   BatchQuery result;
+  result.is_volatile = contain_volatile_functions(pg::as(query));
   result.query = pg::replace_nodes(query, [&](Node* node, Index depth) -> Var* {
     const int column = pg::referenced_column(node);
     if (column < 0) return nullptr;

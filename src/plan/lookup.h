@@ -29,6 +29,7 @@ struct BatchQuery {
   Query* query = nullptr;  // its first target is the place
   pg::Array<int> columns;
   TupleDesc batch_descriptor = nullptr;
+  bool is_volatile = false;
 };
 
 // The matches of each event, in the order of the events.

@@ -1,5 +1,6 @@
 #include "plan/plan.h"
 
+#include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
@@ -71,15 +72,41 @@ void add_outputs(Plan& plan, Level& level) {
   }
 }
 
+// Events cannot be put in any order but the stream's.
+void check_order_is_unused(const Plan& plan) {
+  if (!plan.has_sorted_input || plan.grouping == nullptr) return;
+  for (const AggregateCall& call : plan.grouping->aggregates) {
+    if (call.method != pg::AggregateMethod::kKernel && call.aggref->aggorder == NIL) {
+      refuse("ORDER BY in a subquery or view over a stream",
+             "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
+             "outermost query.");
+    }
+  }
+}
+
+Plan* outline(Query* query) {
+  if (!reads_stream(query)) {
+    refuse("a query that reads no stream",
+           "Name a stream in FROM. For tables alone, or to read other continuous views, use a "
+           "plain view.");
+  }
+  Plan& plan = *pg::make<Plan>();
+  add_outputs(plan, *Level::plan(plan, query));
+  check_order_is_unused(plan);
+  return &plan;
+}
+
 }  // namespace
 
 const Plan* make_plan(Query* query) {
-  stream_of(query);
   check_no_clock(query);
-  Plan& plan = *pg::make<Plan>();
-  add_outputs(plan, *Level::plan(plan, query));
-  simplify(plan);
-  return &plan;
+  Plan* plan = outline(query);
+  simplify(*plan);
+  return plan;
+}
+
+const Plan* outline_of(Oid view) {
+  return outline(catalog::query_of_view(catalog::definition_of(view)));
 }
 
 }  // namespace weir::plan

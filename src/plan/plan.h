@@ -114,13 +114,15 @@ struct Plan {
   pg::Array<Stage> final_stages;
   pg::Array<Output> outputs;
   pg::Array<Order> order;
+  bool has_sorted_input = false;  // a subquery before the grouping says ORDER BY, which is ignored
 };
 
 // Refuses, with SQLSTATE 0A000, a query that cannot be maintained. It may scribble on the query.
 const Plan* make_plan(Query* query);
 
-// The one stream that a query reads, without planning it.
-Oid stream_of(Query* query);
+// The plan of an existing continuous view, to look at and not to run. Constants are not folded, so
+// no code of a user's runs, and any role may call this.
+const Plan* outline_of(Oid view);
 
 // Whether a query reads a stream, directly or through plain views.
 bool reads_stream(Query* query);

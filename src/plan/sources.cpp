@@ -32,6 +32,10 @@ RangeTblEntry* relation_entry(Node* node) {
 
 List* streams_in_relation(const RangeTblEntry* entry) {
   check_stack_depth();
+  if (catalog::is_continuous_view(entry->relid)) {
+    refuse(psprintf("reading continuous view %s", catalog::qualified_name(entry->relid)),
+           "Combine the two in a plain view.");
+  }
   if (entry->relkind == RELKIND_VIEW) return streams_in(catalog::query_of_view(entry->relid));
   const bool is_stream = catalog::is_stream(entry->relid);
   const List* family =
@@ -121,16 +125,6 @@ List* streams_in_entry(RangeTblEntry* entry) {
 
 bool reads_stream(Query* query) { return streams_in(query) != NIL; }
 
-Oid stream_of(Query* query) {
-  const List* streams = streams_in(query);
-  if (streams == NIL) {
-    refuse("a query that reads no stream",
-           "Name a stream in FROM. For tables alone, or to read other continuous views, use a "
-           "plain view.");
-  }
-  return linitial_oid(streams);
-}
-
 void inline_ctes(Query* query) {
   const List* ctes = query->cteList;
   query->cteList = NIL;
@@ -154,6 +148,10 @@ void inline_ctes(Query* query) {
     entry->rtekind = RTE_SUBQUERY;
     entry->subquery = pg::copy(pg::as<Query>(cte->ctequery));
     IncrementVarSublevelsUp(pg::as(entry->subquery), static_cast<int>(depth - 1), 1);
+    // The server would not move the outer query's conditions into such a one.
+    entry->security_barrier =
+        cte->ctematerialized == CTEMaterializeAlways ||
+        (cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount > 1);
     entry->ctename = nullptr;
     entry->ctelevelsup = 0;
     entry->coltypes = entry->coltypmods = entry->colcollations = NIL;
@@ -176,6 +174,13 @@ void check_clauses(const Query* query) {
     refuse("a set-returning function in the select list", "Move it to FROM, with LATERAL.");
   }
   if (query->rowMarks != NIL) refuse("FOR UPDATE or FOR SHARE", "Leave the clause out.");
+}
+
+bool may_be_volatile(Node* expression) {
+  const auto is_users = [](Oid function, void*) { return function >= FirstNormalObjectId; };
+  return contain_volatile_functions(expression) || pg::any_node(expression, [&](Node* node, Index) {
+           return check_functions_in_node(node, is_users, nullptr);
+         });
 }
 
 void check_no_clock(const void* tree) {

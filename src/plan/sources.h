@@ -18,6 +18,10 @@ void inline_ctes(Query* query);
 // For one query level above a stream.
 void check_clauses(const Query* query);
 
+// Whether an expression calls a volatile function, or one that a user could yet make so. What a
+// plan stores must be decided by this, and not by what the catalog says today.
+bool may_be_volatile(Node* expression);
+
 // Refuses what reads the wall clock, in the plain views that the tree uses too.
 void check_no_clock(const void* tree);
 

@@ -4,6 +4,7 @@
 
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "runtime/faults.h"
 
 extern "C" {
 #include "utils/queryenvironment.h"
@@ -41,6 +42,28 @@ QueryEnvironment* environment_with(Tuplestorestate* events, TupleDesc descriptor
   QueryEnvironment* environment = create_queryEnv();
   register_ENR(environment, relation);
   return environment;
+}
+
+// A foreign server passes on errors of every class. Unless one is plainly about a value, it is the
+// table that cannot be read, and no event is to blame.
+template <typename Body>
+void call_executor(MemoryContext memory, const PlannedStmt& statement, Body body) {
+  try {
+    pg::call_in(memory, body);
+  } catch (const pg::Error& error) {
+    const int category = ERRCODE_TO_CATEGORY(error.sqlstate());
+    const bool of_value =
+        category == ERRCODE_CARDINALITY_VIOLATION || category == ERRCODE_PLPGSQL_ERROR ||
+        (category == ERRCODE_DATA_EXCEPTION && error.sqlstate() != ERRCODE_BAD_COPY_FILE_FORMAT);
+    if (of_value || !is_fault_of_data(error) ||
+        std::ranges::count(pg::each<RangeTblEntry>(statement.rtable), RELKIND_FOREIGN_TABLE,
+                           &RangeTblEntry::relkind) == 0) {
+      throw;
+    }
+    ErrorData data = error.data();
+    data.sqlerrcode = ERRCODE_FDW_ERROR;
+    throw pg::Error(data);
+  }
 }
 
 }  // namespace
@@ -91,7 +114,7 @@ Cursor::Cursor(PlannedStmt* statement, const Input* input) {
   memory_ = pg::call([] {
     return AllocSetContextCreate(CurTransactionContext, "pg_weir cursor", ALLOCSET_DEFAULT_SIZES);
   });
-  pg::call_in(memory_, [&] {
+  call_executor(memory_, *statement, [&] {
     receiver_ = pg::make<Receiver>();
     receiver_->base = *None_Receiver;
     receiver_->base.receiveSlot = Receiver::receive;
@@ -110,7 +133,7 @@ Cursor::Cursor(PlannedStmt* statement, const Input* input) {
   });
 }
 
-engine::Batch Cursor::fetch(engine::Arena& arena) {
+engine::Batch Cursor::fetch(engine::Arena& arena, std::size_t most) {
   if (query_ == nullptr) return {};
   Receiver& to = *receiver_;
   const auto count = static_cast<std::size_t>(to.types.size());
@@ -121,13 +144,13 @@ engine::Batch Cursor::fetch(engine::Arena& arena) {
   to.rows = 0;
   to.bytes = 0;
   for (std::size_t i = 0; i < count; ++i) {
-    to.values[i] = arena.allocate<engine::Word>(engine::kBatchRows);
-    to.nulls[i] = arena.allocate<std::uint8_t>(engine::kBatchRows);
+    to.values[i] = arena.allocate<engine::Word>(most);
+    to.nulls[i] = arena.allocate<std::uint8_t>(most);
     columns[i] = {to.values[i], to.nulls[i]};
   }
-  pg::call_in(memory_, [&] { pg::run_executor(query_, engine::kBatchRows); });
+  call_executor(memory_, *query_->plannedstmt, [&] { pg::run_executor(query_, most); });
   const engine::Batch batch{to.rows, columns, engine::all_rows(to.rows)};
-  if (to.rows < engine::kBatchRows && to.bytes < kFetchBytes) close();
+  if (to.rows < most && to.bytes < kFetchBytes) close();
   return batch;
 }
 
@@ -157,9 +180,13 @@ engine::Selection BatchSelect::select(const engine::Batch& batch, engine::Select
                                       engine::Arena& arena) {
   auto* kept = arena.allocate<engine::Row>(rows.size());
   engine::Row* end = kept;
-  Cursor cursor = open(batch, rows);
-  for (engine::Batch found; (found = cursor.fetch(arena)).rows > 0;)
-    end = std::copy_n(found.columns[0].values, found.rows, end);
+  const engine::Arena::Mark mark = arena.mark();
+  each_part(rows, [&](engine::Selection part) {
+    Cursor cursor = open(batch, part);
+    for (engine::Batch found; (found = cursor.fetch(arena)).rows > 0;)
+      end = std::copy_n(found.columns[0].values, found.rows, end);
+    arena.rewind(mark);
+  });
   std::sort(kept, end);
   return {kept, end};
 }

@@ -28,7 +28,7 @@ class Cursor {
   explicit Cursor(PlannedStmt* statement, const Input* input = nullptr);
 
   // The next rows, all selected. After the last there are none, and the cursor is closed.
-  engine::Batch fetch(engine::Arena& arena);
+  engine::Batch fetch(engine::Arena& arena, std::size_t most = engine::kBatchRows);
   void close();
 
  private:
@@ -47,6 +47,14 @@ class BatchSelect {
   BatchSelect(plan::BatchQuery query, Context& context) : query_(query), context_(context) {}
 
   PlannedStmt* plan_for(std::size_t events);
+
+  // Calls `run` on all the rows; or on each alone, if the server might otherwise take one volatile
+  // value for them all.
+  template <typename Run>
+  void each_part(engine::Selection rows, Run run) const {
+    const std::size_t size = query_.is_volatile ? 1 : rows.size();
+    for (; !rows.empty(); rows = rows.subspan(size)) run(rows.first(size));
+  }
   Cursor open(const engine::Batch& batch, engine::Selection rows);
 
   // For a plan::filter_query().

@@ -7,6 +7,7 @@
 #include "pg/nodes.h"
 #include "runtime/faults.h"
 #include "stream/commit.h"
+#include "stream/numbers.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -57,12 +58,11 @@ void record(const Context& context, const pg::Error& error, MakeRecord make_reco
   });
   if (failure && !is_fault_of_data(*failure)) throw pg::Error(*failure);
   pg::call_in(scratch.get(), [&] {
-    pg::insert_row(
-        letters(),
-        {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
-         pg::datum(catalog::next_id()), pg::datum(ObjectIdGetDatum(context.plan->stream)),
-         pg::text_datum("error"), pg::text_datum(error.what()), event,
-         batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
+    pg::insert_row(letters(),
+                   {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
+                    pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(context.plan->stream)),
+                    pg::text_datum("error"), pg::text_datum(error.what()), event,
+                    batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
   });
 }
 
@@ -110,6 +110,16 @@ bool has_retries(Oid query) {
   pg::OrderedScan scan = scan_letters(query, true);
   const bool found = scan.next().tuple != nullptr;
   scan.end();
+  return found;
+}
+
+bool has_letters_from(Oid stream) {
+  bool found = false;
+  pg::scan_in_order({letters(), catalog::internal_relation("_dead_letters_pkey"), {}, SnapshotSelf},
+                    [&](pg::RowView letter) {
+                      found = letter.oid(kStream) == stream && !letter.at(kBatch).isnull;
+                      return !found;
+                    });
   return found;
 }
 

@@ -21,6 +21,9 @@ void record_group(const Context& context, std::span<const engine::Column> keys, 
 // Whether weir.retry() has marked any of a query's letters. Raises.
 bool has_retries(Oid query);
 
+// Whether any letter holds an event of the stream. Raises.
+bool has_letters_from(Oid stream);
+
 // Deletes some of the marked letters after `last_id`, which it moves on, and refills the batch with
 // their events. Returns false if there were none. Sets `any_group` if one was a group's.
 bool take_retries(Oid query, stream::EventBatch& events, int64& last_id, bool& any_group);

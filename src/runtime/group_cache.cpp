@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "catalog/schema.h"
 #include "engine/value_bytes.h"
 #include "runtime/retained_inputs.h"
+#include "stream/numbers.h"
 
 namespace weir::runtime {
 namespace {
@@ -60,7 +60,7 @@ const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::S
     if (has_ids_) {
       ids_.resize(table_.size());
       pg::call([&] {
-        for (const Row row : located.created) ids_[groups[row]] = catalog::next_id();
+        for (const Row row : located.created) ids_[groups[row]] = stream::next_id();
       });
     }
     for (const KeyedTable::Loaded& row : located.loaded) load(row);

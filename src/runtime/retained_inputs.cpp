@@ -7,6 +7,7 @@
 #include "catalog/schema.h"
 #include "pg/nodes.h"
 #include "pg/row_codec.h"
+#include "stream/numbers.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -93,8 +94,8 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
       const std::size_t end = builder.slice_end(begin, count, kBatchBytes);
       stored.clear();
       builder.encode(std::exchange(begin, end), end, stored);
-      pg::insert_row(table_, {pg::datum(group_id), pg::datum(number_),
-                              pg::datum(catalog::next_id()), pg::bytea_datum(stored)});
+      pg::insert_row(table_, {pg::datum(group_id), pg::datum(number_), pg::datum(stream::next_id()),
+                              pg::bytea_datum(stored)});
     }
   });
 }

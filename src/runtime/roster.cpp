@@ -1,6 +1,7 @@
 #include "runtime/roster.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "catalog/schema.h"
 #include "catalog/view.h"
@@ -53,7 +54,7 @@ catalog::Position first_position(Oid view) {
       table_open(catalog::internal_relation(catalog::view_options(view).storage), AccessShareLock);
   if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
   table_close(result, NoLock);
-  const Oid stream = plan::stream_of(catalog::query_of_view(catalog::definition_of(view)));
+  const Oid stream = plan::outline_of(view)->stream;
   const catalog::Position position{view, stream, catalog::read_tail(stream).events, 0,
                                    GetCurrentTimestamp()};
   catalog::write_position(position);
@@ -62,26 +63,13 @@ catalog::Position first_position(Oid view) {
 
 }  // namespace
 
-void Task::refresh() {
-  const catalog::ViewOptions options = catalog::view_options(view);
-  every = options.every;
-  pause_on_error = options.pause_on_error;
-  notify = options.notify == nullptr ? "" : options.notify;
-  if (!pause_on_error) stop.reset();
-  const catalog::Status status = catalog::read_status(view);
-  position = catalog::read_position(view);
-  paused = status.paused;
-  seeded = status.seeded;
-  has_error = status.error_code != nullptr;
-}
-
 bool Roster::may_be_stale() const {
   return !version_ || !stream::my_database().definitions.unchanged_since(*version_) ||
          !stream::signals().prepared.unchanged_since(*prepared_version_);
 }
 
 void Roster::reload() {
-  version_.reset();
+  const std::optional<uint64> known = std::exchange(version_, std::nullopt);
   const uint64 version = stream::my_database().definitions.version();
   prepared_version_ = stream::signals().prepared.version();
   reload_logs(pg::call([] {
@@ -93,7 +81,7 @@ void Roster::reload() {
   if (logs_.empty()) {
     tasks_.clear();
   } else {
-    reload_tasks();
+    reload_tasks(known != version);
     version_ = version;
   }
   pg::call(PopActiveSnapshot);
@@ -120,7 +108,7 @@ const stream::StreamLog* Roster::log_of(Oid stream) const {
   return found != logs_.end() && found->stream == stream ? &*found : nullptr;
 }
 
-void Roster::reload_tasks() {
+void Roster::reload_tasks(bool redefined) {
   const List* views = pg::call(catalog::all_continuous_views);
   std::map<Oid, Task> tasks;
   for (int i = 0; i < list_length(views); ++i) {
@@ -128,7 +116,7 @@ void Roster::reload_tasks() {
     tasks.insert(tasks_.extract(view));
     Task& task = tasks[view];
     task.view = view;
-    task.not_before = 0;  // whatever changed may have mended it
+    if (redefined) task.not_before = 0;  // whatever changed may have mended it
     pg::call([&] {
       // It is newer than the snapshot if it was committed meanwhile.
       pg::renew_snapshot();
@@ -137,7 +125,6 @@ void Roster::reload_tasks() {
       task.has_retries = has_retries(view);
       if (!OidIsValid(task.position.stream)) task.position = first_position(view);
     });
-    task.stop.reset();
   }
   tasks_ = std::move(tasks);
 }

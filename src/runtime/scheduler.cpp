@@ -40,7 +40,8 @@ void Scheduler::run_round() {
   jobless_ = false;
   std::optional<pg::Error> error;
   try {
-    tick();
+    // A ticket promises that all that was committed before it has its place.
+    while (!tick()) pg::check_for_interrupts();
     run_steps(urgent);
     keep_up(urgent);
     jobless_ = roster_.logs().empty();
@@ -68,8 +69,9 @@ void Scheduler::come_back_by(TimestampTz time) {
   next_round_ = std::min(next_round_.value_or(time), time);
 }
 
-void Scheduler::tick() {
-  if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return;
+bool Scheduler::tick() {
+  bool complete = true;
+  if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return complete;
   in_transaction([&] {
     sequencer_.take_snapshot(roster_.logs());
     if (roster_.may_be_stale()) {
@@ -84,11 +86,12 @@ void Scheduler::tick() {
     }
     std::vector<int64> heads;
     for (const stream::StreamLog& log : roster_.logs()) heads.push_back(log.head.events);
-    if (!sequencer_.place(roster_.logs())) come_back_by(0);
+    complete = sequencer_.place(roster_.logs());
     for (std::size_t i = 0; const stream::StreamLog& log : roster_.logs()) {
       if (log.head.events > heads[i++]) note_activity(log.stream);
     }
   });
+  return complete;
 }
 
 bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {

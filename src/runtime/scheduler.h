@@ -30,7 +30,7 @@ class Scheduler {
     bool has_news = false;  // events have arrived or been read since then
   };
 
-  void tick();
+  bool tick();  // false if it had to leave commits for the next
   void run_steps(bool urgent);
   bool is_due(Task& task, TimestampTz now, bool urgent);
   void keep_up(bool urgent);

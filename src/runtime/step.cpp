@@ -1,10 +1,8 @@
 #include "runtime/step.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "catalog/schema.h"
-#include "catalog/view.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "stream/log_reader.h"
@@ -12,9 +10,6 @@
 
 extern "C" {
 #include "commands/async.h"
-#include "storage/lmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
 
@@ -24,78 +19,6 @@ namespace {
 // In microseconds. A step that is behind reads on for this long, so that a hot group is written
 // once for many events, and then ends at the next transaction.
 constexpr int64 kStepTime = 250'000;
-constexpr int64 kLockRetryTime = 20'000;
-constexpr int64 kFirstBackoff = 50'000;
-constexpr int64 kLongestConflictBackoff = 1'000'000;
-constexpr int64 kLongestBackoff = 30'000'000;
-
-constexpr int kCarefulSteps = 8;
-
-// Raises.
-void write_error(const Task& task, const pg::Error* error, bool pause) {
-  catalog::Status status = catalog::read_status(task.view);
-  status.paused = pause;
-  status.seeded = task.seeded;
-  status.error_code = error == nullptr ? nullptr : pstrdup(unpack_sql_state(error->sqlstate()));
-  status.error_message = error == nullptr ? nullptr : error->what();
-  catalog::write_status(task.view, status);
-}
-
-// Takes a lock without waiting, or puts the task off.
-bool try_lock(Task& task, pg::RelationLock lock) {
-  if (pg::call([&] { return ConditionalLockRelationOid(lock.relation, lock.mode); })) return true;
-  task.awaited = lock;
-  task.not_before = GetCurrentTimestamp() + kLockRetryTime;
-  return false;
-}
-
-// Whether the task may step: it has its definition locked, and is still there and not paused.
-bool claim(Task& task) {
-  task.awaited.reset();
-  if (!try_lock(task, {task.definition, catalog::kStepLock})) return false;
-  pg::call([&] {
-    pg::renew_snapshot();
-    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(task.definition))) {
-      task.refresh();
-    } else {
-      task.paused = true;
-    }
-  });
-  return !task.paused;
-}
-
-void log_failure(const Task& task, const pg::Error& error) {
-  ereport(
-      WARNING, errcode(error.sqlstate()),
-      errmsg("continuous view %s has failed: %s", catalog::qualified_name(task.view), error.what()),
-      error.data().context == nullptr ? 0 : errdetail_internal("%s", error.data().context),
-      errhint("It keeps its last result, loses nothing, and will be tried again."));
-}
-
-// Shows the error in weir.queries, if it is news.
-void record_failure(Task& task, const pg::Error& error) {
-  const auto unrecorded = pg::try_transaction([&] {
-    if (!claim(task)) return;
-    pg::call([&] {
-      const char* known = catalog::read_status(task.view).error_message;
-      if (known != nullptr && strcmp(known, error.what()) == 0) return;
-      log_failure(task, error);
-      write_error(task, &error, false);
-    });
-    task.has_error = true;
-  });
-  if (unrecorded) throw pg::Error(error);
-}
-
-// Decides how a task that may be to blame for an error will be tried again.
-void after_error(Task& task, const pg::Error& error, bool may_be_an_event) {
-  if (may_be_an_event && std::exchange(task.careful_steps, kCarefulSteps) == 0) return;
-  const int64 backoff = kFirstBackoff << std::min(task.failures++, 20);
-  task.not_before =
-      GetCurrentTimestamp() +
-      std::min(backoff, is_conflict(error) ? kLongestConflictBackoff : kLongestBackoff);
-  if (!is_conflict(error)) record_failure(task, error);
-}
 
 class Step {
  public:
@@ -112,6 +35,8 @@ class Step {
     if (tasks_.empty()) return;
     prepared_ = true;
     blame(nullptr);
+    // Only now: a table that was truncated or rewritten meanwhile is empty under an older snapshot.
+    pg::call(pg::renew_snapshot);
     stream::EventBatch events(log_.stream);
     for (Task* task : tasks_) obey_commands(*blame(task), events);
     end_ = read(events);
@@ -140,11 +65,11 @@ class Step {
     }
     for (Task* task : newly_seeded_) task->seeded = false;
     if (culprit == nullptr) {
-      for (Task* task : tasks_) after_error(*task, error, false);
+      for (Task* task : tasks_) task->after_error(error, false);
       return;
     }
     culprit->program.reset();
-    if (!stopping_) after_error(*culprit, error, prepared_ && is_fault_of_data(error));
+    if (!stopping_) culprit->after_error(error, prepared_ && is_fault_of_data(error));
   }
 
  private:
@@ -157,13 +82,15 @@ class Step {
   bool prepare(Task& task) {
     const auto lock_all = [&] {
       return std::ranges::all_of(task.locks,
-                                 [&](pg::RelationLock lock) { return try_lock(task, lock); });
+                                 [&](pg::RelationLock lock) { return task.try_lock(lock); });
     };
-    if (!claim(task) || task.position.next_event != begin_ || !lock_all()) return false;
+    if (!task.claim() || task.position.next_event != begin_ || !lock_all()) return false;
     if (!task.program || task.program->is_out_of_date()) {
       task.program.reset();
       task.program = std::make_unique<Program>(task.view);
     }
+    if (task.program->context().plan->stream != log_.stream)
+      throw engine::CorruptData("a query's position is in another stream");
     if (auto locks = task.program->locks(); locks != task.locks) {
       task.locks = std::move(locks);
       if (!lock_all()) return false;
@@ -262,9 +189,9 @@ class Step {
     pg::call([&] {
       if (end_ > begin_) catalog::write_position(next_position(task));
       if (stops_here(task)) {
-        write_error(task, &task.stop->error, true);
+        task.write_status(&task.stop->error, true);
       } else if (task.has_error || seeded_now) {
-        write_error(task, nullptr, false);
+        task.write_status(nullptr, false);
       }
       if (changed && !task.notify.empty()) {
         Async_Notify(task.notify.c_str(), catalog::qualified_name(task.view));

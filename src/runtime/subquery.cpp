@@ -16,14 +16,18 @@ class Subquery final : public engine::Expression {
     auto* values = arena.filled<engine::Word>(batch.rows, 0);
     auto* nulls = arena.filled<std::uint8_t>(batch.rows, 1);
     if (rows.empty()) return {values, nulls};
-    Cursor cursor = prepared(values_, plan::value_query).open(batch, rows);
-    for (engine::Batch found; (found = cursor.fetch(arena)).rows > 0;) {
-      for (const engine::Row i : found.selection) {
-        const engine::Word row = found.columns[0].values[i];
-        values[row] = found.columns[1].values[i];
-        nulls[row] = found.columns[1].nulls[i];
+    BatchSelect& select = prepared(values_, plan::value_query);
+    select.each_part(rows, [&](engine::Selection part) {
+      Cursor cursor = select.open(batch, part);
+      // There is one row for each event.
+      for (engine::Batch found; (found = cursor.fetch(arena, part.size())).rows > 0;) {
+        for (const engine::Row i : found.selection) {
+          const engine::Word row = found.columns[0].values[i];
+          values[row] = found.columns[1].values[i];
+          nulls[row] = found.columns[1].nulls[i];
+        }
       }
-    }
+    });
     return {values, nulls};
   }
 

@@ -75,7 +75,13 @@ class TableJoin final : public LookupOperator {
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     const Index* matches = find_in_cache(batch, arena);
-    if (matches == nullptr) return probe(batch, arena);
+    if (matches == nullptr) {
+      const engine::Arena::Mark mark = arena.mark();
+      return probe_.each_part(batch.selection, [&](engine::Selection part) {
+        probe({batch.rows, batch.columns, part, batch.weights}, arena);
+        arena.rewind(mark);
+      });
+    }
     if (cache_->is_unique() && !(lookup_.outer && residual_)) {
       join_in_place(batch, matches, arena);
     } else {

@@ -9,6 +9,7 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "utils/lsyscache.h"
 }
 
 namespace weir::runtime {
@@ -99,7 +100,7 @@ Oid find_table(const char* storage, const plan::TableLayout& layout) {
   TupleDesc descriptor = RelationGetDescr(relation);
   bool fits = descriptor->natts == layout.columns.size();
   for (int i = 0; fits && i < descriptor->natts; ++i) {
-    fits = TupleDescAttr(descriptor, i)->atttypid == layout.columns[i].type.type;
+    fits = getBaseType(TupleDescAttr(descriptor, i)->atttypid) == layout.columns[i].type.base;
   }
   if (!fits) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

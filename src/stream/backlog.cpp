@@ -109,8 +109,11 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   for (;;) {
     pg::push_latest_snapshot();
     const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
-    const int64 behind =
-        slowest ? committed_head(stream, segments).events - slowest->next_event : 0;
+    int64 behind = 0;
+    // Writers whose transactions overlap would otherwise keep every segment from being truncated.
+    pg::without_keeping_locks([&] {
+      behind = slowest ? committed_head(stream, segments).events - slowest->next_event : 0;
+    });
     PopActiveSnapshot();
     if (!slowest || behind < *options.max_backlog) return;
     if (GetCurrentTimestamp() >= deadline) {

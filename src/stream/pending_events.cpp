@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "catalog/schema.h"
 #include "pg/error.h"
+#include "stream/numbers.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -84,7 +84,7 @@ void PendingEvents::each_batch(int64 from, Visit visit) const {
 }
 
 void PendingEvents::spill(int64 from) {
-  if (spill_ == 0) spill_ = pg::call(catalog::next_id);
+  if (spill_ == 0) spill_ = pg::call(next_id);
   each_batch(from, [&](const Chunk& chunk, const std::string& batch) {
     insert_with_batch(segment_, chunk, batch);
     bytes_ += kRowOverhead + static_cast<int64>(batch.size());

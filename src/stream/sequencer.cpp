@@ -73,7 +73,10 @@ bool Sequencer::place(std::span<StreamLog> logs) {
 
   // The sequence has been at least as far as any number that is visible.
   const int64 limit = high_ + kNumbersPerTick;
-  const bool may_be_cut_short = pg::call(catalog::last_commit_number) > limit;
+  const bool may_be_cut_short =
+      pg::call([] {
+        return catalog::sequence_value(catalog::internal_relation("_commit_numbers"));
+      }) > limit;
   bool cut_short = false;
 
   std::vector<std::vector<Commit>> commits(logs.size());

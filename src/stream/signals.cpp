@@ -96,6 +96,7 @@ void free_database(Oid id) {
     database->id = InvalidOid;
     database->wanted = database->in_use = false;
     database->wake_at = 0;
+    database->commit_numbers = database->ids = {};
   }
   LWLockRelease(shared->lock);
 }

@@ -35,9 +35,19 @@ class ChangeCounter {
   std::atomic<uint64> ended_;
 };
 
+// The numbers of a sequence that are reserved and not yet handed out; see numbers.h.
+struct Reservation {
+  Oid sequence;
+  int64 next;
+  int64 last;
+};
+
 // A database that has the extension. Plain fields are guarded by Signals::lock.
 struct Database {
   Oid id;  // InvalidOid in a free slot
+
+  Reservation commit_numbers;
+  Reservation ids;
 
   ChangeCounter definitions;
   std::atomic<bool> wanted;  // there may be work; cleared by the worker before it looks

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "catalog/schema.h"
 #include "pg/row_codec.h"
 #include "pg/transaction.h"
 #include "stream/backlog.h"
+#include "stream/numbers.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -106,7 +106,7 @@ std::vector<Oid> store_pending_events() {
   // number was missed has ended. So the ID comes first.
   const int64 number = pg::call([] {
     GetTopTransactionId();
-    return catalog::next_commit_number();
+    return next_commit_number();
   });
   for (const Oid stream : streams) pending.at(stream).commit(number);
   return streams;

@@ -12,8 +12,9 @@ from harness.cluster import process_status
 from harness.database import Database
 from harness.project import HarnessError
 
-# The server itself writes one more WAL record, for standbys, up to 15 seconds after any activity.
-_SETTLE_SECONDS = 17
+# The server itself writes one more WAL record, for standbys, after any activity: it is due after 15
+# seconds, and the background writer may then be asleep for another 10.
+_SETTLE_SECONDS = 27
 _COPY_PASSES = 10
 _SAMPLE_SECONDS = 0.02
 

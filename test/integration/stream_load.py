@@ -5,7 +5,8 @@ from harness.database import Database
 VIEWS = {
     "grouped": "SELECT k, count(*), sum(n), max(label) FROM {} GROUP BY k",
     "distincts": "SELECT k % 3 AS k, count(DISTINCT n % 1000) FROM {} GROUP BY 1",
-    "replayed": "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY n) FROM {} GROUP BY k",
+    "counted": "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY n) FROM {} GROUP BY k",
+    "replayed": "SELECT k, md5(array_agg(n ORDER BY n)::text) FROM {} GROUP BY k",
     "appended": "SELECT n, label FROM {} WHERE n % 5 = 0",
 }
 

@@ -151,3 +151,12 @@ def test_an_idle_server_writes_no_wal(make_cluster: Callable[..., Cluster]) -> N
 
     wait_until(has_been_quiet, "the WAL to stand still", timeout=20)
     db.disconnect()
+
+
+def test_a_writer_that_checks_the_backlog_keeps_no_segment_locked(db: Database) -> None:
+    db.execute("CREATE STREAM s (n int) WITH (max_backlog = 10)")
+    db.execute("CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s")
+    writer = db.connect(autocommit=False)
+    writer.execute("INSERT INTO s VALUES (1)")
+    assert db.rows("SELECT relation::regclass::text FROM pg_locks WHERE pid = %s"
+                   " AND relation::regclass::text ~ 'log'", [writer.info.backend_pid]) == []

@@ -1,8 +1,9 @@
 """A table that a stream is joined with is never stale, however it was changed."""
 
+import psycopg
 import pytest
 
-from harness.cluster import SUPERUSER
+from harness.cluster import SUPERUSER, wait_until
 
 PLAIN = "CREATE TABLE t (k int, label text)"
 PARTITIONED = (PLAIN + " PARTITION BY RANGE (k);"
@@ -113,6 +114,31 @@ def test_a_foreign_table(db):
     start(db, "far")
     check(db, "UPDATE t SET label = 'new'", "far")
 
+    # A table that cannot be read is no event's fault.
+    db.execute("ALTER TABLE t RENAME TO gone")
+    db.execute(EVENTS.format(round=2))
+    with pytest.raises(psycopg.errors.FdwError, match="does not exist"):
+        db.sync()
+    db.execute("ALTER TABLE gone RENAME TO t")
+    db.sync()
+    assert db.value("SELECT sum(count) FROM v WHERE round = 2") == 2000
+
+
+def test_a_table_that_is_refilled_while_the_worker_waits_for_it(db):
+    db.execute("""
+        CREATE TABLE t AS SELECT generate_series(1, 100000) AS k; CREATE INDEX ON t (k); ANALYZE t;
+        CREATE STREAM s (k int);
+        CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s JOIN t USING (k)""")
+    db.sync()
+    refill = db.connect(autocommit=False)
+    refill.execute("TRUNCATE t; INSERT INTO t SELECT generate_series(1, 100000)")
+    db.execute("INSERT INTO s VALUES (1)")
+    wait_until(lambda: db.value("SELECT count(*) FROM pg_locks WHERE NOT granted"
+                                " AND relation = 't'::regclass"), "the worker to wait")
+    refill.commit()
+    db.sync()
+    assert db.value("TABLE v") == 1
+
 
 @pytest.mark.parametrize("index", ["", "CREATE INDEX ON t (k)"], ids=["scanned", "indexed"])
 def test_one_key_with_very_many_matches(db, index):
@@ -122,3 +148,27 @@ def test_one_key_with_very_many_matches(db, index):
     db.execute("INSERT INTO s VALUES (1), (2), (1)")
     db.sync()
     assert db.rows("TABLE v") == [(200000, 100000 * 100001)]
+
+
+@pytest.mark.parametrize("condition, join", [
+    ("k IN (SELECT k FROM t WHERE label <> 'no')", "semi"),
+    ("(k, round % 2) IN (SELECT k, max(length(label)) % 2 FROM t GROUP BY k)", "semi"),
+    ("EXISTS (SELECT FROM t JOIN t u USING (label) WHERE u.k = s.k)", "semi"),
+    ("NOT EXISTS (SELECT FROM t WHERE t.k = s.k AND label <> 'no')", "anti")])
+def test_semi_and_anti_joins_use_a_hash_table(db, condition, join):
+    db.execute(PLAIN + f""";
+        INSERT INTO t VALUES (1, 'one'), (1, 'uno'), (2, 'no'), (NULL, 'null');
+        CREATE STREAM s (round int, k int);
+        CREATE CONTINUOUS VIEW v AS SELECT round, k, count(*) FROM s WHERE {condition} GROUP BY 1, 2
+        """)
+    assert any(line.startswith(f"{join} join") and "vectorized" in line
+               for line, in db.rows("SELECT weir.explain('v')"))
+    seen = []
+    for round_, change in [(1, "SELECT"), (3, "SELECT"), (5, "INSERT INTO t VALUES (3, 'new')")]:
+        db.execute(f"{change}; INSERT INTO s SELECT {round_}, nullif(i % 5, 4)"
+                   " FROM generate_series(1, 2000) i")
+        db.sync()
+        seen.append(db.rows(f"SELECT k, count FROM v WHERE round = {round_} ORDER BY 1"))
+        assert seen[-1] == db.rows(f"SELECT k, count(*) FROM s WHERE round = {round_}"
+                                   f" AND {condition} GROUP BY 1 ORDER BY 1")
+    assert seen[0] == seen[1] != seen[2]

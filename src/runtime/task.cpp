@@ -1,0 +1,104 @@
+#include "runtime/task.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "catalog/schema.h"
+#include "catalog/view.h"
+#include "runtime/faults.h"
+
+extern "C" {
+#include "storage/lmgr.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+// In microseconds.
+constexpr int64 kLockRetryTime = 20'000;
+constexpr int64 kFirstBackoff = 50'000;
+constexpr int64 kLongestConflictBackoff = 1'000'000;
+constexpr int64 kLongestBackoff = 30'000'000;
+
+constexpr int kCarefulSteps = 8;
+
+void log_failure(const Task& task, const pg::Error& error) {
+  ereport(
+      WARNING, errcode(error.sqlstate()),
+      errmsg("continuous view %s has failed: %s", catalog::qualified_name(task.view), error.what()),
+      error.data().context == nullptr ? 0 : errdetail_internal("%s", error.data().context),
+      errhint("It keeps its last result, loses nothing, and will be tried again."));
+}
+
+// Shows the error in weir.queries, if it is news.
+void record_failure(Task& task, const pg::Error& error) {
+  const auto unrecorded = pg::try_transaction([&] {
+    if (!task.claim()) return;
+    pg::call([&] {
+      const char* known = catalog::read_status(task.view).error_message;
+      if (known != nullptr && strcmp(known, error.what()) == 0) return;
+      log_failure(task, error);
+      task.write_status(&error, false);
+    });
+    task.has_error = true;
+  });
+  if (unrecorded) throw pg::Error(error);
+}
+
+}  // namespace
+
+void Task::refresh() {
+  const catalog::ViewOptions options = catalog::view_options(view);
+  every = options.every;
+  pause_on_error = options.pause_on_error;
+  notify = options.notify == nullptr ? "" : options.notify;
+
+  const catalog::Status status = catalog::read_status(view);
+  position = catalog::read_position(view);
+  paused = status.paused;
+  seeded = status.seeded;
+  has_error = status.error_code != nullptr;
+  if (stop && (paused || !pause_on_error || stop->position < position.next_event)) stop.reset();
+}
+
+void Task::write_status(const pg::Error* error, bool pause) const {
+  catalog::Status status = catalog::read_status(view);
+  status.paused = pause;
+  status.seeded = seeded;
+  status.error_code = error == nullptr ? nullptr : pstrdup(unpack_sql_state(error->sqlstate()));
+  status.error_message = error == nullptr ? nullptr : error->what();
+  catalog::write_status(view, status);
+}
+
+bool Task::try_lock(pg::RelationLock lock) {
+  if (pg::call([&] { return ConditionalLockRelationOid(lock.relation, lock.mode); })) return true;
+  awaited = lock;
+  not_before = GetCurrentTimestamp() + kLockRetryTime;
+  return false;
+}
+
+bool Task::claim() {
+  awaited.reset();
+  if (!try_lock({definition, catalog::kStepLock})) return false;
+  pg::call([&] {
+    pg::renew_snapshot();
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(definition))) {
+      refresh();
+    } else {
+      paused = true;
+    }
+  });
+  return !paused;
+}
+
+void Task::after_error(const pg::Error& error, bool may_be_an_event) {
+  if (may_be_an_event && std::exchange(careful_steps, kCarefulSteps) == 0) return;
+  const int64 backoff = kFirstBackoff << std::min(failures++, 20);
+  not_before = GetCurrentTimestamp() +
+               std::min(backoff, is_conflict(error) ? kLongestConflictBackoff : kLongestBackoff);
+  if (!is_conflict(error)) record_failure(*this, error);
+}
+
+}  // namespace weir::runtime
