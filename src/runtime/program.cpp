@@ -79,6 +79,7 @@ Program::Program(Oid view) {
 
 std::vector<pg::RelationLock> Program::locks() const {
   std::vector<pg::RelationLock> locks;
+  locks.reserve(list_length(tables_) + context_.dependencies.relations().size());
   for (int i = 0; i < list_length(tables_); ++i)
     locks.push_back({list_nth_oid(tables_, i), RowExclusiveLock});
   for (const Oid relation : context_.dependencies.relations())
