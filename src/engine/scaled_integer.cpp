@@ -1,11 +1,10 @@
-// A numeric's payload is a series of 16-bit words: a header of one or two, then digits in base
-// 10,000, the most significant first, with no zero at either end. The header gives the sign, the
-// display scale, and the weight, which is the first digit's power of 10,000.
 #include "engine/scaled_integer.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+
+#include "engine/numeric_parts.h"
 
 namespace weir::engine {
 namespace {
@@ -14,16 +13,6 @@ using UInt128 = unsigned __int128;
 
 constexpr unsigned kBase = 10000;
 constexpr int kDecimalsPerDigit = 4;
-
-// The top two bits of the first word tell the forms apart.
-constexpr unsigned kFormMask = 0xC000;
-constexpr unsigned kLongNegative = 0x4000;  // the rest is the scale; the next word is the weight
-constexpr unsigned kShort = 0x8000;         // the rest is a sign, 6 bits of scale and 7 of weight
-constexpr unsigned kNotFinite = 0xC000;
-constexpr unsigned kShortNegative = 0x2000;
-constexpr unsigned kShortScaleShift = 7;
-constexpr unsigned kShortScaleMask = 0x3F;
-constexpr unsigned kShortWeightMask = 0x7F;
 
 constexpr int kMaxDecimals = 38;  // any number of this many digits fits
 constexpr auto kPowersOfTen = [] {
@@ -101,40 +90,25 @@ int quotient_scale(ScaledInteger dividend, std::int64_t divisor) {
 }  // namespace
 
 std::optional<ScaledInteger> from_numeric(Word numeric) {
-  const std::string_view bytes = payload(numeric);
-  const std::size_t words = bytes.size() / 2;
-  const auto word = [&](std::size_t index) -> unsigned {
-    std::uint16_t value = 0;
-    std::memcpy(&value, bytes.data() + 2 * index, sizeof value);
-    return value;
-  };
-
-  if (words == 0) return std::nullopt;
-  const unsigned header = word(0);
-  const bool is_short = (header & kFormMask) == kShort;
-  const std::size_t first = is_short ? 1 : 2;
-  if ((header & kFormMask) == kNotFinite || words < first) return std::nullopt;
-  const bool negative = (header & (is_short ? kShortNegative : kLongNegative)) != 0;
-  const auto scale = static_cast<int>(is_short ? (header >> kShortScaleShift) & kShortScaleMask
-                                               : header & ~kFormMask);
-  const int weight =
-      is_short ? static_cast<std::int8_t>(header << 1U) >> 1 : static_cast<std::int16_t>(word(1));
-  const auto digits = static_cast<int>(words - first);
+  const numeric::Parts parts = numeric::parse(payload(numeric));
+  if (parts.kind != numeric::Parts::Kind::kFinite) return std::nullopt;
+  const int scale = parts.scale;
+  const auto digits = static_cast<int>(parts.digits());
   if (scale > ScaledInteger::kMaxInputScale || digits * kDecimalsPerDigit > kMaxDecimals) {
     return std::nullopt;
   }
   if (digits == 0) return ScaledInteger{0, scale};
 
   // The last digit may reach up to three decimals past the scale, and is zero there.
-  const int shift = (weight - digits + 1) * kDecimalsPerDigit + scale;
+  const int shift = (parts.weight - digits + 1) * kDecimalsPerDigit + scale;
   if (shift <= -kDecimalsPerDigit) return std::nullopt;
   const int excess = std::max(-shift, 0);
   UInt128 size = 0;
-  for (std::size_t i = first; i + 1 < words; ++i) size = size * kBase + word(i);
+  for (int i = 0; i + 1 < digits; ++i) size = size * kBase + parts.digit(i);
   size = size * kPowersOfTen[kDecimalsPerDigit - excess] +
-         word(words - 1) / static_cast<unsigned>(kPowersOfTen[excess]);
+         parts.digit(digits - 1) / static_cast<unsigned>(kPowersOfTen[excess]);
 
-  Int128 units = with_sign(size, negative);
+  Int128 units = with_sign(size, parts.negative);
   if (!shift_left(units, shift + excess)) return std::nullopt;
   return ScaledInteger{units, scale};
 }
@@ -144,7 +118,7 @@ Word to_numeric(ScaledInteger value, Arena& arena) {
   const auto scale = static_cast<unsigned>(value.scale);
   const auto weight = static_cast<unsigned>(digits.weight());
   // At such a scale, the weight of any 128-bit number fits the short form too.
-  const bool is_short = scale <= kShortScaleMask;
+  const bool is_short = scale <= numeric::kShortScaleMask;
 
   const std::size_t words = (is_short ? 3 : 4) + digits.all().size();
   auto* const numeric = arena.allocate<std::uint16_t>(words);
@@ -152,10 +126,10 @@ Word to_numeric(ScaledInteger value, Arena& arena) {
   std::memcpy(numeric, &length, sizeof length);
   std::uint16_t* next = numeric + 2;
   if (is_short) {
-    *next++ = kShort | (value.units < 0 ? kShortNegative : 0) | (scale << kShortScaleShift) |
-              (weight & kShortWeightMask);
+    *next++ = numeric::kShort | (value.units < 0 ? numeric::kShortNegative : 0) |
+              (scale << numeric::kShortScaleShift) | (weight & numeric::kShortWeightMask);
   } else {
-    *next++ = (value.units < 0 ? kLongNegative : 0) | scale;
+    *next++ = (value.units < 0 ? numeric::kLongNegative : 0) | scale;
     *next++ = weight;
   }
   std::ranges::copy(digits.all(), next);
