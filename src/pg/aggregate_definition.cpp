@@ -139,22 +139,4 @@ bool refuses_some_rows(const Aggref* aggref) {
   return aggref->aggfnoid == F_ARRAY_AGG_ANYARRAY || built_in_name(aggref).starts_with("json");
 }
 
-bool can_fail_on_input(const Aggref* aggref) {
-  const std::string_view name = built_in_name(aggref);
-  const Oid type = aggref->aggtype;
-  if (is_one_of(name, {"count", "regr_count", "bool_and", "bool_or", "every", "any_value"})) {
-    return false;
-  }
-  if (name.starts_with("bit_")) return type == BITOID;  // whose lengths may differ
-  if (is_one_of(name, {"sum", "avg"}) || is_variance(name)) {
-    return !is_one_of(type, {INT8OID, NUMERICOID});
-  }
-  if (is_one_of(name, {"min", "max"})) {
-    if (is_one_of(type, {TEXTOID, BPCHAROID})) return aggref->inputcollid == InvalidOid;
-    return !is_discrete(type) &&
-           !is_one_of(type, {FLOAT4OID, FLOAT8OID, NUMERICOID, INTERVALOID, TIMETZOID, INETOID});
-  }
-  return true;
-}
-
 }  // namespace weir::pg

@@ -22,9 +22,6 @@ enum class AggregateMethod : std::uint8_t {
 // Raises.
 AggregateMethod choose_aggregate_method(const Aggref* aggref);
 
-// False only if no input, in any state, can make the aggregate's update() raise. Raises.
-bool can_fail_on_input(const Aggref* aggref);
-
 // For kKernel and kTransition. The input has one column for each of aggref->args. The result keeps
 // no reference to `aggref`. Throws.
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,

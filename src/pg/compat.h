@@ -121,14 +121,6 @@ inline void run_executor(QueryDesc* query, uint64 rows) {
 #endif
 }
 
-inline void run_executor_to_end(QueryDesc* query) {
-#if PG_VERSION_NUM >= 180000
-  ExecutorRun(query, ForwardScanDirection, 0);
-#else
-  ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-}
-
 inline Path* foreign_scan_path(PlannerInfo* root, RelOptInfo* rel, Cost total) {
 #if PG_VERSION_NUM >= 180000
   return &create_foreignscan_path(root, rel, nullptr, rel->rows, 0, 0, total, NIL,
