@@ -26,7 +26,14 @@ class Aggregate {
   // Applies the rows in order. If it throws, the states are unusable and must be discarded.
   virtual void update(const AggregateInput& input, Arena& arena) = 0;
 
-  // Whether update() takes negative weights.
+  // As update(), but the one argument is a variable-length column of states as save() wrote them.
+  // Each stands for its rows, which come after those that the group has seen. Nulls are skipped.
+  virtual void merge(const AggregateInput& input, Arena& arena) = 0;
+
+  // Makes it a group that has seen no rows, and frees what it held.
+  virtual void reset(GroupId group) = 0;
+
+  // Whether update() and merge() take rows back, given negative weights.
   [[nodiscard]] virtual bool retracts() const { return false; }
 
   // Row i of the result is the value of groups[i]; there are at most kBatchRows. The states are
@@ -40,5 +47,8 @@ class Aggregate {
   // Memory held outside the resource that the aggregate was made with.
   [[nodiscard]] virtual std::size_t other_bytes() const { return 0; }
 };
+
+// Row i of the result is what save() writes for groups[i], as a variable-length value in the arena.
+Column save_states(Aggregate& aggregate, std::span<const GroupId> groups, Arena& arena);
 
 }  // namespace weir::engine

@@ -60,6 +60,11 @@ struct Sum : OneFloat<Float> {
       state = {after, true};
     }
   }
+
+  void merge(typename Sum::State& state, const typename Sum::State& later, Weight weight) const {
+    const Word value = as_word<Float>(later.value);
+    if (later.seen) add(state, &value, 0, weight);
+  }
 };
 
 // NaN is above all other values. Of two equal values, such as 0 and -0, the later is kept.
@@ -72,6 +77,11 @@ struct Best : OneFloat<Float> {
     const Float best = state.value;
     const bool worse = kExtreme == Extreme::kMin ? below(best, value) : below(value, best);
     if (!worse || !state.seen) state = {value, true};
+  }
+
+  static void merge(typename Best::State& state, const typename Best::State& later, Weight weight) {
+    const Word value = as_word<Float>(later.value);
+    if (later.seen) add(state, &value, 0, weight);
   }
 };
 
@@ -107,6 +117,22 @@ struct Moments {
       after.squares = kNaN;
     }
     return after;
+  }
+
+  void merge(State& state, const State& later, Weight weight) const {
+    if (later.count == 0) return;
+    for (; weight > 0; --weight) state = state.count == 0 ? later : pooled(state, later);
+  }
+
+  [[nodiscard]] State pooled(const State& a, const State& b) const {
+    const auto a_count = static_cast<double>(a.count);
+    const auto b_count = static_cast<double>(b.count);
+    const double gap = a.sum / a_count - b.sum / b_count;
+    const State both{a.count + b.count, a.sum + b.sum,
+                     a.squares + b.squares + a_count * b_count * gap * gap / (a_count + b_count)};
+    const bool finite = !std::isinf(a.sum) && !std::isinf(b.sum);
+    if ((finite && std::isinf(both.sum)) || std::isinf(both.squares)) overflow();
+    return both;
   }
 
   std::optional<Word> result(const State& state, Arena& /*arena*/) const {

@@ -15,6 +15,7 @@ struct Count {
   static void add(State& state, const Word* /*values*/, Row /*row*/, Weight weight) {
     state += weight;
   }
+  static void merge(State& state, State later, Weight weight) { state += later * weight; }
   static std::optional<Word> result(State state, Arena& /*arena*/) { return state; }
   static void save(State state, ByteWriter& out) { out.varint(state); }
   static State load(ByteReader& in) { return load_count(in); }
@@ -31,6 +32,11 @@ struct IntegerTotal {
   static void add(State& state, const Word* values, Row row, Weight weight) {
     state.sum += Int128{static_cast<std::int64_t>(values[row])} * weight;
     state.count += weight;
+  }
+
+  static void merge(State& state, const State& later, Weight weight) {
+    state.sum += later.sum * weight;
+    state.count += later.count * weight;
   }
 
   static void save(const State& state, ByteWriter& out) {
@@ -85,6 +91,10 @@ struct Fold {
     state = {kCombine(state.value, static_cast<std::int64_t>(values[row])), true};
   }
 
+  static void merge(State& state, const State& later, Weight /*weight*/) {
+    state = {kCombine(state.value, later.value), state.seen || later.seen};
+  }
+
   static std::optional<Word> result(const State& state, Arena& /*arena*/) {
     if (!state.seen) return std::nullopt;
     return static_cast<Word>(state.value);
@@ -117,6 +127,11 @@ struct Parity {
     state.count += weight;
   }
 
+  static void merge(State& state, const State& later, Weight weight) {
+    if (weight % 2 != 0) state.bits ^= later.bits;
+    state.count += later.count * weight;
+  }
+
   static std::optional<Word> result(const State& state, Arena& /*arena*/) {
     if (state.count <= 0) return std::nullopt;
     return state.bits;
@@ -145,6 +160,11 @@ struct Truths {
   static void add(State& state, const Word* values, Row row, Weight weight) {
     state.count += weight;
     state.true_count += values[row] != 0 ? weight : 0;
+  }
+
+  static void merge(State& state, const State& later, Weight weight) {
+    state.count += later.count * weight;
+    state.true_count += later.true_count * weight;
   }
 
   std::optional<Word> result(const State& state, Arena& /*arena*/) const {

@@ -5,6 +5,7 @@
 
 #include "engine/scaled_integer.h"
 #include "engine/typed_aggregate.h"
+#include "engine/value_bytes.h"
 
 namespace weir::engine {
 namespace {
@@ -41,6 +42,26 @@ class NumericTotal final : public Aggregate {
     });
   }
 
+  void merge(const AggregateInput& input, Arena& arena) override {
+    for_each_state<false>(input, [&](GroupId group, ByteReader& in, Weight weight) {
+      const State later = load_narrow(in);
+      State& state = states_[group];
+      state.count += later.count * weight;
+      const ScaledInteger narrow{later.units, later.scale};
+      if (!try_add(state, narrow, weight)) {
+        widen(&Aggregate::update, group, to_numeric(narrow, arena), weight, arena);
+      }
+      if (later.has_wide_part) {
+        const Word wide = value_from_bytes({Layout::Kind::kVarlena}, in.raw(in.remaining()), arena);
+        widen(&Aggregate::merge, group, wide, weight, arena);
+      }
+    });
+  }
+
+  void reset(GroupId group) override {
+    if (std::exchange(states_[group], {}).has_wide_part) wide_sum_->reset(group);
+  }
+
   Column finish(std::span<const GroupId> groups, Arena& arena) override {
     return make_results(groups, arena, [&](GroupId group) { return result(group, arena); });
   }
@@ -55,12 +76,7 @@ class NumericTotal final : public Aggregate {
   }
 
   void load(GroupId group, ByteReader& in) override {
-    const std::int64_t count = load_count(in);
-    if (count == 0) return;
-    const auto header = in.fixed<std::uint8_t>();
-    const auto scale = static_cast<std::uint8_t>(header & ~kWideFlag);
-    if (scale > ScaledInteger::kMaxInputScale) throw CorruptData("a sum's scale is out of range");
-    const State state{load_int128(in), count, scale, (header & kWideFlag) != 0};
+    const State state = load_narrow(in);
     if (state.has_wide_part) {
       wide_sum_->grow(states_.size());
       wide_sum_->load(group, in);
@@ -79,6 +95,25 @@ class NumericTotal final : public Aggregate {
     std::uint8_t scale = 0;
     bool has_wide_part = false;
   };
+
+  // Reads a state up to its wide part.
+  static State load_narrow(ByteReader& in) {
+    const std::int64_t count = load_count(in);
+    if (count == 0) return {};
+    const auto header = in.fixed<std::uint8_t>();
+    const auto scale = static_cast<std::uint8_t>(header & ~kWideFlag);
+    if (scale > ScaledInteger::kMaxInputScale) throw CorruptData("a sum's scale is out of range");
+    return {load_int128(in), count, scale, (header & kWideFlag) != 0};
+  }
+
+  // Gives the group's wide part one value or one state.
+  void widen(decltype(&Aggregate::update) apply, GroupId group, Word value, Weight weight,
+             Arena& arena) {
+    states_[group].has_wide_part = true;
+    wide_sum_->grow(states_.size());
+    const Column column{.values = &value};
+    (*wide_sum_.*apply)({{&column, 1}, all_rows(1), &group, &weight}, arena);
+  }
 
   static bool try_add(State& state, ScaledInteger value, Weight weight) {
     if (weight != 1) {

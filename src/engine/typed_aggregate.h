@@ -34,6 +34,17 @@ void for_each_input(const AggregateInput& input, const std::uint8_t* nulls, Visi
   }
 }
 
+// For merge(): calls visit(group, in, weight), which reads one state from the ByteReader.
+template <bool kRetracts, typename Visit>
+void for_each_state(const AggregateInput& input, Visit visit) {
+  const Column& states = input.arguments.front();
+  for_each_input<kRetracts>(input, states.nulls, [&](Row row, Weight weight) {
+    ByteReader in(payload(states.values[row]));
+    visit(input.groups[row], in, weight);
+    if (in.remaining() != 0) throw CorruptData("an aggregate's state is too long");
+  });
+}
+
 // The column whose row i is value(groups[i]), which is a std::optional<Word>.
 template <typename Value>
 Column make_results(std::span<const GroupId> groups, Arena& arena, Value value) {
@@ -68,6 +79,7 @@ inline bool load_flag(ByteReader& in) {
 //   State                             as constructed, that of a group with no rows
 //   kRetracts
 //   add(State&, values, row, weight)  `values` is the argument's array, which it need not read
+//   merge(State&, later, weight)      `later` is a State
 //   result(const State&, Arena&)      a std::optional<Word>
 //   save(const State&, ByteWriter&), load(ByteReader&)
 template <typename Rule>
@@ -88,6 +100,14 @@ class TypedAggregate final : public Aggregate {
     };
     for_each_input<Rule::kRetracts>(input, argument.nulls, add);
   }
+
+  void merge(const AggregateInput& input, Arena& /*arena*/) override {
+    for_each_state<Rule::kRetracts>(input, [&](GroupId group, ByteReader& in, Weight weight) {
+      rule_.merge(states_[group], Rule::load(in), weight);
+    });
+  }
+
+  void reset(GroupId group) override { states_[group] = {}; }
 
   [[nodiscard]] bool retracts() const override { return Rule::kRetracts; }
 

@@ -95,11 +95,14 @@ void AggregateCall::prepare_functions(const Aggref* aggref, const AggregateDefin
     final_ = prepare(definition.final, call, arguments, collation);
   }
 
-  if (definition.serialize != InvalidOid && definition.combine != InvalidOid) {
+  if (definition.combine != InvalidOid) {
     Oid other = state;
     build_aggregate_transfn_expr(&other, 1, 0, aggref->aggvariadic, state, collation,
                                  definition.combine, InvalidOid, &call, nullptr);
     combine_ = prepare(definition.combine, call, 2, collation);
+  }
+
+  if (definition.serialize != InvalidOid) {
     build_aggregate_serialfn_expr(definition.serialize, &call);
     serialize_ = prepare(definition.serialize, call, 1, InvalidOid);
     build_aggregate_deserialfn_expr(definition.deserialize, &call);
@@ -161,14 +164,46 @@ void AggregateCall::advance(TransitionState& state, MemoryContext memory, Memory
       return;
     }
   }
+  apply(transition_, state, memory, home);
+}
 
-  transition_->args[0] = {state.value, state.is_null};
-  NullableDatum next = invoke(transition_, memory);
+void AggregateCall::merge(TransitionState& state, NullableDatum later, MemoryContext memory,
+                          MemoryContext home) {
+  if (combine_ == nullptr) elog(ERROR, "an aggregate with no combine function cannot be merged");
+  // A strict transition function never leaves a null state, so neither may a merge.
+  if (transition_->flinfo->fn_strict && (later.isnull || (state.started && state.is_null))) {
+    replace(state, {0, true});
+    return;
+  }
+  const bool strict = combine_->flinfo->fn_strict;
+  if (deserialize_ != nullptr) {
+    deserialize_->args[0] = later;
+    if (!later.isnull) later = invoke(deserialize_, work_);
+  } else if (!state.started || (strict && state.is_null)) {
+    // Combining it with the initial value would count that twice.
+    replace(state, later.isnull ? later : NullableDatum{copy(later.value, home), false});
+    return;
+  }
+  if (strict && later.isnull) return;
+  combine_->args[1] = later;
+  apply(combine_, state, memory, home);
+}
+
+void AggregateCall::apply(FunctionCallInfo function, TransitionState& state, MemoryContext memory,
+                          MemoryContext home) {
+  function->args[0] = {state.value, state.is_null};
+  NullableDatum next = invoke(function, memory);
   if (!state_by_value_ && next.value != state.value) {
     // An expanded object that was built in the aggregate context is there to be changed in place.
     const bool in_place = DatumIsReadWriteExpandedObject(next.value, next.isnull, state_length_) &&
                           MemoryContextGetParent(DatumGetEOHP(next.value)->eoh_context) == memory;
     if (!next.isnull && !in_place) next.value = copy(next.value, home);
+  }
+  replace(state, next);
+}
+
+void AggregateCall::replace(TransitionState& state, NullableDatum next) const {
+  if (!state_by_value_ && next.value != state.value) {
     if (DatumIsReadWriteExpandedObject(state.value, state.is_null, state_length_)) {
       DeleteExpandedObject(state.value);
     } else if (!state.is_null) {

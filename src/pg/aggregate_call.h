@@ -45,6 +45,9 @@ class AggregateCall {
   // is where an internal state or an expanded object then lies. Any other state is kept in `home`.
   void advance(TransitionState& state, MemoryContext memory, MemoryContext home);
 
+  // As advance(), for the state of later rows. If that is internal, it is given as a bytea.
+  void merge(TransitionState& state, NullableDatum later, MemoryContext memory, MemoryContext home);
+
   // The aggregate's value. The final function may change the state, and the value may point into
   // it.
   NullableDatum finish(TransitionState state, std::span<const engine::Column> direct,
@@ -62,6 +65,9 @@ class AggregateCall {
   void prepare_functions(const Aggref* aggref, const AggregateDefinition& definition);
   FunctionCallInfo prepare(Oid function, Expr* expression, int arguments, Oid collation) const;
   NullableDatum invoke(FunctionCallInfo function, MemoryContext memory);
+  void apply(FunctionCallInfo function, TransitionState& state, MemoryContext memory,
+             MemoryContext home);
+  void replace(TransitionState& state, NullableDatum next) const;
 
   AggState* node_ = nullptr;
   MemoryContext work_ = nullptr;

@@ -8,10 +8,12 @@
 #include "pg/transition_aggregate.h"
 
 extern "C" {
+#include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "utils/float.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 }
 
 namespace weir::pg {
@@ -72,13 +74,16 @@ std::unique_ptr<engine::Aggregate> on_intervals(const KernelRequest& request) {
 struct KernelEntry {
   Kernel kernel;
   std::array<Oid, 8> aggregates;
+  bool retracts = false;
 };
 
+constexpr bool kRetracts = true;
+
 constexpr auto kKernels = std::to_array<KernelEntry>({
-    {plain<engine::make_count>, {F_COUNT_, F_COUNT_ANY}},
-    {plain<engine::make_bigint_sum, throw_bigint_overflow>, {F_SUM_INT2, F_SUM_INT4}},
-    {plain<engine::make_wide_integer_sum>, {F_SUM_INT8}},
-    {plain<engine::make_integer_mean>, {F_AVG_INT2, F_AVG_INT4, F_AVG_INT8}},
+    {plain<engine::make_count>, {F_COUNT_, F_COUNT_ANY}, kRetracts},
+    {plain<engine::make_bigint_sum, throw_bigint_overflow>, {F_SUM_INT2, F_SUM_INT4}, kRetracts},
+    {plain<engine::make_wide_integer_sum>, {F_SUM_INT8}, kRetracts},
+    {plain<engine::make_integer_mean>, {F_AVG_INT2, F_AVG_INT4, F_AVG_INT8}, kRetracts},
     {plain<engine::make_integer_extreme, Extreme::kMin>,
      {F_MIN_INT2, F_MIN_INT4, F_MIN_INT8, F_MIN_MONEY, F_MIN_DATE, F_MIN_TIME, F_MIN_TIMESTAMP,
       F_MIN_TIMESTAMPTZ}},
@@ -87,9 +92,11 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
       F_MAX_TIMESTAMPTZ}},
     {plain<engine::make_bitwise, Bitwise::kAnd>, {F_BIT_AND_INT2, F_BIT_AND_INT4, F_BIT_AND_INT8}},
     {plain<engine::make_bitwise, Bitwise::kOr>, {F_BIT_OR_INT2, F_BIT_OR_INT4, F_BIT_OR_INT8}},
-    {plain<engine::make_bitwise, Bitwise::kXor>, {F_BIT_XOR_INT2, F_BIT_XOR_INT4, F_BIT_XOR_INT8}},
-    {plain<engine::make_quantifier, Quantifier::kEvery>, {F_BOOL_AND, F_EVERY}},
-    {plain<engine::make_quantifier, Quantifier::kAny>, {F_BOOL_OR}},
+    {plain<engine::make_bitwise, Bitwise::kXor>,
+     {F_BIT_XOR_INT2, F_BIT_XOR_INT4, F_BIT_XOR_INT8},
+     kRetracts},
+    {plain<engine::make_quantifier, Quantifier::kEvery>, {F_BOOL_AND, F_EVERY}, kRetracts},
+    {plain<engine::make_quantifier, Quantifier::kAny>, {F_BOOL_OR}, kRetracts},
     {on_floats<engine::make_float_sum, throw_float_overflow>, {F_SUM_FLOAT4, F_SUM_FLOAT8}},
     {on_floats<engine::make_float_extreme, Extreme::kMin>, {F_MIN_FLOAT4, F_MIN_FLOAT8}},
     {on_floats<engine::make_float_extreme, Extreme::kMax>, {F_MAX_FLOAT4, F_MAX_FLOAT8}},
@@ -106,9 +113,9 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
     {on_intervals<Total::kMean>, {F_AVG_INTERVAL}},
 });
 
-Kernel find_kernel(const Aggref* aggref) {
+const KernelEntry* find_kernel(const Aggref* aggref) {
   for (const KernelEntry& entry : kKernels) {
-    if (std::ranges::count(entry.aggregates, aggref->aggfnoid) != 0) return entry.kernel;
+    if (std::ranges::count(entry.aggregates, aggref->aggfnoid) != 0) return &entry;
   }
   return nullptr;
 }
@@ -132,12 +139,32 @@ AggregateMethod choose_aggregate_method(const Aggref* aggref) {
   return has_storable_state(aggref) ? AggregateMethod::kTransition : AggregateMethod::kReplay;
 }
 
+bool can_merge(const Aggref* aggref) {
+  const AggregateMethod method = choose_aggregate_method(aggref);
+  return method == AggregateMethod::kKernel ||
+         (method == AggregateMethod::kTransition && define_aggregate(aggref).combine != InvalidOid);
+}
+
+bool can_retract(const Aggref* aggref) {
+  return choose_aggregate_method(aggref) == AggregateMethod::kKernel &&
+         find_kernel(aggref)->retracts;
+}
+
+bool ignores_order(const Aggref* aggref) {
+  return order_dependence(aggref) != OrderDependence::kAny;
+}
+
+bool is_combine(const Aggref* aggref) {
+  return !is_built_in(aggref) && std::string_view(get_func_name(aggref->aggfnoid)) == "combine" &&
+         get_func_namespace(aggref->aggfnoid) == get_namespace_oid("weir", true);
+}
+
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,
                                                   std::pmr::memory_resource* memory) {
-  const Kernel kernel = find_kernel(aggref);
-  if (kernel == nullptr) return make_transition_aggregate(aggref, workspace, memory);
+  const KernelEntry* entry = find_kernel(aggref);
+  if (entry == nullptr) return make_transition_aggregate(aggref, workspace, memory);
   call([&] { check_aggregate_privileges(aggref, define_aggregate(aggref)); });
-  return kernel({aggref, workspace, memory});
+  return entry->kernel({aggref, workspace, memory});
 }
 
 }  // namespace weir::pg

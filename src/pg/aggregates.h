@@ -17,17 +17,36 @@ enum class AggregateMethod : std::uint8_t {
   kTransition = 2,  // the aggregate's own state, which can be stored
   kReplay = 3,      // its inputs are kept, and it is computed from them; see AggregateReplay
   kCounts = 4,  // the planner's choice instead of a replay: each input value, and how often it came
+  kTree = 5,    // the planner's choice where rows may leave and there is no exact inverse: a tree
+                // of inputs and partial states
 };
 
 // Raises.
 AggregateMethod choose_aggregate_method(const Aggref* aggref);
+
+// These say nothing of DISTINCT or FILTER, and raise.
+
+// Whether merge() of the states of consecutive runs of rows gives the aggregate's value, but for
+// the rounding of floats.
+bool can_merge(const Aggref* aggref);
+
+// Whether what make_aggregate() gives retracts().
+bool can_retract(const Aggref* aggref);
+
+// Whether rows and states may come in any order. That can still decide the rounding of floats, and
+// which of two equal values, such as 1.0 and 1.00, is the result.
+bool ignores_order(const Aggref* aggref);
+
+// Whether it is a call of weir.combine().
+bool is_combine(const Aggref* aggref);
 
 // For kKernel and kTransition. The input has one column for each of aggref->args. The result keeps
 // no reference to `aggref`. Throws.
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,
                                                   std::pmr::memory_resource* memory);
 
-// The value, null or not, of a group's latest row. The type is storable. Throws.
+// The value, null or not, of a group's latest row. Rows and states of negative weight are ignored.
+// The type is storable. Throws.
 std::unique_ptr<engine::Aggregate> make_latest_value(const ValueType& type,
                                                      std::pmr::memory_resource* memory);
 

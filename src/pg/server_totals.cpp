@@ -82,7 +82,17 @@ struct IntervalTotal {
       state.infinities |= value.month > 0 ? kAbove : kBelow;
       return;
     }
-    for (Interval& sum = state.sum; weight > 0; --weight) {
+    add_finite(state.sum, value, weight);
+  }
+
+  static void merge(State& state, const State& later, engine::Weight weight) {
+    state.count += later.count * weight;
+    state.infinities |= later.infinities;
+    add_finite(state.sum, later.sum, weight);
+  }
+
+  static void add_finite(Interval& sum, const Interval& value, engine::Weight weight) {
+    for (; weight > 0; --weight) {
       if (__builtin_add_overflow(sum.month, value.month, &sum.month) ||
           __builtin_add_overflow(sum.day, value.day, &sum.day) ||
           __builtin_add_overflow(sum.time, value.time, &sum.time) || is_infinite_interval(sum)) {

@@ -4,6 +4,8 @@
 // transition function likes it, and is closed again before that memory is released.
 #include "pg/transition_aggregate.h"
 
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/typed_aggregate.h"
@@ -32,7 +34,7 @@ enum class Tag : std::uint8_t { kInitial = 0, kNull = 1, kValue = 2, kSerialized
 class TransitionAggregate final : public engine::Aggregate {
  public:
   TransitionAggregate(const Aggref* aggref, Workspace& workspace, std::pmr::memory_resource* memory)
-      : calls_(aggref, context_.get(), workspace), states_(memory), is_open_(memory) {
+      : calls_(aggref, definition_.get(), workspace), states_(memory), is_open_(memory) {
     const Oid state_type = calls_.aggref()->aggtranstype;
     if (state_type == INTERNALOID) {
       form_ = is_built_in(aggref) ? Form::kInternal : Form::kSerialized;
@@ -50,25 +52,37 @@ class TransitionAggregate final : public engine::Aggregate {
   }
 
   void update(const engine::AggregateInput& input, engine::Arena& arena) override {
-    auto* opened = arena.allocate<engine::GroupId>(input.rows.size());
-    calls_.run([&](AggregateCall& call) {
-      MemoryContext memory = form_ == Form::kInternal ? context_.get() : call.work();
-      std::size_t open_count = 0;
-      engine::for_each_input<false>(input, nullptr, [&](engine::Row row, engine::Weight weight) {
-        const engine::GroupId group = input.groups[row];
-        if (!is_open_[group]) {
-          open(call, group);
-          opened[open_count++] = group;
-        }
-        for (; weight > 0; --weight) {
-          call.set_inputs(input.arguments, row);
-          call.advance(states_[group], memory, context_.get());
-          calls_.next_turn();
-        }
-      });
-      for (const engine::GroupId group : std::span(opened, open_count)) close(call, group);
-      call.release();
+    change(input, nullptr, arena, [&](AggregateCall& call, engine::Row row) {
+      call.set_inputs(input.arguments, row);
+      call.advance(states_[input.groups[row]], open_memory(call), context_.get());
     });
+  }
+
+  void merge(const engine::AggregateInput& input, engine::Arena& arena) override {
+    const engine::Column& saved = input.arguments.front();
+    change(input, saved.nulls, arena, [&](AggregateCall& call, engine::Row row) {
+      // See revive_for_work() for how long an unknown internal state must last.
+      MemoryContext previous =
+          MemoryContextSwitchTo(form_ == Form::kSerialized ? call.work() : CurrentMemoryContext);
+      engine::ByteReader in(engine::payload(saved.values[row]));
+      const TransitionState later = read(in);
+      if (in.remaining() != 0) throw engine::CorruptData("an aggregate's state is too long");
+      if (later.started) {
+        call.merge(states_[input.groups[row]], {later.value, later.is_null}, open_memory(call),
+                   context_.get());
+      }
+      MemoryContextSwitchTo(previous);
+    });
+  }
+
+  void reset(engine::GroupId group) override {
+    const TransitionState state = std::exchange(states_[group], {});
+    if (state.is_null || stored_type_.by_value) return;
+    if (form_ != Form::kInternal) {
+      call([&] { pfree(DatumGetPointer(state.value)); });
+    } else if (++abandoned_ > std::max(states_.size(), kFewAbandoned)) {
+      compact();
+    }
   }
 
   engine::Column finish(std::span<const engine::GroupId> groups, engine::Arena& arena) override {
@@ -102,20 +116,16 @@ class TransitionAggregate final : public engine::Aggregate {
 
   void load(engine::GroupId group, engine::ByteReader& in) override {
     TransitionState& state = states_[group];
-    const auto tag = in.fixed<Tag>();
-    if (tag == Tag::kInitial || tag == Tag::kNull) {
-      state.started = tag == Tag::kNull;
-      return;
-    }
-    if (tag != value_tag()) throw engine::CorruptData("an aggregate's state is of the wrong kind");
     calls_.run([&](AggregateCall& call) {
-      const Datum value = load_value(stored_type_, in);
-      if (form_ == Form::kValue) {
-        assign(state, {call.copy(value, context_.get()), false});
+      const TransitionState stored = read(in);
+      if (stored.is_null) {
+        state = stored;
+      } else if (form_ == Form::kValue) {
+        assign(state, {call.copy(stored.value, context_.get()), false});
       } else if (form_ == Form::kInternal) {
-        assign(state, call.revive(value, context_.get()));
+        assign(state, call.revive(stored.value, context_.get()));
       } else {
-        assign(state, {keep_bytes(value), false});
+        assign(state, {keep_bytes(stored.value), false});
       }
     });
   }
@@ -123,6 +133,46 @@ class TransitionAggregate final : public engine::Aggregate {
   [[nodiscard]] std::size_t other_bytes() const override { return context_.bytes(); }
 
  private:
+  static constexpr std::size_t kFewAbandoned = 256;
+
+  // Calls step(call, row) for each unit of each row's weight, with the row's group open.
+  template <typename Step>
+  void change(const engine::AggregateInput& input, const std::uint8_t* nulls, engine::Arena& arena,
+              Step step) {
+    auto* opened = arena.allocate<engine::GroupId>(input.rows.size());
+    calls_.run([&](AggregateCall& call) {
+      std::size_t open_count = 0;
+      engine::for_each_input<false>(input, nulls, [&](engine::Row row, engine::Weight weight) {
+        const engine::GroupId group = input.groups[row];
+        if (!is_open_[group]) {
+          open(call, group);
+          opened[open_count++] = group;
+        }
+        for (; weight > 0; --weight) {
+          step(call, row);
+          calls_.next_turn();
+        }
+      });
+      for (const engine::GroupId group : std::span(opened, open_count)) close(call, group);
+      call.release();
+    });
+  }
+
+  // The parts of an internal state are unknown, so it is freed by moving all the others.
+  void compact() {
+    std::string bytes;
+    engine::ByteWriter out(bytes);
+    for (engine::GroupId group = 0; group < states_.size(); ++group) save(group, out);
+    context_.reset();
+    abandoned_ = 0;
+    engine::ByteReader in(bytes);
+    for (engine::GroupId group = 0; group < states_.size(); ++group) load(group, in);
+  }
+
+  [[nodiscard]] MemoryContext open_memory(const AggregateCall& call) const {
+    return form_ == Form::kInternal ? context_.get() : call.work();
+  }
+
   [[nodiscard]] Tag value_tag() const {
     return form_ == Form::kValue ? Tag::kValue : Tag::kSerialized;
   }
@@ -132,6 +182,14 @@ class TransitionAggregate final : public engine::Aggregate {
   }
 
   // All that follows raises.
+
+  // What save() wrote, as a value of the stored type. It throws too.
+  TransitionState read(engine::ByteReader& in) const {
+    const auto tag = in.fixed<Tag>();
+    if (tag == Tag::kInitial || tag == Tag::kNull) return {.started = tag == Tag::kNull};
+    if (tag != value_tag()) throw engine::CorruptData("an aggregate's state is of the wrong kind");
+    return {load_value(stored_type_, in), false, true};
+  }
 
   [[nodiscard]] Datum keep_bytes(Datum bytes) const {
     MemoryContext previous = MemoryContextSwitchTo(context_.get());
@@ -180,6 +238,7 @@ class TransitionAggregate final : public engine::Aggregate {
     return state;
   }
 
+  OwnedContext definition_{"pg_weir aggregate"};
   OwnedContext context_{"pg_weir aggregate states"};
   AggregateCallCache calls_;
   Form form_ = Form::kValue;
@@ -187,6 +246,7 @@ class TransitionAggregate final : public engine::Aggregate {
   ValueType result_type_;
   std::pmr::vector<TransitionState> states_;
   std::pmr::vector<bool> is_open_;
+  std::size_t abandoned_ = 0;  // internal states that were reset, and still lie in context_
 };
 
 }  // namespace
