@@ -112,7 +112,13 @@ std::span<const int64> numbers_in(NullableDatum array) {
 }
 
 Position position_in(pg::RowView row) {
-  return {row.oid(1), row.oid(2), row.number(3), row.number(4), row.number(5)};
+  return {row.oid(1),
+          row.oid(2),
+          row.number(3),
+          row.number(4),
+          row.number(5),
+          {row.number(6), row.number(7)},
+          {row.number(8), row.number(9)}};
 }
 
 constexpr Oid kOnlyRow = 1;
@@ -146,13 +152,22 @@ Head read_head(Oid stream) {
     const std::span<const int64> ends = numbers_in(row.at(4));
     std::copy_n(ends.begin(), std::min(ends.size(), head.segment_ends.size()),
                 head.segment_ends.begin());
+    head.clock = {{row.number(5), row.number(6)},
+                  row.number(7),
+                  row.number(8),
+                  {row.number(9), row.number(10), row.number(11), row.number(12)}};
     return head;
   });
 }
 
 void write_head(Oid stream, const Head& head) {
-  write("_heads", {oid_datum(stream), pg::datum(head.events), pg::datum(head.bytes),
-                   array_datum(head.segment_ends)});
+  const engine::StreamClock& clock = head.clock;
+  write("_heads",
+        {oid_datum(stream), pg::datum(head.events), pg::datum(head.bytes),
+         array_datum(head.segment_ends), pg::datum(clock.time.clock),
+         pg::datum(clock.time.watermark), pg::datum(clock.active_at), pg::datum(clock.wall),
+         pg::datum(clock.rules.slot), pg::datum(clock.rules.lateness),
+         pg::datum(clock.rules.idle_timeout), pg::datum(clock.rules.max_ahead)});
 }
 
 Tail read_tail(Oid stream) {
@@ -191,7 +206,9 @@ pg::Array<Position> all_positions() {
 void write_position(const Position& position) {
   write("_positions",
         {oid_datum(position.query), oid_datum(position.stream), pg::datum(position.next_event),
-         pg::datum(position.events_in), pg::datum(position.stepped_at)});
+         pg::datum(position.events_in), pg::datum(position.stepped_at),
+         pg::datum(position.time.clock), pg::datum(position.time.watermark),
+         pg::datum(position.alarm.clock), pg::datum(position.alarm.watermark)});
 }
 
 std::optional<Position> slowest_reader(Oid stream) {

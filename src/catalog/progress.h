@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "catalog/stream.h"
+#include "engine/stream_clock.h"
 
 extern "C" {
 #include "datatype/timestamp.h"
@@ -34,6 +35,7 @@ struct Head {
   int64 events = 0;
   int64 bytes = 0;
   std::array<int64, kSegments> segment_ends = {};
+  engine::StreamClock clock = {};
 };
 Head read_head(Oid stream);
 void write_head(Oid stream, const Head& head);
@@ -59,6 +61,8 @@ struct Position {
   int64 next_event = 0;  // always the first event of a transaction
   int64 events_in = 0;
   TimestampTz stepped_at = 0;
+  engine::Time time = {};  // the greatest that the query has been told
+  engine::Alarm alarm = {};
 };
 Position read_position(Oid query);
 void write_position(const Position& position);

@@ -26,7 +26,15 @@ CREATE TABLE weir_data._heads (
   stream regclass PRIMARY KEY,
   events bigint NOT NULL,
   bytes bigint NOT NULL,
-  segment_ends bigint[] NOT NULL  -- a segment holds nothing of the events from here on
+  segment_ends bigint[] NOT NULL,  -- a segment holds nothing of the events from here on
+  clock bigint NOT NULL,           -- this and the rest as in engine/stream_clock.h
+  watermark bigint NOT NULL,
+  active_at timestamptz NOT NULL,
+  wall timestamptz NOT NULL,
+  slot bigint NOT NULL,
+  lateness bigint NOT NULL,
+  idle_timeout bigint NOT NULL,
+  max_ahead bigint NOT NULL
 ) USING heap;
 
 -- How much of it is no longer retained.
@@ -44,7 +52,11 @@ CREATE TABLE weir_data._positions (
   stream regclass NOT NULL,
   next_event bigint NOT NULL,
   events_in bigint NOT NULL,
-  stepped_at timestamptz NOT NULL
+  stepped_at timestamptz NOT NULL,
+  clock bigint NOT NULL,  -- this and the rest as in engine/time.h
+  watermark bigint NOT NULL,
+  alarm_clock bigint NOT NULL,
+  alarm_watermark bigint NOT NULL
 ) USING heap;
 CREATE INDEX _positions_stream ON weir_data._positions (stream);
 

@@ -57,15 +57,15 @@ StreamOptions read_stream_options(const List* options) {
   OptionReader reader(options, "stream");
   StreamOptions result;
   result.event_time = reader.text("event_time");
-  // These three concern only windows, and are checked and kept for them.
-  reader.duration("lateness", std::nullopt, 0);
-  reader.duration("idle_timeout", std::nullopt, 1);
-  reader.duration("max_ahead", std::nullopt, 0);
+  result.lateness = reader.duration("lateness", 5 * USECS_PER_SEC, 0).value_or(0);
+  result.idle_timeout = reader.duration("idle_timeout", std::nullopt, 1);
+  result.max_ahead = reader.duration("max_ahead", USECS_PER_MINUTE, 0);
   result.retention = reader.duration("retention", USECS_PER_DAY, 0);
   result.retention_size = reader.bytes("retention_size", int64{1} << 30);
   result.max_backlog = reader.count("max_backlog");
   result.storage = reader.internal("storage");
   result.dropped_slots = reader.internal("dropped_slots");
+  result.time_zone = reader.internal("time_zone");
   reader.finish();
   return result;
 }

@@ -14,12 +14,16 @@ inline constexpr int kSegments = 4;
 
 struct StreamOptions {
   const char* event_time = nullptr;
-  std::optional<int64> retention;  // microseconds
+  int64 lateness = 0;  // this and the next three in microseconds
+  std::optional<int64> idle_timeout;
+  std::optional<int64> max_ahead;
+  std::optional<int64> retention;
   std::optional<int64> retention_size;
   std::optional<int64> max_backlog;
 
   const char* storage = nullptr;
   const char* dropped_slots = nullptr;  // numbers, with commas between; see StreamColumn
+  const char* time_zone = nullptr;      // set if the event time is a timestamp without one
 };
 
 StreamOptions read_stream_options(const List* options);

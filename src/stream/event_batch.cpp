@@ -7,15 +7,26 @@
 
 extern "C" {
 #include "funcapi.h"
+#include "utils/lsyscache.h"
 }
 
 namespace weir::stream {
+namespace {
+
+// Raises `time` to the value of the row before `row`.
+void go_on_from(const engine::Word* values, engine::Row row, int64& time) {
+  if (row > 0) time = std::max(time, static_cast<int64>(values[row - 1]));
+}
+
+}  // namespace
 
 EventBatch::EventBatch(Oid stream)
     : stream_(stream), format_(pg::call([&] {
         Relation relation = table_open(stream, AccessShareLock);
         descriptor_ = CreateTupleDescCopy(RelationGetDescr(relation));
-        const EventFormat format(relation, catalog::stream_options(stream));
+        const catalog::StreamOptions options = catalog::stream_options(stream);
+        if (options.event_time != nullptr) event_time_ = get_attnum(stream, options.event_time);
+        const EventFormat format(relation, options);
         table_close(relation, NoLock);
         return format;
       })) {
@@ -34,6 +45,9 @@ void EventBatch::clear() {
   rows_ = 0;
   stored_bytes_ = 0;
   std::ranges::fill(decoded_, std::nullopt);
+  timings_.clear();
+  arrivals_ = clocks_ = watermarks_ = std::nullopt;
+  time_after_ = {};
   arena_.reset();
 }
 
@@ -76,6 +90,49 @@ const engine::Column& EventBatch::column(AttrNumber number) {
     decoded = pieces.size() == 1 ? pieces[0] : engine::concatenate(pieces, lengths_, arena_);
   }
   return *decoded;
+}
+
+void EventBatch::set_timing(engine::Row first, TimestampTz arrival, const engine::TimeFold& fold) {
+  if (!timings_.empty() && timings_.back().first == first) timings_.pop_back();
+  timings_.push_back({first, arrival, fold});
+}
+
+// Calls `fill(timing, rows, values)` for each timing, with the values of the whole column.
+template <typename Fill>
+const engine::Column& EventBatch::by_timing(std::optional<engine::Column>& column, Fill fill) {
+  if (column) return *column;
+  auto* values = arena_.allocate<engine::Word>(rows_);
+  for (std::size_t i = 0; i < timings_.size(); ++i) {
+    const engine::Row end = i + 1 < timings_.size() ? timings_[i + 1].first : rows_;
+    fill(timings_[i], end - timings_[i].first, values);
+  }
+  return column.emplace(engine::Column{values});
+}
+
+const engine::Column& EventBatch::times() {
+  return event_time_ == InvalidAttrNumber ? arrivals() : column(event_time_);
+}
+
+const engine::Column& EventBatch::arrivals() {
+  return by_timing(arrivals_, [](Timing timing, engine::Row rows, engine::Word* values) {
+    std::fill_n(values + timing.first, rows, timing.arrival);
+  });
+}
+
+const engine::Column& EventBatch::clocks() {
+  const engine::Word* events = times().values;
+  return by_timing(clocks_, [&](Timing timing, engine::Row rows, engine::Word* values) {
+    go_on_from(values, timing.first, timing.fold.time.clock);
+    timing.fold.fill_clocks({events + timing.first, rows}, values + timing.first);
+  });
+}
+
+const engine::Column& EventBatch::watermarks() {
+  const engine::Word* after_each = clocks().values;
+  return by_timing(watermarks_, [&](Timing timing, engine::Row rows, engine::Word* values) {
+    go_on_from(values, timing.first, timing.fold.time.watermark);
+    timing.fold.fill_watermarks({after_each + timing.first, rows}, values + timing.first);
+  });
 }
 
 void EventBatch::deform(engine::Row row, Datum* values, bool* nulls) {

@@ -9,6 +9,7 @@
 #include "catalog/stream.h"
 #include "engine/arena.h"
 #include "engine/batch_decoder.h"
+#include "engine/time_fold.h"
 #include "stream/writer.h"
 
 namespace weir::stream {
@@ -24,6 +25,11 @@ class EventBatch {
   // Copies a stored batch in. `transaction` is the position of its transaction's first event.
   void add(std::string_view stored, int64 transaction);
 
+  // From this row on, events arrived then, and move the time by this fold from at least its own.
+  // Calls come in the order of their rows, and the first is for row 0.
+  void set_timing(engine::Row first, TimestampTz arrival, const engine::TimeFold& fold);
+  void set_time_after(engine::Time time) { time_after_ = time; }
+
   [[nodiscard]] Oid stream() const { return stream_; }
   [[nodiscard]] engine::Row rows() const { return rows_; }
   [[nodiscard]] std::size_t stored_bytes() const { return stored_bytes_; }
@@ -32,6 +38,17 @@ class EventBatch {
 
   // By attribute number.
   const engine::Column& column(AttrNumber number);
+
+  // The column of the event time; on a stream without one, the arrivals.
+  const engine::Column& times();
+
+  // By row, and never null. The last two are as they stand once that event has counted.
+  const engine::Column& arrivals();
+  const engine::Column& clocks();
+  const engine::Column& watermarks();
+
+  // This also counts a punctuation that follows the last event in its transaction.
+  [[nodiscard]] engine::Time time_after() const { return time_after_; }
 
   // One event, as a value of the stream's row type in the current memory context; and as a stored
   // batch.
@@ -44,11 +61,20 @@ class EventBatch {
     int64 transaction;
   };
 
+  struct Timing {
+    engine::Row first;
+    TimestampTz arrival;
+    engine::TimeFold fold;
+  };
+
+  template <typename Fill>
+  const engine::Column& by_timing(std::optional<engine::Column>& column, Fill fill);
   engine::Column decode(const catalog::StreamColumn& column, const engine::BatchDecoder& from);
   void deform(engine::Row row, Datum* values, bool* nulls);
 
   Oid stream_;
   TupleDesc descriptor_ = nullptr;
+  AttrNumber event_time_ = InvalidAttrNumber;
   EventFormat format_;
   std::vector<Part> parts_;
   std::vector<engine::Row> lengths_;
@@ -56,6 +82,11 @@ class EventBatch {
   std::size_t stored_bytes_ = 0;
   std::vector<std::optional<engine::Column>> decoded_;  // by attribute number, from 1
   std::vector<NullableDatum> missing_;
+  std::vector<Timing> timings_;
+  std::optional<engine::Column> arrivals_;
+  std::optional<engine::Column> clocks_;
+  std::optional<engine::Column> watermarks_;
+  engine::Time time_after_;
   engine::Arena arena_;
 };
 
