@@ -55,7 +55,6 @@ SELECT try('SELECT count(*) FROM (SELECT n FROM s ORDER BY n) x');
 CREATE VIEW counted WITH (weir.continuous) AS SELECT k, count(*) FROM s GROUP BY k;
 SELECT try('SELECT n FROM s JOIN counted USING (k)');
 DROP VIEW counted;
-SELECT try('SELECT weir.arrival_time() FROM s');
 SELECT try('WITH RECURSIVE r AS (SELECT n FROM s UNION SELECT n - 1 FROM r WHERE n > 0) TABLE r');
 CREATE VIEW first_three AS SELECT * FROM s LIMIT 3;
 SELECT try('SELECT count(*) FROM first_three');

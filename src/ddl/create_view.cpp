@@ -13,6 +13,8 @@
 #include "ddl/dependants.h"
 #include "ddl/restart.h"
 #include "ddl/storage.h"
+#include "ddl/window_source.h"
+#include "ddl/window_syntax.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
@@ -28,7 +30,6 @@ extern "C" {
 #include "commands/tablecmds.h"
 #include "commands/view.h"
 #include "nodes/makefuncs.h"
-#include "parser/analyze.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -45,34 +46,17 @@ bool take_flag(List*& options, const char* name) {
   return value;
 }
 
-// A window's arguments name a stream where a column is expected, and so would fail obscurely.
-bool refuse_windows(Node* node) {
+// These would fail obscurely, as unknown functions or columns.
+bool refuse_unavailable(Node* node) {
   if (node == nullptr) return false;
-  if (IsA(node, RangeFunction)) {
-    const auto* call =
-        pg::as<FuncCall>(linitial(pg::as<List>(linitial(pg::as<RangeFunction>(node)->functions))));
-    const char* name = IsA(call, FuncCall) && list_length(call->funcname) == 1
-                           ? strVal(linitial(call->funcname))
-                           : "";
-    for (const char* window : {"tumble", "hop", "session", "sliding", "last_rows", "first_rows",
-                               "batch_rows", "tilt", "changes"}) {
-      if (strcmp(name, window) == 0 &&
-          FuncnameGetCandidates(call->funcname, -1, NIL, false, false, false, true) == nullptr) {
-        plan::refuse(psprintf("%s()", window),
-                     "Windows and changes() are not available yet. For fixed windows, group by "
-                     "date_bin() or date_trunc().");
-      }
+  if (List* name = IsA(node, FuncCall) ? pg::as<FuncCall>(node)->funcname : NIL) {
+    const char* text = NameListToString(name);
+    if ((strcmp(text, "changes") == 0 || strcmp(text, "weir.sample_weight") == 0) &&
+        FuncnameGetCandidates(name, -1, NIL, false, false, false, true) == nullptr) {
+      plan::refuse(psprintf("%s()", text), "It is not available yet.");
     }
   }
-  if (const List* name = IsA(node, FuncCall) ? pg::as<FuncCall>(node)->funcname : NIL;
-      list_length(name) == 2 && strcmp(strVal(linitial(name)), "weir") == 0) {
-    for (const char* function : {"tumble", "hop", "arrival_time", "combine", "sample_weight"}) {
-      if (strcmp(strVal(lsecond(name)), function) == 0) {
-        plan::refuse(psprintf("weir.%s()", function), "It is not available yet.");
-      }
-    }
-  }
-  auto visit = &refuse_windows;
+  auto visit = &refuse_unavailable;
   return pg::walk_raw_children(node, visit);
 }
 
@@ -84,14 +68,7 @@ void check_form(const ViewStmt* statement, const List* stock_options) {
   if (catalog::OptionReader(stock_options, "view").boolean("security_invoker", false)) {
     plan::refuse("security_invoker", "A continuous query runs as its owner. Leave the option out.");
   }
-  refuse_windows(statement->query);
-}
-
-Query* analyze(Node* select, const char* text) {
-  auto* raw = makeNode(RawStmt);
-  raw->stmt = pg::copy(select);
-  raw->stmt_location = -1;
-  return parse_analyze_fixedparams(raw, text, nullptr, 0, nullptr);
+  refuse_unavailable(statement->query);
 }
 
 // Gives a query's targets the names of a view's columns, and returns those columns.
@@ -132,7 +109,8 @@ Oid create_storage(Oid view, Query* query, const char* storage) {
   const pg::SavedIdentity saved = pg::become_superuser();
   create_internal(plan::create_tables_sql(*layout, storage));
   const char* sql = plan::result_sql(*plan, *layout, storage);
-  StoreViewQuery(view, analyze(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql), true);
+  StoreViewQuery(view, analyze_select(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql),
+                 true);
   CommandCounterIncrement();
   pg::restore(saved);
   return plan->stream;
@@ -204,6 +182,7 @@ bool create_view(const Command& command) {
   }
 
   statement->replace = false;
+  rewrite_windows(statement->query, command.text);
   command.run(statement);
   const Oid view = get_relname_relid(statement->view->relname, schema);
   if (!OidIsValid(view) || get_rel_persistence(view) == RELPERSISTENCE_TEMP) {
@@ -216,7 +195,7 @@ bool create_view(const Command& command) {
       restoring ? parsed.storage : catalog::choose_storage_name(statement->view->relname);
   Oid stream = InvalidOid;
   if (!restoring) {
-    Query* query = analyze(statement->query, command.text);
+    Query* query = analyze_select(statement->query, command.text);
     stream = create_storage(view, query, storage);
     options.ours = catalog::with_option(options.ours, "storage", storage);
     options.ours = catalog::with_option(options.ours, "settings", catalog::capture_settings(query));
