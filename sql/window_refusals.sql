@@ -56,6 +56,7 @@ SELECT try($$tumble(s, 60)$$);
 SELECT try($$tumble(s, naive, '1 day', origin => timestamptz '2024-01-01')$$);
 SELECT try($$tumble(s, '1 day', origin => date '2024-01-01')$$);
 SELECT try($$first_rows(s, 1.5)$$);
+SELECT try($$last_rows(s, 1, partition_by => 'k')$$);
 
 -- Values.
 SELECT try($$tumble(s, '0 s')$$);

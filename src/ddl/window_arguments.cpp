@@ -198,7 +198,12 @@ class Binder {
   }
 
   Node* converted(const WindowParameter& parameter, Node* value) const {
-    if (parameter.type == RECORDOID) return value;
+    if (parameter.type == RECORDOID) {
+      if (!IsA(value, A_Const)) return value;
+      fail(ERRCODE_INVALID_PARAMETER_VALUE, value,
+           psprintf("the %s of %s() must not be a constant", parameter.name, form_.name),
+           "Name a column without quotes, or several as (a, b).");
+    }
     if (parameter.type == INTERVALARRAYOID && IsA(value, A_ArrayExpr)) {
       return make_cast(value, INTERVALARRAYOID);
     }
