@@ -12,6 +12,7 @@ extern "C" {
 #include "catalog/pg_foreign_table.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
+#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -65,7 +66,12 @@ StreamOptions read_stream_options(const List* options) {
   result.max_backlog = reader.count("max_backlog");
   result.storage = reader.internal("storage");
   result.dropped_slots = reader.internal("dropped_slots");
+  if (const char* slot = reader.internal("time_slot")) result.time_slot = pg_strtoint16(slot);
   result.time_zone = reader.internal("time_zone");
+  if (result.time_zone != nullptr && pg_tzset(result.time_zone) == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("time zone \"%s\" of a stream is not recognized", result.time_zone));
+  }
   reader.finish();
   return result;
 }

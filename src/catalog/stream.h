@@ -23,6 +23,7 @@ struct StreamOptions {
 
   const char* storage = nullptr;
   const char* dropped_slots = nullptr;  // numbers, with commas between; see StreamColumn
+  int64 time_slot = 0;                  // that of the event time, to be had without a lock
   const char* time_zone = nullptr;      // set if the event time is a timestamp without one
 };
 

@@ -69,7 +69,7 @@ void truncate_view(Oid view) {
 
 void start_view(Oid view, Oid stream, bool at_latest) {
   catalog::lock_tail(stream, ShareLock, true);
-  const int64 head = at_latest ? stream::settled_head(stream) : 0;
+  const int64 head = at_latest ? stream::settled_head(stream).events : 0;
   pg::push_latest_snapshot();
   seed(view);
   catalog::write_position(

@@ -10,11 +10,14 @@
 #include "ddl/command.h"
 #include "ddl/storage.h"
 #include "pg/nodes.h"
+#include "pg/transaction.h"
+#include "stream/backlog.h"
+#include "stream/clock.h"
 #include "stream/commit.h"
 #include "stream/constraints.h"
-#include "stream/log.h"
 #include "stream/retention.h"
 #include "stream/signals.h"
+#include "stream/writer.h"
 
 extern "C" {
 #include "catalog/namespace.h"
@@ -32,9 +35,8 @@ extern "C" {
 namespace weir::ddl {
 namespace {
 
-void check_event_time(Oid stream) {
-  const char* name = catalog::stream_options(stream).event_time;
-  if (name == nullptr) return;
+// Returns whether it is a timestamp without a time zone.
+bool check_event_time(Oid stream, const char* name) {
   const AttrNumber column = get_attnum(stream, name);
   if (column <= 0) {
     ereport(
@@ -47,6 +49,7 @@ void check_event_time(Oid stream) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("the event_time column \"%s\" is not of type timestamptz or timestamp", name));
   }
+  return type == TIMESTAMPOID;
 }
 
 pg::Array<catalog::StreamColumn> columns_of(Oid stream) {
@@ -54,6 +57,45 @@ pg::Array<catalog::StreamColumn> columns_of(Oid stream) {
   const auto columns = catalog::stream_columns(relation, catalog::stream_options(stream));
   table_close(relation, NoLock);
   return columns;
+}
+
+// Checks the event time, and brings the internal options in line with it.
+void settle_event_time(Oid stream) {
+  const catalog::StreamOptions options = catalog::stream_options(stream);
+  const char* name = options.event_time;
+  const bool is_local = name != nullptr && check_event_time(stream, name);
+  int slot = 0;
+  if (name != nullptr) {
+    const auto columns = columns_of(stream);
+    slot =
+        std::ranges::find(columns, get_attnum(stream, name), &catalog::StreamColumn::number)->slot;
+  }
+  if (slot != options.time_slot) {
+    catalog::set_stream_option(stream, "time_slot", slot == 0 ? nullptr : psprintf("%d", slot));
+  }
+  if (is_local != (options.time_zone != nullptr)) {
+    catalog::set_stream_option(stream, "time_zone",
+                               is_local ? pg_get_timezone_name(session_timezone) : nullptr);
+  }
+}
+
+// What is written or read has been timed by the old rules, and must not meet the new ones.
+void check_new_clock_rules(Oid stream, const engine::ClockRules& before) {
+  const engine::ClockRules rules = stream::Timekeeping::of(stream).rules;
+  if (rules == before) return;
+  if (rules.slot != before.slot) {
+    const auto reader = pg::with_latest_snapshot([&] { return catalog::slowest_reader(stream); });
+    if (reader || stream::pending_events(stream) != nullptr ||
+        stream::has_retained_events(stream)) {
+      ereport(
+          ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("cannot change the event_time of stream \"%s\"", get_rel_name(stream)),
+          reader ? errdetail("Continuous view %s reads it.", catalog::qualified_name(reader->query))
+                 : errdetail("It has events, which were timed as they arrived."),
+          errhint("Drop its continuous views and TRUNCATE it first, or create another stream."));
+    }
+  }
+  stream::settled_head(stream);
 }
 
 // As in a table, the events that are already there get a new column's default.
@@ -83,7 +125,7 @@ void fill_added_column(Oid stream, const catalog::StreamColumn& column) {
 }
 
 void refuse_internal_options(const List* options) {
-  for (const char* name : {"storage", "dropped_slots"}) {
+  for (const char* name : {"storage", "dropped_slots", "time_slot", "time_zone"}) {
     if (catalog::find_option(options, name) != nullptr) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("option \"%s\" of a stream cannot be changed", name),
@@ -178,7 +220,7 @@ bool create_stream(const Command& command) {
   }
   command.run(statement);
   const Oid stream = get_relname_relid(name->relname, schema);
-  if (!IsBinaryUpgrade) check_event_time(stream);
+  if (!IsBinaryUpgrade) settle_event_time(stream);
   for (int i = 0; !restoring && i < catalog::kSegments; ++i) {
     create_internal(stream::segment_definition(storage, i));
   }
@@ -214,8 +256,10 @@ bool alter_stream(const Command& command) {
 
   const List* streams = altered_streams(statement, relation);
   pg::Array<const List*> conditions;
+  pg::Array<engine::ClockRules> rules;
   for (int i = 0; i < list_length(streams); ++i) {
     conditions.push_back(stream::trusted_conditions(list_nth_oid(streams, i)));
+    rules.push_back(stream::Timekeeping::of(list_nth_oid(streams, i)).rules);
   }
   pg::Array<AttrNumber> last_columns;
   for (int i = 0; adds_columns && i < list_length(streams); ++i) {
@@ -225,7 +269,10 @@ bool alter_stream(const Command& command) {
   command.run(statement);
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
-    check_event_time(stream);
+    if (!IsBinaryUpgrade) {
+      settle_event_time(stream);
+      check_new_clock_rules(stream, rules[i]);
+    }
     give_storage_to_owner(stream);
     for (const catalog::StreamColumn& column : columns_of(stream)) {
       if (adds_columns && column.number > last_columns[i]) fill_added_column(stream, column);

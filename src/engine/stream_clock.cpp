@@ -13,6 +13,11 @@ void StreamClock::idle(std::int64_t until) {
   wall = std::max(wall, until);
 }
 
+void StreamClock::wake(std::int64_t now) {
+  idle(now);
+  active_at = wall;
+}
+
 TimeFold StreamClock::fold_at(Wall arrival) const {
   TimeFold fold{time};
   if (rules.slot == 0) {

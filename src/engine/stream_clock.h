@@ -27,8 +27,8 @@ struct StreamClock {
   std::int64_t wall = kDawn;       // idleness up to here has been counted
   ClockRules rules;
 
-  // Nothing was written up to `until`.
-  void idle(std::int64_t until);
+  // Something is written at that wall time, and nothing was since the last call.
+  void wake(std::int64_t now);
 
   // The fold for events that arrive then. Its time is the stream's just before them.
   [[nodiscard]] TimeFold fold_at(Wall arrival) const;
@@ -43,6 +43,7 @@ struct StreamClock {
   void change_rules(const ClockRules& to, Wall now);
 
  private:
+  void idle(std::int64_t until);
   [[nodiscard]] std::int64_t runs_from() const;
 };
 

@@ -7,7 +7,7 @@
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/transaction.h"
-#include "stream/log.h"
+#include "stream/clock.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -72,6 +72,11 @@ NullableDatum storage_bytes(Oid view) {
   return pg::datum(bytes);
 }
 
+NullableDatum shown_time(Oid stream, int64 time) {
+  if (time == engine::kDawn) return pg::kNull;
+  return pg::datum(stream::Timekeeping::of(stream).to_timestamptz(time));
+}
+
 // How long the oldest unread event has been waiting.
 NullableDatum lag(const LogSummary& log, int64 next_event) {
   const TimestampTz now = GetCurrentTimestamp();
@@ -119,9 +124,11 @@ WEIR_SQL_FUNCTION(weir_streams) {
     const std::optional<LogSummary> log = may_read(stream) ? summarize(stream) : std::nullopt;
     if (!log) continue;
     const catalog::Tail tail = catalog::read_tail(stream);
+    const engine::Time time = stream::committed_time(stream, log->segments);
     add_row(fcinfo,
             {pg::datum(ObjectIdGetDatum(stream)), pg::datum(log->committed.events - tail.events),
-             pg::datum(log->committed.bytes - tail.bytes)});
+             pg::datum(log->committed.bytes - tail.bytes), shown_time(stream, time.clock),
+             shown_time(stream, time.watermark)});
   }
   PopActiveSnapshot();
   PG_RETURN_VOID();

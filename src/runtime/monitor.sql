@@ -14,7 +14,8 @@ COMMENT ON FUNCTION weir.explain(regclass) IS 'shows the operators of a query';
 
 -- Each of these three leaves out what the caller may not read.
 CREATE FUNCTION weir_data._streams()
-  RETURNS TABLE (name regclass, events bigint, bytes bigint)
+  RETURNS TABLE (name regclass, events bigint, bytes bigint, clock timestamptz,
+                 watermark timestamptz)
   LANGUAGE c AS 'MODULE_PATHNAME', 'weir_streams';
 
 CREATE FUNCTION weir_data._queries()
@@ -26,10 +27,8 @@ CREATE FUNCTION weir_data._workers()
   RETURNS TABLE (pid int, database name, query regclass)
   LANGUAGE c AS 'MODULE_PATHNAME', 'weir_workers';
 
-CREATE VIEW weir.streams AS
-  SELECT name, events, bytes, NULL::timestamptz AS clock, NULL::timestamptz AS watermark
-  FROM weir_data._streams();
-COMMENT ON VIEW weir.streams IS 'each stream, and how much of it is retained';
+CREATE VIEW weir.streams AS SELECT * FROM weir_data._streams();
+COMMENT ON VIEW weir.streams IS 'each stream, how much of it is retained, and its time';
 
 CREATE VIEW weir.queries AS
   SELECT name, 'view'::text AS kind, state, events_in, lag_events, lag, state_bytes,

@@ -98,6 +98,7 @@ void Roster::reload_logs(const List* streams) {
     const Oid stream = list_nth_oid(streams, i);
     const stream::StreamLog* known = log_of(stream);
     logs.push_back(known != nullptr ? *known : pg::call([&] { return open_log(stream); }));
+    logs.back().timekeeping = pg::call([&] { return stream::Timekeeping::of(stream); });
   }
   std::ranges::sort(logs, {}, &stream::StreamLog::stream);
   logs_ = std::move(logs);

@@ -19,6 +19,7 @@ namespace {
 
 // In microseconds.
 constexpr int64 kBetweenUpkeeps = USECS_PER_SEC;
+constexpr int64 kAlarmGrain = 10'000;  // alarms this close together ring as one
 constexpr int64 kFirstBackoff = 5'000;
 constexpr int64 kLongestBackoff = 10 * USECS_PER_SEC;
 
@@ -41,7 +42,9 @@ void Scheduler::run_round() {
   std::optional<pg::Error> error;
   try {
     // A ticket promises that all that was committed before it has its place.
+    wall_ = GetCurrentTimestamp();
     while (!tick()) pg::check_for_interrupts();
+    sequencer_.vouch_for(wall_);
     run_steps(urgent);
     keep_up(urgent);
     jobless_ = roster_.logs().empty();
@@ -84,28 +87,46 @@ bool Scheduler::tick() {
       sequencer_ = {};
       return;
     }
-    std::vector<int64> heads;
-    for (const stream::StreamLog& log : roster_.logs()) heads.push_back(log.head.events);
+    const auto progress = [](const stream::StreamLog& log) {
+      return std::pair(log.head.events, log.head.clock.active_at);
+    };
+    std::vector<std::pair<int64, TimestampTz>> heads;
+    for (const stream::StreamLog& log : roster_.logs()) heads.push_back(progress(log));
     complete = sequencer_.place(roster_.logs());
     for (std::size_t i = 0; const stream::StreamLog& log : roster_.logs()) {
-      if (log.head.events > heads[i++]) note_activity(log.stream);
+      if (progress(log) != heads[i++]) note_activity(log.stream);
     }
   });
   return complete;
 }
 
+bool Scheduler::alarm_rings(const Task& task, const stream::StreamLog& log, bool urgent) {
+  const engine::Alarm alarm = task.position.alarm;
+  if (alarm == engine::Alarm{}) return false;
+  const TimestampTz wall = urgent ? wall_ : engine::floor_time(wall_, kAlarmGrain);
+  if (alarm.rings_at(log.time_at(wall))) return true;
+  const TimestampTz time =
+      pg::call([&] { return log.timekeeping.wake_time(log.head.clock, alarm, wall); });
+  if (time < END_TIMESTAMP) {
+    come_back_by(engine::floor_time(std::max(time, wall_ + 1) - 1, kAlarmGrain) + kAlarmGrain);
+  }
+  return false;
+}
+
 bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
   const stream::StreamLog* log = roster_.log_of(task.position.stream);
   if (task.paused || log == nullptr) return false;
-  if (task.position.next_event < log->head.events) {
+  bool rings = alarm_rings(task, *log, urgent);
+  if (rings || task.position.next_event < log->head.events) {
     const TimestampTz time = task.every ? task.position.stepped_at + *task.every : now;
     if (urgent || time <= now) {
       task.due_until = log->head.events;
     } else {
       come_back_by(time);
+      rings = false;
     }
   }
-  if (task.position.next_event >= task.due_until && task.seeded && !task.has_retries &&
+  if (task.position.next_event >= task.due_until && !rings && task.seeded && !task.has_retries &&
       !task.has_error) {
     task.awaited.reset();
     return false;
@@ -129,7 +150,7 @@ void Scheduler::run_steps(bool urgent) {
         .push_back(&task);
   }
   for (const auto& [company, tasks] : steps) {
-    run_step(roster_, tasks);
+    run_step(roster_, tasks, wall_);
     note_activity(std::get<0>(company));
     for (Task* task : tasks) {
       if (is_due(*task, GetCurrentTimestamp(), false)) come_back_by(0);

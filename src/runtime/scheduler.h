@@ -33,6 +33,7 @@ class Scheduler {
   bool tick();  // false if it had to leave commits for the next
   void run_steps(bool urgent);
   bool is_due(Task& task, TimestampTz now, bool urgent);
+  bool alarm_rings(const Task& task, const stream::StreamLog& log, bool urgent);  // or sets a timer
   void keep_up(bool urgent);
   void note_activity(Oid stream);
   void come_back_by(TimestampTz time);
@@ -40,6 +41,7 @@ class Scheduler {
 
   Roster roster_;
   stream::Sequencer sequencer_;
+  TimestampTz wall_ = 0;  // just before this round's tick
   std::map<Oid, Upkeep> upkeep_;
   std::optional<TimestampTz> letters_due_ = 0;
   uint64 letters_seen_ = 0;

@@ -216,7 +216,7 @@ class Step {
 
 }  // namespace
 
-void run_step(Roster& roster, std::span<Task* const> tasks) {
+void run_step(Roster& roster, std::span<Task* const> tasks, TimestampTz) {
   Step step(roster, *tasks.front());
   if (const auto error = pg::try_transaction([&] { step.run(tasks); })) {
     step.rolled_back(*error);

@@ -11,7 +11,8 @@ namespace weir::runtime {
 
 // An error rolls the step back, and its task is set to be tried again as befits the error. So each
 // call gets further, changes how a task will be tried, or puts it off. It throws only an error that
-// it could not record.
-void run_step(Roster& roster, std::span<Task* const> tasks);
+// it could not record. All that was committed by `wall` must have its place: a task that reaches
+// the head is told the stream's time as of then.
+void run_step(Roster& roster, std::span<Task* const> tasks, TimestampTz wall);
 
 }  // namespace weir::runtime

@@ -1,4 +1,5 @@
-// weir.sync(): waits until every running query has read all that was committed before the call.
+// weir.sync(): waits until every running query has read all that was committed before the call, and
+// has done what the wall clock had made due by then.
 
 #include <algorithm>
 
@@ -9,6 +10,7 @@
 #include "pg/transaction.h"
 #include "runtime/dead_letters.h"
 #include "stream/backlog.h"
+#include "stream/clock.h"
 #include "stream/signals.h"
 #include "stream/writer.h"
 
@@ -29,6 +31,7 @@ namespace {
 struct Awaited {
   Oid query;
   int64 head;
+  engine::Time time;
   bool done;
 };
 
@@ -56,10 +59,15 @@ void check_may_sync() {
   }
 }
 
-pg::Array<Awaited> awaited_queries() {
+pg::Array<Awaited> awaited_queries(TimestampTz called_at) {
   pg::Array<Awaited> queries;
   for (const catalog::Position& position : catalog::all_positions()) {
-    queries.push_back({position.query, catalog::read_head(position.stream).events, false});
+    const catalog::Head head = catalog::read_head(position.stream);
+    engine::Time time;
+    if (head.clock.active_at != engine::kDawn && catalog::is_stream(position.stream)) {
+      time = head.clock.at(stream::Timekeeping::of(position.stream).wall(called_at));
+    }
+    queries.push_back({position.query, head.events, time, false});
   }
   return queries;
 }
@@ -82,7 +90,7 @@ bool is_done(const Awaited& awaited) {
   const catalog::Status status = catalog::read_status(awaited.query);
   if (!OidIsValid(position.stream) || status.paused) return true;
   if (status.error_code == nullptr && position.next_event >= awaited.head && status.seeded &&
-      !has_retries(awaited.query)) {
+      !position.alarm.rings_at(awaited.time) && !has_retries(awaited.query)) {
     return true;
   }
   // The worker does not even see what this transaction has created or resumed.
@@ -106,17 +114,18 @@ bool is_done(const Awaited& awaited) {
 
 WEIR_SQL_FUNCTION(weir_sync) {
   check_may_sync();
+  const TimestampTz called_at = GetCurrentTimestamp();
   std::optional<TimestampTz> deadline;
   if (!PG_ARGISNULL(0)) {
     deadline = DatumGetTimestampTz(DirectFunctionCall2(
-        timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()), PG_GETARG_DATUM(0)));
+        timestamptz_pl_interval, TimestampTzGetDatum(called_at), PG_GETARG_DATUM(0)));
   }
   if (catalog::all_streams() == NIL) PG_RETURN_VOID();
 
   // After one round, all that was committed has its place, and a failed query has had another try.
   pg::Array<Awaited> queries;
   if (!stream::wait_for_round(deadline, true)) time_out(queries);
-  queries = pg::with_latest_snapshot(awaited_queries);
+  queries = pg::with_latest_snapshot([&] { return awaited_queries(called_at); });
 
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);

@@ -128,19 +128,24 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   }
 }
 
-int64 settled_head(Oid stream) {
+catalog::Head settled_head(Oid stream) {
   const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
-  const auto placed = [&] { return catalog::read_head(stream).events; };
+  const auto placed = [&] { return catalog::read_head(stream); };
   pg::push_latest_snapshot();
-  const int64 committed = committed_head(stream, segments).events;
-  int64 head = placed();
+  catalog::Head head = placed();
+  int64 committed = head.events;
+  bool is_settled = true;
+  each_unplaced(segments, catalog::read_tick(), PG_INT64_MAX, GetActiveSnapshot(),
+                [&](const Commit& commit) {
+                  committed += commit.events;
+                  is_settled = false;
+                });
   PopActiveSnapshot();
-  if (head == committed) return head;
   // Only a round that begins now is sure to place all of them.
-  do {
+  for (; !is_settled; is_settled = head.events >= committed) {
     wait_for_round(std::nullopt, false);
     head = pg::with_latest_snapshot(placed);
-  } while (head < committed);
+  }
   return head;
 }
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "catalog/stream.h"
+#include "catalog/progress.h"
 #include "pg/locks.h"
 
 extern "C" {
@@ -29,7 +29,7 @@ void pause_briefly();
 // Waits while a query is `max_backlog` events behind; after backlog_timeout, fails.
 void wait_for_backlog(Oid stream, const catalog::StreamOptions& options);
 
-// The position in a stream that comes after every event committed by now.
-int64 settled_head(Oid stream);
+// A stream's head, once all that is committed by now has its place.
+catalog::Head settled_head(Oid stream);
 
 }  // namespace weir::stream

@@ -42,7 +42,7 @@ void begin_table_changes() {
 
 void before_end(bool prepare) {
   pg::call(ddl_before_commit);
-  const std::vector<Oid> streams = store_pending_events();
+  const std::vector<Oid> streams = store_pending_events(prepare);
   if (prepare || !TransactionIdIsValid(GetTopTransactionIdIfAny())) return;
   if (!streams.empty()) {
     ending.database = pg::call([] { return &my_database(); });

@@ -12,13 +12,25 @@ extern "C" {
 namespace weir::stream {
 namespace {
 
-enum Column { kKind = 1, kNumber, kPart, kEvents, kBytes, kSpill, kArrival, kData };
+enum Column {
+  kKind = 1,
+  kNumber,
+  kPart,
+  kEvents,
+  kBytes,
+  kSpill,
+  kArrival,
+  kGreatest,
+  kPunctuations,
+  kData
+};
 constexpr char kCommitRow = 'c';
 constexpr char kChunkRow = 's';
 constexpr char kEntryRow = 'e';
 
-// An entry's data is this byte, then for each run its first number, its length and its segment.
-constexpr std::uint8_t kEntryVersion = 1;
+// An entry's data is this byte, its fold, and for each run its first number, its length and its
+// segment. Punctuations are this byte, and for each the differences from the one before.
+constexpr std::uint8_t kVersion = 1;
 
 NullableDatum kind(char letter) { return pg::datum(CharGetDatum(letter)); }
 
@@ -30,34 +42,75 @@ ScanKeyData at_least(Column column, int64 value) {
   return pg::index_key(column, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(value));
 }
 
-NullableDatum encode_runs(const pg::Array<Run>& runs) {
+template <typename Write>
+NullableDatum encode(Write write) {
   return pg::entry([&] {
     std::string bytes;
     engine::ByteWriter out(bytes);
-    out.fixed(kEntryVersion);
-    for (const Run& run : runs) {
-      out.varint(run.numbers.first);
-      out.varint(run.numbers.last - run.numbers.first);
-      out.varint(run.segment);
-    }
+    out.fixed(kVersion);
+    write(out);
     return pg::call([&] { return pg::bytea_datum(bytes); });
   });
 }
 
-pg::Array<Run> decode_runs(std::string_view bytes) {
-  return pg::entry([&] {
-    engine::ByteReader in(bytes);
-    if (in.fixed<std::uint8_t>() != kEntryVersion) throw engine::CorruptData("unknown log version");
-    pg::Array<Run> runs;
+template <typename Read>
+void decode(NullableDatum data, Read read) {
+  engine::ByteReader in(data.isnull ? "" : pg::bytes_of(data.value));
+  pg::entry([&] {
+    if (in.fixed<std::uint8_t>() != kVersion) throw engine::CorruptData("unknown log version");
+    read(in);
+  });
+}
+
+NullableDatum encode_punctuations(const pg::Array<Punctuation>& punctuations) {
+  if (punctuations.empty()) return pg::kNull;
+  return encode([&](engine::ByteWriter& out) {
+    for (Punctuation last; const Punctuation next : punctuations) {
+      out.varint(next.after - last.after);
+      out.varint(static_cast<uint64>(next.time) - last.time);
+      last = next;
+    }
+  });
+}
+
+void decode_punctuations(NullableDatum data, Commit& commit) {
+  if (data.isnull) return;
+  decode(data, [&](engine::ByteReader& in) {
+    for (Punctuation next; in.remaining() > 0;) {
+      const uint64 events = in.varint();
+      if (events > static_cast<uint64>(commit.events - next.after)) {
+        throw engine::CorruptData("a punctuation lies outside its transaction");
+      }
+      next.after += static_cast<int64>(events);
+      next.time = static_cast<int64>(next.time + in.varint());
+      pg::call([&] { commit.punctuations.push_back(next); });
+    }
+  });
+}
+
+NullableDatum encode_entry(const Entry& entry) {
+  return encode([&](engine::ByteWriter& out) {
+    out.fixed(entry.fold);
+    for (const Run& run : entry.runs) {
+      out.varint(run.numbers.first);
+      out.varint(run.numbers.last - run.numbers.first);
+      out.varint(run.segment);
+    }
+  });
+}
+
+void decode_entry(NullableDatum data, Entry& entry) {
+  decode(data, [&](engine::ByteReader& in) {
+    entry.fold = in.fixed<engine::TimeFold>();
+    if (entry.fold.lateness < 0) throw engine::CorruptData("the lateness is negative");
     while (in.remaining() > 0) {
       const uint64 first = in.varint();
       const uint64 last = first + in.varint();
       const uint64 segment = in.varint();
       if (segment >= catalog::kSegments) throw engine::CorruptData("unknown segment");
       const catalog::NumberRange numbers{static_cast<int64>(first), static_cast<int64>(last)};
-      pg::call([&] { runs.push_back({numbers, static_cast<int>(segment)}); });
+      pg::call([&] { entry.runs.push_back({numbers, static_cast<int>(segment)}); });
     }
-    return runs;
   });
 }
 
@@ -68,8 +121,8 @@ const char* segment_definition(const char* storage, int number) {
   const char* table = catalog::qualified_storage_name(storage, purpose);
   return psprintf(
       "CREATE TABLE %1$s (kind \"char\" NOT NULL, number bigint NOT NULL, part bigint NOT NULL,"
-      "  events bigint NOT NULL, bytes bigint, spill bigint, arrival timestamptz, data bytea)"
-      "  USING heap;"
+      "  events bigint NOT NULL, bytes bigint, spill bigint, arrival timestamptz,"
+      "  greatest_time bigint, punctuations bytea, data bytea) USING heap;"
       "ALTER TABLE %1$s ALTER data SET STORAGE EXTERNAL;"
       "CREATE INDEX %2$s ON %1$s (kind, number, part)",
       table, quote_identifier(psprintf("%s$%s$key", storage, purpose)));
@@ -77,22 +130,26 @@ const char* segment_definition(const char* storage, int number) {
 
 void insert(catalog::Segment segment, const Commit& commit) {
   const bool spilled = commit.spill != 0;
-  pg::insert_row(segment.table, {kind(kCommitRow), pg::datum(commit.number), pg::datum(int64{0}),
-                                 pg::datum(commit.events), pg::datum(commit.bytes),
-                                 spilled ? pg::datum(commit.spill) : pg::kNull, pg::kNull,
-                                 spilled ? pg::kNull : pg::datum(commit.batch)});
+  pg::insert_row(
+      segment.table,
+      {kind(kCommitRow), pg::datum(commit.number), pg::datum(int64{0}), pg::datum(commit.events),
+       pg::datum(commit.bytes), spilled ? pg::datum(commit.spill) : pg::kNull,
+       pg::datum(commit.stamp),
+       commit.greatest == engine::kDawn ? pg::kNull : pg::datum(commit.greatest),
+       encode_punctuations(commit.punctuations), spilled ? pg::kNull : pg::datum(commit.batch)});
 }
 
 void insert(catalog::Segment segment, const Chunk& chunk) {
   pg::insert_row(segment.table, {kind(kChunkRow), pg::datum(chunk.spill), pg::datum(chunk.first),
                                  pg::datum(chunk.events), pg::kNull, pg::kNull, pg::kNull,
-                                 pg::datum(chunk.batch)});
+                                 pg::kNull, pg::kNull, pg::datum(chunk.batch)});
 }
 
 void insert(catalog::Segment segment, const Entry& entry) {
-  pg::insert_row(segment.table, {kind(kEntryRow), pg::datum(entry.end), pg::datum(entry.tick),
-                                 pg::datum(entry.events), pg::datum(entry.end_bytes), pg::kNull,
-                                 pg::datum(entry.arrival), encode_runs(entry.runs)});
+  pg::insert_row(segment.table,
+                 {kind(kEntryRow), pg::datum(entry.end), pg::datum(entry.tick),
+                  pg::datum(entry.events), pg::datum(entry.end_bytes), pg::kNull,
+                  pg::datum(entry.arrival), pg::kNull, pg::kNull, encode_entry(entry)});
 }
 
 pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numbers, Snapshot at) {
@@ -119,8 +176,14 @@ pg::OrderedScan scan_entries(catalog::Segment segment, int64 after_event, Snapsh
 }
 
 Commit commit_in(pg::RowView row, int segment) {
-  return {row.number(kNumber), row.number(kEvents), row.number(kBytes), row.number(kSpill), segment,
-          row.at(kData).value};
+  Commit commit{
+      row.number(kNumber), row.number(kEvents), row.number(kBytes), row.number(kSpill), segment,
+      row.at(kData).value, row.number(kArrival)};
+  if (const NullableDatum greatest = row.at(kGreatest); !greatest.isnull) {
+    commit.greatest = DatumGetInt64(greatest.value);
+  }
+  decode_punctuations(row.at(kPunctuations), commit);
+  return commit;
 }
 
 Chunk chunk_in(pg::RowView row) {
@@ -128,10 +191,15 @@ Chunk chunk_in(pg::RowView row) {
 }
 
 Entry entry_in(pg::RowView row) {
-  const NullableDatum data = row.at(kData);
-  return {row.number(kNumber),  row.number(kEvents),
-          row.number(kBytes),   row.number(kPart),
-          row.number(kArrival), decode_runs(data.isnull ? "" : pg::bytes_of(data.value))};
+  Entry entry{row.number(kNumber),
+              row.number(kEvents),
+              row.number(kBytes),
+              row.number(kPart),
+              row.number(kArrival),
+              {},
+              {}};
+  decode_entry(row.at(kData), entry);
+  return entry;
 }
 
 pg::Array<Entry> read_entries(const catalog::Segments& segments, int64 event, int limit,

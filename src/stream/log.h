@@ -7,6 +7,9 @@
 //
 // The sequencer then gives each transaction its place by writing Entries. They number a stream's
 // events from 0 without a hole, and every position in a stream is such a number.
+//
+// A punctuation has no number. A Commit that has nothing else is in no Entry: it shows only in the
+// time at which the next Entry starts, and in the Head.
 #pragma once
 
 #include <string_view>
@@ -20,6 +23,11 @@ namespace weir::stream {
 // About what a row costs on disk beside its batch, counted towards retention_size.
 inline constexpr int64 kRowOverhead = 110;
 
+struct Punctuation {
+  int64 after = 0;  // so many of its transaction's events
+  int64 time = 0;   // in the terms of the time column
+};
+
 struct Commit {
   int64 number = 0;
   int64 events = 0;
@@ -27,6 +35,10 @@ struct Commit {
   int64 spill = 0;  // the key of its Chunks, or 0
   int segment = 0;
   Datum batch = 0;  // if there are none
+
+  TimestampTz stamp = 0;  // just before the commit; engine::kNever if that came after a PREPARE
+  int64 greatest = engine::kDawn;            // of its event times
+  pg::Array<Punctuation> punctuations = {};  // in order, and rising
 };
 
 struct Chunk {
@@ -48,6 +60,7 @@ struct Entry {
   int64 end_bytes = 0;  // the stream's bytes up to there
   int64 tick = 0;
   TimestampTz arrival = 0;
+  engine::TimeFold fold;  // as it stands before the first event
   pg::Array<Run> runs;
 
   [[nodiscard]] int64 begin() const { return end - events; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "stream/clock.h"
+
 extern "C" {
 #include "utils/snapmgr.h"
 }
@@ -31,13 +33,15 @@ LogReader::LogReader(const catalog::Segments& segments, int64 begin, int64 end, 
 void LogReader::add_unplaced(const catalog::Tick& tick) {
   pg::call([&] {
     each_unplaced(segments_, tick, PG_INT64_MAX, snapshot_, [&](const Commit& commit) {
-      unplaced_.push_back({{commit.number, commit.number}, commit.segment});
+      if (commit.events > 0)
+        unplaced_.push_back({{{commit.number, commit.number}, commit.segment}});
     });
   });
   std::ranges::sort(unplaced_, {}, [](const Run& run) { return run.numbers.first; });
 }
 
 void LogReader::add_pending(const PendingEvents& pending) {
+  if (pending.size() == 0) return;
   own_ = pending.spilled();
   own_unspilled_ = pending.unspilled();
 }
@@ -52,6 +56,7 @@ void LogReader::rewind() {
 bool LogReader::next(EventBatch& batch) {
   batch.clear();
   scratch_.reset();
+  batch.set_timing(0, arrival_, fold_);
   bool full = false;
   while (!open_ && !full && find_next_run()) read_run(batch, full);
   if (batch.rows() > 0) return true;
@@ -74,8 +79,12 @@ bool LogReader::find_next_run() {
     }
     started_ = true;
     position_ = entries[0].begin();
-    for (const Entry& entry : entries)
-      runs_.insert(runs_.end(), entry.runs.begin(), entry.runs.end());
+    for (const Entry& entry : entries) {
+      for (const Run& run : entry.runs) {
+        QueuedRun& queued = runs_.emplace_back(QueuedRun{run});
+        if (&run == entry.runs.begin()) queued.timing.emplace(entry.arrival, entry.fold);
+      }
+    }
     if (runs_.empty()) throw engine::CorruptData("an entry of the log is empty");
     return true;
   }
@@ -86,33 +95,56 @@ bool LogReader::find_next_run() {
 
 // Adds whole transactions of the first run until one does not fit, or has to be read in chunks.
 void LogReader::read_run(EventBatch& batch, bool& full) {
-  Run& run = runs_.front();
+  QueuedRun& run = runs_.front();
+  if (const auto timing = std::exchange(run.timing, std::nullopt)) {
+    arrival_ = timing->first;
+    if (time_slot_) fold_ = timing->second;
+    batch.set_timing(batch.rows(), arrival_, fold_);
+  }
   bool stopped = false;
   pg::call_in(scratch_.get(), [&] {
-    pg::scan_in_order(scan_commits(segments_[run.segment], run.numbers, snapshot_),
-                      [&](pg::RowView row) {
-                        const Commit commit = commit_in(row, run.segment);
-                        if (commit.events <= 0)
-                          throw engine::CorruptData("a transaction has no events");
-                        if (position_ < begin_) {
-                          position_ += commit.events;
-                        } else if (batch.rows() > 0 &&
-                                   (commit.spill != 0 || batch.stored_bytes() > kJoinedBytes ||
-                                    batch.rows() + commit.events > engine::kBatchRows)) {
-                          full = stopped = true;
-                          return false;
-                        } else if (commit.spill != 0) {
-                          open_ = Open{commit};
-                        } else {
-                          add_batch(batch, commit.batch, commit.events, position_);
-                          position_ += commit.events;
-                        }
-                        run.numbers.first = commit.number + 1;
-                        stopped = open_ || (!past_end_ && position_ >= end_);
-                        return !stopped;
-                      });
+    pg::scan_in_order(
+        scan_commits(segments_[run.segment], run.numbers, snapshot_), [&](pg::RowView row) {
+          const Commit commit = commit_in(row, run.segment);
+          if (commit.events <= 0) throw engine::CorruptData("a transaction has no events");
+          if (batch.rows() > 0 && (commit.spill != 0 || batch.stored_bytes() > kJoinedBytes ||
+                                   batch.rows() + commit.events > engine::kBatchRows)) {
+            full = stopped = true;
+            return false;
+          }
+          take(commit, batch);
+          run.numbers.first = commit.number + 1;
+          stopped = open_ || (!past_end_ && position_ >= end_);
+          return !stopped;
+        });
   });
   if (!stopped || run.numbers.first > run.numbers.last) runs_.pop_front();
+}
+
+// Raises and throws.
+void LogReader::take(const Commit& commit, EventBatch& batch) {
+  const bool is_wanted = position_ >= begin_;
+  if (is_wanted && commit.spill != 0) {
+    open_ = Open{commit, 0, false, {commit.punctuations.begin(), commit.punctuations.end()}};
+    return;
+  }
+  if (is_wanted) {
+    for (const Punctuation each : commit.punctuations) {
+      punctuate(batch, batch.rows() + each.after, each.time);
+    }
+    add_batch(batch, commit.batch, commit.events, position_);
+  }
+  position_ += commit.events;
+  if (!time_slot_) return;
+  count_commit(fold_, commit, segments_, *time_slot_, snapshot_);
+  batch.set_time_after(fold_.time);
+  if (!is_wanted) batch.set_timing(0, arrival_, fold_);
+}
+
+void LogReader::punctuate(EventBatch& batch, int64 row, int64 time) {
+  if (!time_slot_) return;
+  fold_.punctuate(time);
+  batch.set_timing(static_cast<engine::Row>(row), arrival_, fold_);
 }
 
 void LogReader::read_chunk(EventBatch& batch) {
@@ -134,6 +166,16 @@ void LogReader::read_chunk(EventBatch& batch) {
       add_batch(batch, chunk.batch, chunk.events, transaction);
       scan.end();
     });
+  }
+  for (auto& left = open.punctuations;
+       !left.empty() && left.front().after <= open.read + batch.rows(); left.pop_front()) {
+    punctuate(batch, left.front().after - open.read, left.front().time);
+  }
+  if (time_slot_) {
+    if (open.commit.greatest > fold_.time.clock) {
+      fold_.count(fold_.greatest({batch.times().values, batch.rows()}));
+    }
+    batch.set_time_after(fold_.time);
   }
   open.read += batch.rows();
   position_ += batch.rows();

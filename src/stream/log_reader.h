@@ -24,6 +24,9 @@ class LogReader {
   void add_unplaced(const catalog::Tick& tick);
   void add_pending(const PendingEvents& pending);
 
+  // Gives batches their clocks and watermarks. `slot` is as in engine::ClockRules.
+  void follow_clock(int64 slot) { time_slot_ = slot; }
+
   void rewind();
 
   // Refills the batch. Returns false if there are no more events.
@@ -39,9 +42,17 @@ class LogReader {
     Commit commit;
     int64 read = 0;
     bool is_own = false;
+    std::deque<Punctuation> punctuations = {};
+  };
+
+  // The timing of an Entry goes with its first run.
+  struct QueuedRun : Run {
+    std::optional<std::pair<TimestampTz, engine::TimeFold>> timing = {};
   };
 
   bool find_next_run();
+  void take(const Commit& commit, EventBatch& batch);
+  void punctuate(EventBatch& batch, int64 row, int64 time);
   void read_run(EventBatch& batch, bool& full);
   void read_chunk(EventBatch& batch);
 
@@ -54,12 +65,16 @@ class LogReader {
   int64 position_;
   bool started_ = false;
   bool past_end_ = false;
-  std::deque<Run> runs_;
+  std::deque<QueuedRun> runs_;
   std::optional<Open> open_;
-  std::vector<Run> unplaced_;
+  std::vector<QueuedRun> unplaced_;
   std::optional<Commit> own_;
   bool own_opened_ = false;
   std::vector<PendingEvents::Unspilled> own_unspilled_;
+
+  std::optional<int64> time_slot_;
+  TimestampTz arrival_ = 0;
+  engine::TimeFold fold_;
 };
 
 }  // namespace weir::stream

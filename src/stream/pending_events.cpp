@@ -30,11 +30,25 @@ void insert_with_batch(catalog::Segment segment, LogRow row, std::string_view ba
 
 }  // namespace
 
-engine::BatchBuilder& PendingEvents::start_row(std::span<const engine::Layout> layouts) {
+void PendingEvents::enter_savepoint() {
   const int level = GetCurrentTransactionNestLevel();
   if (savepoints_.empty() || savepoints_.back().level < level) {
-    savepoints_.push_back({level, events_, bytes_});
+    savepoints_.push_back({level, events_, bytes_, greatest_, punctuations_.size()});
   }
+}
+
+void PendingEvents::punctuate(int64 time) {
+  if (!punctuations_.empty() && punctuations_.back().time >= time) return;
+  enter_savepoint();
+  if (punctuations_.size() > savepoints_.back().punctuations &&
+      punctuations_.back().after == events_) {
+    punctuations_.pop_back();
+  }
+  punctuations_.push_back({events_, time});
+}
+
+engine::BatchBuilder& PendingEvents::start_row(std::span<const engine::Layout> layouts) {
+  enter_savepoint();
   if (!buffers_.empty()) {
     Buffer& last = buffers_.back();
     if (last.rows.rows() == 0) last.first = events_;
@@ -45,9 +59,10 @@ engine::BatchBuilder& PendingEvents::start_row(std::span<const engine::Layout> l
   return buffers_.emplace_back(std::move(buffer)).rows;
 }
 
-void PendingEvents::finish_row() {
+void PendingEvents::finish_row(int64 event_time) {
   buffers_.back().rows.end_row();
   ++events_;
+  greatest_ = std::max(greatest_, event_time);
   const int64 from = savepoints_.back().events;
   if (worth_spilling(from)) {
     spill(from);
@@ -121,6 +136,8 @@ void PendingEvents::end_savepoint(bool released) {
   if (!released) {
     events_ = savepoints_.back().events;
     bytes_ = savepoints_.back().bytes;
+    greatest_ = savepoints_.back().greatest;
+    punctuations_.resize(savepoints_.back().punctuations);
     forget(events_);
     savepoints_.pop_back();
   } else if (savepoints_.size() > 1 && savepoints_[savepoints_.size() - 2].level == level - 1) {
@@ -133,6 +150,7 @@ void PendingEvents::end_savepoint(bool released) {
 }
 
 void PendingEvents::seal() {
+  if (events_ == 0) return;
   const Buffer& buffer = buffers_.back();
   const std::size_t rows = buffer.rows.rows();
   if (static_cast<int64>(rows) == events_ && buffer.rows.slice_end(0, rows, kBatchBytes) == rows) {
@@ -144,8 +162,14 @@ void PendingEvents::seal() {
   bytes_ += kRowOverhead + static_cast<int64>(only_batch_.size());
 }
 
-void PendingEvents::commit(int64 number) {
-  insert_with_batch(segment_, Commit{number, events_, bytes_, spill_}, only_batch_);
+void PendingEvents::commit(int64 number, TimestampTz stamp) {
+  Commit commit{number, events_, bytes_, spill_, segment_number_, 0, stamp, greatest_};
+  if (!punctuations_.empty()) {
+    pg::call([&] {
+      for (const Punctuation each : punctuations_) commit.punctuations.push_back(each);
+    });
+  }
+  insert_with_batch(segment_, commit, only_batch_);
 }
 
 std::vector<PendingEvents::Unspilled> PendingEvents::unspilled() const {

@@ -23,7 +23,9 @@ class PendingEvents {
 
   // The builder, with these columns, to which the caller adds exactly one row before finish_row().
   engine::BatchBuilder& start_row(std::span<const engine::Layout> layouts);
-  void finish_row();
+  void finish_row(int64 event_time);  // engine::kDawn if it has none
+
+  void punctuate(int64 time);
 
   // The current subtransaction is about to commit; it has ended. The second does not throw.
   void prepare_release();
@@ -31,9 +33,10 @@ class PendingEvents {
 
   // Writes all that is left, and the Commit. The events must have been seal()ed.
   void seal();
-  void commit(int64 number);
+  void commit(int64 number, TimestampTz stamp);
 
   [[nodiscard]] int64 size() const { return events_; }
+  [[nodiscard]] bool is_empty() const { return events_ == 0 && punctuations_.empty(); }
 
   // For a transaction that reads its own events: the Commit that its spilled Chunks would have so
   // far, and the others as stored batches.
@@ -59,7 +62,11 @@ class PendingEvents {
     int level = 0;
     int64 events = 0;
     int64 bytes = 0;
+    int64 greatest = engine::kDawn;
+    std::size_t punctuations = 0;
   };
+
+  void enter_savepoint();
 
   template <typename Visit>
   void each_batch(int64 from, Visit visit) const;
@@ -74,6 +81,8 @@ class PendingEvents {
   int64 events_ = 0;
   int64 bytes_ = 0;  // of the log's rows
   int64 spill_ = 0;
+  int64 greatest_ = engine::kDawn;
+  std::vector<Punctuation> punctuations_;
   std::optional<int64> spilled_for_release_;
   std::string only_batch_;
 };

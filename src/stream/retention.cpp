@@ -164,13 +164,14 @@ void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
 
 bool has_retained_events(Oid stream) {
   const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
-  return pending_events(stream) != nullptr || pg::with_latest_snapshot([&] {
+  const PendingEvents* pending = pending_events(stream);
+  return (pending != nullptr && pending->size() > 0) || pg::with_latest_snapshot([&] {
            return committed_head(stream, segments).events > catalog::read_tail(stream).events;
          });
 }
 
 void truncate_stream(Oid stream) {
-  const int64 head = settled_head(stream);
+  const int64 head = settled_head(stream).events;
   catalog::lock_tail(stream, ExclusiveLock, true);
   pg::push_latest_snapshot();
   const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);

@@ -8,6 +8,8 @@
 #include "stream/signals.h"
 
 extern "C" {
+#include "access/xact.h"
+#include "storage/lmgr.h"
 #include "utils/timestamp.h"
 }
 
@@ -28,6 +30,16 @@ bool goes_beyond(const StreamLog& log, int64 limit) {
                       [&](pg::RowView) { return !(found = true); });
   }
   return found;
+}
+
+// Stores the entry if it has any events, and leaves it empty. Raises.
+void end_entry(StreamLog& log, Entry& entry) {
+  if (entry.events == 0) return;
+  insert(log.segments[entry.runs.back().segment], entry);
+  for (const Run& run : entry.runs) log.head.segment_ends[run.segment] = entry.end;
+  log.head.events = entry.end;
+  log.head.bytes = entry.end_bytes;
+  entry = {};
 }
 
 }  // namespace
@@ -97,10 +109,11 @@ bool Sequencer::place(std::span<StreamLog> logs) {
 
   if (moved) {
     ++tick_;
-    arrival_ = std::max(arrival_, GetCurrentTimestamp());
+    arrival_ = std::max({arrival_, vouched_, GetCurrentTimestamp()});
     pg::call([&] { catalog::write_tick(stored_form()); });
   }
   for (std::size_t i = 0; i < logs.size(); ++i) {
+    adopt_rules(logs[i]);
     if (!commits[i].empty()) write_entries(logs[i], std::move(commits[i]), before.high);
     if (!cut_short) logs[i].version = logs[i].next_version;
   }
@@ -138,29 +151,53 @@ bool Sequencer::is_one_run(int64 first, int64 last, int64 old_high) const {
   return first > old_high && (gap == gaps_.end() || gap->numbers.first > last);
 }
 
+void Sequencer::adopt_rules(StreamLog& log) const {
+  engine::StreamClock& clock = log.head.clock;
+  if (clock.rules == log.timekeeping.rules) return;
+  pg::call([&] {
+    clock.change_rules(log.timekeeping.rules, log.timekeeping.wall(vouched_));
+    if (clock.active_at == engine::kDawn) return;
+    // Keeps a DROP from missing the row.
+    LockRelationOid(log.segments[0].table, AccessShareLock);
+    catalog::write_head(log.stream, log.head);
+    CommandCounterIncrement();
+  });
+}
+
 void Sequencer::write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const {
   std::ranges::sort(commits, {}, &Commit::number);
   pg::call([&] {
     catalog::Head& head = log.head;
-    for (auto commit = commits.begin(); commit != commits.end();) {
-      Entry entry{head.events, 0, head.bytes + kRowOverhead, tick_, arrival_, {}};
-      for (; commit != commits.end() && entry.end_bytes - head.bytes < kEntryBytes; ++commit) {
-        Run* run = entry.runs.empty() ? nullptr : &entry.runs.back();
-        if (run != nullptr && run->segment == commit->segment &&
-            is_one_run(run->numbers.last, commit->number, old_high)) {
-          run->numbers.last = commit->number;
-        } else {
-          entry.runs.push_back({{commit->number, commit->number}, commit->segment});
-        }
-        entry.events += commit->events;
-        entry.end += commit->events;
-        entry.end_bytes += commit->bytes;
+    const engine::Wall arrival = log.timekeeping.wall(arrival_);
+    Entry entry;
+    for (const Commit& commit : commits) {
+      // A reader can repeat only what the events of an entry do to the clock.
+      const engine::Time before = head.clock.time;
+      head.clock.wake(std::clamp(commit.stamp, vouched_, arrival_));
+      if (commit.events == 0 || head.clock.time != before ||
+          entry.end_bytes - head.bytes >= kEntryBytes) {
+        end_entry(log, entry);
       }
-      insert(log.segments[entry.runs.back().segment], entry);
-      for (const Run& run : entry.runs) head.segment_ends[run.segment] = entry.end;
-      head.events = entry.end;
-      head.bytes = entry.end_bytes;
+      engine::TimeFold fold = head.clock.fold_at(arrival);
+      if (entry.events == 0) {
+        entry = {head.events, 0, head.bytes + kRowOverhead, tick_, arrival_, fold, {}};
+      }
+      count_commit(fold, commit, log.segments, head.clock.rules.slot, GetActiveSnapshot());
+      head.clock.time = fold.time;
+      if (commit.events == 0) continue;
+
+      Run* run = entry.runs.empty() ? nullptr : &entry.runs.back();
+      if (run != nullptr && run->segment == commit.segment &&
+          is_one_run(run->numbers.last, commit.number, old_high)) {
+        run->numbers.last = commit.number;
+      } else {
+        entry.runs.push_back({{commit.number, commit.number}, commit.segment});
+      }
+      entry.events += commit.events;
+      entry.end += commit.events;
+      entry.end_bytes += commit.bytes;
     }
+    end_entry(log, entry);
     catalog::write_head(log.stream, head);
   });
 }

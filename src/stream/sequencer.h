@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "stream/log.h"
+#include "stream/clock.h"
 
 extern "C" {
 #include "access/transam.h"
@@ -22,10 +22,16 @@ struct StreamLog {
   Oid stream = InvalidOid;
   catalog::Segments segments;
   catalog::Head head;
+  Timekeeping timekeeping = {};  // the next tick puts its rules into the head
 
   // The version of stream_changes() at the last look, and before the snapshot of the next.
   std::optional<uint64> version = {};
   std::optional<uint64> next_version = {};
+
+  // At the head, if nothing more was committed by then. Throws.
+  [[nodiscard]] engine::Time time_at(TimestampTz wall) const {
+    return head.clock.at(pg::call([&] { return timekeeping.wall(wall); }));
+  }
 };
 
 // Only one process of a database may tick. The methods throw; after an error, or if the
@@ -41,6 +47,10 @@ class Sequencer {
   // The second returns false if it had to leave some for the next tick.
   bool place(std::span<StreamLog> logs);
 
+  // All that was committed by then has its place, and queries may be told the time as of then. So
+  // whatever is placed from now on counts as later.
+  void vouch_for(TimestampTz wall) { vouched_ = std::max(vouched_, wall); }
+
  private:
   struct Gap {
     catalog::NumberRange numbers;
@@ -52,12 +62,14 @@ class Sequencer {
   [[nodiscard]] catalog::Tick stored_form() const;
   void close_gaps(std::vector<int64> found, int64 high);
   [[nodiscard]] bool is_one_run(int64 first, int64 last, int64 old_high) const;
+  void adopt_rules(StreamLog& log) const;
   void write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const;
 
   Oid loaded_from_ = InvalidOid;  // the internal schema
   int64 tick_ = 0;
   int64 high_ = 0;
   TimestampTz arrival_ = 0;
+  TimestampTz vouched_ = engine::kDawn;
   std::vector<Gap> gaps_;
   std::optional<uint64> prepared_version_;
   uint64 next_prepared_version_ = 0;

@@ -12,6 +12,7 @@ extern "C" {
 #include "access/xact.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 }
 
 namespace weir::stream {
@@ -78,24 +79,31 @@ void Writer::write(TupleTableSlot* row) {
     }
     format_.append(pending_->start_row(format_.layouts()), next_ordinal++, row->tts_values,
                    row->tts_isnull);
-    pending_->finish_row();
+    pending_->finish_row(event_time_ == InvalidAttrNumber
+                             ? engine::kDawn
+                             : DatumGetTimestamp(row->tts_values[event_time_ - 1]));
   });
+}
+
+void punctuate(Oid stream, int64 time) {
+  pending_events_for(stream, pg::call([&] { return catalog::stream_options(stream); }))
+      .punctuate(time);
 }
 
 const PendingEvents* pending_events(Oid stream) {
   const auto found = pending.find(stream);
-  return found == pending.end() || found->second.size() == 0 ? nullptr : &found->second;
+  return found == pending.end() || found->second.is_empty() ? nullptr : &found->second;
 }
 
 bool has_pending_events() {
-  return std::ranges::any_of(pending, [](const auto& entry) { return entry.second.size() > 0; });
+  return std::ranges::any_of(pending, [](const auto& entry) { return !entry.second.is_empty(); });
 }
 
-std::vector<Oid> store_pending_events() {
+std::vector<Oid> store_pending_events(bool prepare) {
   std::vector<Oid> streams;
   for (auto& [stream, events] : pending) {
     const Datum key = ObjectIdGetDatum(stream);
-    if (events.size() > 0 && pg::call([&] { return SearchSysCacheExists1(RELOID, key); })) {
+    if (!events.is_empty() && pg::call([&] { return SearchSysCacheExists1(RELOID, key); })) {
       events.seal();
       streams.push_back(stream);
     }
@@ -108,7 +116,8 @@ std::vector<Oid> store_pending_events() {
     GetTopTransactionId();
     return next_commit_number();
   });
-  for (const Oid stream : streams) pending.at(stream).commit(number);
+  const TimestampTz stamp = prepare ? engine::kNever : GetCurrentTimestamp();
+  for (const Oid stream : streams) pending.at(stream).commit(number, stamp);
   return streams;
 }
 

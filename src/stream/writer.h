@@ -46,13 +46,16 @@ class Writer {
   PendingEvents* pending_ = nullptr;
 };
 
-// Null if this transaction has written none.
+// `time` is in the terms of the stream's time column. Throws.
+void punctuate(Oid stream, int64 time);
+
+// Null if this transaction has written no event and no punctuation.
 const PendingEvents* pending_events(Oid stream);
 bool has_pending_events();
 
 // For the callbacks at the end of a transaction or subtransaction. The first returns the streams
 // that were written; it and the second throw.
-std::vector<Oid> store_pending_events();
+std::vector<Oid> store_pending_events(bool prepare);
 void prepare_to_release_savepoint();
 void end_savepoint(bool released);
 void discard_pending_events();
