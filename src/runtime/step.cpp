@@ -53,6 +53,7 @@ class Step {
       task->failures = 0;
       task->careful_steps = std::max(0, task->careful_steps - 1);
       if (task->paused) task->stop.reset();
+      task->sweeper.sweep();
     }
   }
 
@@ -95,6 +96,7 @@ class Step {
       task.locks = std::move(locks);
       if (!lock_all()) return false;
     }
+    task.sweeper.begin_step(task.locks);
     task.program->begin_step(task.careful_steps > 0);
     return true;
   }
@@ -185,6 +187,7 @@ class Step {
 
   void finish(Task& task) {
     const bool changed = task.program->end_step();
+    task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
     pg::call([&] {
       if (end_ > begin_) catalog::write_position(next_position(task));

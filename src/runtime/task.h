@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/program.h"
+#include "runtime/sweeper.h"
 
 namespace weir::runtime {
 
@@ -28,6 +29,7 @@ struct Task {
 
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
+  Sweeper sweeper;
 
   // After an error it steps alone; and while `careful_steps` last, with care (see
   // Program::process).
