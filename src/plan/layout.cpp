@@ -104,6 +104,7 @@ TableLayout result_layout(const Plan& plan) {
 TableLayout values_layout(const AggregateCall& call, int number) {
   TableLayout table;
   table.purpose = psprintf("values%d", number);
+  table.by_group = true;
   add_plain_key(table, "group_id", pg::value_type(INT8OID));
   for (const pg::KeyType& type : call.distinct) {
     add_key(table, add_column(table, "value", type.value), type);
@@ -155,9 +156,10 @@ void append_table(StringInfo sql, const TableLayout& table, const char* storage)
                      table.hash_column < 0 ? "" : psprintf(" WHERE %s", key_is(table, false)));
   }
   if (table.hash_column >= 0) {
-    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s) WHERE %s;",
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s%s) WHERE %s;",
                      quote_identifier(index_name(storage, table, true)), name,
-                     column_name(table, table.hash_column), key_is(table, true));
+                     table.by_group ? "group_id, " : "", column_name(table, table.hash_column),
+                     key_is(table, true));
   }
 }
 

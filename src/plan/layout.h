@@ -30,6 +30,7 @@ struct TableLayout {
   // No two rows have equal keys.
   pg::Array<int> key_columns;
   pg::Array<pg::KeyType> key_types;
+  bool by_group = false;  // the first is a group's ID, with which both indexes begin
   bool has_btree = false;
   int hash_column = -1;
 

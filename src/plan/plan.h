@@ -76,6 +76,7 @@ struct AggregateCall {
   List* direct_arguments = NIL;  // over the keys
 
   pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
+  bool merges = false;                   // its one input is a saved state
   int column = 0;
 };
 
@@ -90,6 +91,8 @@ struct Grouping {
   pg::Array<Bitmapset*> sets;  // of indexes into `keys`; a plain GROUP BY is one set
   pg::Array<AggregateCall> aggregates;
   pg::Array<GroupingFunction> functions;
+  bool retracts = false;
+  int id_column = -1;
 };
 
 struct Output {

@@ -1,8 +1,9 @@
-// DISTINCT in an aggregate: passes each input the first time that its group sees it. What has been
-// seen is a table, so a step costs what its own inputs cost, however many came before.
+// DISTINCT in an aggregate: passes an input when it comes to a group that does not have it, and
+// takes it back when the last of its equals leaves. What the groups have is a table, so a step
+// costs what its own inputs cost, however many came before.
 #pragma once
 
-#include "runtime/keyed_table.h"
+#include "runtime/value_counts.h"
 
 namespace weir::runtime {
 
@@ -10,19 +11,24 @@ class DistinctFilter {
  public:
   DistinctFilter(const plan::TableLayout& layout, const Context& context,
                  std::pmr::memory_resource* memory)
-      : layout_(layout), seen_(layout, context, memory), unwritten_(memory) {}
+      : respells_(layout.state_column >= 0), counts_(layout, context, memory) {}
 
-  // `group_ids` holds the stored ID of each row's group.
-  engine::Selection select(const engine::Column& group_ids, std::span<const engine::Column> inputs,
-                           engine::Selection rows, engine::Arena& arena);
+  // The rows that pass, with weights of 1 or -1 and no IDs. Where rows can leave, the inputs are
+  // replaced by their equals in the table, so that what leaves is what came, and not 1.00 for 1.0.
+  // The kernels that retract need no such care: their values have only one spelling.
+  TableInput select(const TableInput& input, engine::Arena& arena);
 
-  void flush(engine::Arena& arena);
-  [[nodiscard]] bool has_moved() const { return seen_.has_moved(); }
+  // These are as in TableAggregate.
+  void flush(engine::Arena& arena) { counts_.flush(arena); }
+  void forget(int64 group_id) { counts_.forget(group_id); }
+  [[nodiscard]] bool has_moved() const { return counts_.has_moved(); }
 
  private:
-  const plan::TableLayout& layout_;
-  KeyedTable seen_;
-  std::pmr::vector<engine::GroupId> unwritten_;
+  std::span<const engine::Column> stored_inputs(const engine::GroupId* numbers,
+                                                engine::Selection rows, engine::Arena& arena) const;
+
+  bool respells_;
+  ValueCounts counts_;
 };
 
 }  // namespace weir::runtime

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "engine/value_bytes.h"
-#include "runtime/retained_inputs.h"
 #include "stream/numbers.h"
 
 namespace weir::runtime {
@@ -12,6 +11,7 @@ namespace {
 
 using engine::GroupId;
 using engine::Row;
+using Method = pg::AggregateMethod;
 
 constexpr std::uint8_t kStateVersion = 1;
 
@@ -30,14 +30,12 @@ GroupCache::GroupCache(std::span<const CompiledCall> calls, Context& context)
     }
     if (planned.aggref == nullptr) {
       call.aggregate = pg::make_latest_value(context.plan->columns[planned.column], &memory_);
-    } else if (planned.method == pg::AggregateMethod::kCounts) {
-      const auto make = planned.direct_arguments == NIL ? make_mode : make_percentile;
-      call.in_table = make(planned, *next_values++, context, &memory_);
-    } else if (planned.method != pg::AggregateMethod::kReplay) {
+    } else if (planned.method == Method::kKernel || planned.method == Method::kTransition) {
       call.aggregate = pg::make_aggregate(planned.aggref, context.workspace, &memory_);
     } else {
-      call.in_table = std::make_unique<RetainedInputs>(planned, number, calls[number].arguments,
-                                                       context, &memory_);
+      const auto* counts = planned.method == Method::kCounts ? next_values++ : nullptr;
+      call.in_table = make_table_aggregate(
+          {grouping_, planned, number, calls[number].arguments, counts, context, &memory_});
     }
     ++number;
   }
@@ -109,20 +107,22 @@ void GroupCache::update(std::span<const CallInput> inputs, const GroupId* groups
                         const engine::Weight* weights, engine::Arena& arena) {
   for (std::size_t i = 0; i < calls_.size(); ++i) {
     Call& call = calls_[i];
-    engine::Selection rows = inputs[i].rows;
-    if (rows.empty()) continue;
-    engine::Column ids;
-    if (call.distinct || call.in_table) {
-      if (weights != nullptr) throw std::logic_error("this aggregate takes no weighted rows");
-      auto* values = arena.filled<engine::Word>(rows.back() + 1, 0);
-      for (const Row row : rows) values[row] = ids_[groups[row]];
-      ids.values = values;
+    TableInput input{inputs[i].inputs, inputs[i].rows, groups, {}, weights};
+    if (input.rows.empty()) continue;
+    const Row length = input.rows.back() + 1;
+    if (has_ids_ && (call.distinct || call.in_table)) {
+      auto* ids = arena.filled<engine::Word>(length, 0);
+      for (const Row row : input.rows) ids[row] = ids_[groups[row]];
+      input.group_ids = {ids};
     }
-    if (call.distinct) rows = call.distinct->select(ids, inputs[i].inputs, rows, arena);
+    if (call.distinct) {
+      input = call.distinct->select(input, arena);
+      if (input.rows.empty()) continue;
+    }
     if (call.in_table) {
-      call.in_table->add(inputs[i].inputs, rows, groups, ids, arena);
+      call.in_table->add(input, arena);
     } else {
-      call.aggregate->update({inputs[i].arguments, rows, groups, weights}, arena);
+      call.aggregate->update({inputs[i].arguments, input.rows, groups, input.weights}, arena);
     }
   }
 }
@@ -139,15 +139,7 @@ engine::Column GroupCache::finish(std::size_t call, std::span<const GroupId> gro
                                   const engine::Batch& keys, engine::Arena& arena) {
   if (calls_[call].aggregate) return calls_[call].aggregate->finish(groups, arena);
   const auto direct = evaluate_all(compiled_[call].direct_arguments, keys, keys.selection, arena);
-  auto* values = arena.allocate<engine::Word>(groups.size());
-  auto* nulls = arena.allocate<std::uint8_t>(groups.size());
-  for (const Row row : keys.selection) {
-    const NullableDatum value =
-        calls_[call].in_table->finish(groups[row], ids_[groups[row]], direct, row, arena);
-    values[row] = value.value;
-    nulls[row] = value.isnull ? 1 : 0;
-  }
-  return {values, nulls};
+  return calls_[call].in_table->finish(groups, ids_, direct, arena);
 }
 
 bool GroupCache::has_moved() const {

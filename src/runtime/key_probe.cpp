@@ -1,5 +1,7 @@
 #include "runtime/key_probe.h"
 
+#include <array>
+
 #include "catalog/schema.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
@@ -75,7 +77,7 @@ KeyProbe::KeyProbe(Oid table, const char* storage, const plan::TableLayout& layo
     btree_ = begin_scan(table_, plan::index_name(storage, layout, false), equal_.size());
   }
   if (layout.hash_column >= 0)
-    hashes_ = begin_scan(table_, plan::index_name(storage, layout, true), 1);
+    hashes_ = begin_scan(table_, plan::index_name(storage, layout, true), layout.by_group ? 2 : 1);
 }
 
 TupleTableSlot* KeyProbe::find(std::span<const engine::Column> keys, engine::Row row) {
@@ -105,9 +107,13 @@ bool KeyProbe::find_in_btree(std::span<const engine::Column> keys, engine::Row r
 }
 
 bool KeyProbe::find_by_hash(std::span<const engine::Column> keys, engine::Row row) {
-  ScanKeyData test =
-      pg::index_key(1, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(hasher_.hash(keys, row)));
-  index_rescan(hashes_, &test, 1, nullptr, 0);
+  const AttrNumber count = layout_->by_group ? 2 : 1;
+  std::array<ScanKeyData, 2> tests{};
+  if (layout_->by_group)
+    tests[0] = pg::index_key(1, BTEqualStrategyNumber, F_INT8EQ, keys[0].values[row]);
+  tests[count - 1] =
+      pg::index_key(count, BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(hasher_.hash(keys, row)));
+  index_rescan(hashes_, tests.data(), count, nullptr, 0);
   while (index_getnext_slot(hashes_, ForwardScanDirection, slot_)) {
     CHECK_FOR_INTERRUPTS();
     if (has_key(keys, row)) return true;

@@ -146,4 +146,12 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
   for (const Row row : rows) places_[groups[row]] = places[row];
 }
 
+void KeyedTable::erase(std::span<const GroupId> groups) {
+  std::vector<ItemPointerData> places;
+  for (const GroupId group : groups) {
+    if (ItemPointerIsValid(&places_[group])) places.push_back(std::exchange(places_[group], {}));
+  }
+  if (!places.empty()) erase_rows(table_, places);
+}
+
 }  // namespace weir::runtime

@@ -59,6 +59,10 @@ class KeyedTable {
   void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
              std::span<engine::Column> columns, engine::Selection rows, engine::Arena& arena);
 
+  // Deletes the rows of those that have one. Their keys stay in the cache, and can be written
+  // again.
+  void erase(std::span<const engine::GroupId> groups);
+
   // Whether the table has been truncated or rewritten since this object was made.
   [[nodiscard]] bool has_moved() const;
 

@@ -3,6 +3,7 @@
 // The counts' btree holds a group's values in order. For each fraction the group keeps a bookmark
 // in it: a value, and how many of its inputs are less. An input moves the wanted rank by at most
 // one place from the bookmark, so finding it again is a walk no longer than the step's input.
+// A bookmark's value may have left: it still divides those that are less from the others.
 
 #include <cmath>
 
@@ -10,7 +11,7 @@
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
-#include "runtime/value_counts.h"
+#include "runtime/counting_aggregate.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -25,7 +26,6 @@ namespace weir::runtime {
 namespace {
 
 using engine::GroupId;
-using engine::Word;
 
 // Raises.
 double checked_fraction(Datum value) {
@@ -50,16 +50,17 @@ Datum interpolate(Oid type, Datum from, Datum to, double part) {
 
 class Percentile final : public CountingAggregate {
  public:
-  Percentile(const plan::AggregateCall& call, const plan::TableLayout& layout,
-             const Context& context, std::pmr::memory_resource* memory)
-      : CountingAggregate(call, layout, context, memory), groups_(memory) {
+  explicit Percentile(const TableCall& call)
+      : CountingAggregate(call), state_column_(call.counts->state_column), groups_(call.memory) {
+    const Aggref* aggref = call.call.aggref;
     pg::call([&] {
-      continuous_ = strcmp(get_func_name(call.aggref->aggfnoid), "percentile_cont") == 0;
+      continuous_ = strcmp(get_func_name(aggref->aggfnoid), "percentile_cont") == 0;
       takes_array_ =
-          exprType(static_cast<Node*>(linitial(call.aggref->aggdirectargs))) == FLOAT8ARRAYOID;
-      element_ = takes_array_ ? get_element_type(call.aggref->aggtype) : InvalidOid;
-      result_ = pg::value_type(call.aggref->aggtype);
-      index_ = catalog::internal_relation(plan::index_name(context.storage, layout, false));
+          exprType(static_cast<Node*>(linitial(aggref->aggdirectargs))) == FLOAT8ARRAYOID;
+      element_ = takes_array_ ? get_element_type(aggref->aggtype) : InvalidOid;
+      result_ = pg::value_type(aggref->aggtype);
+      index_ =
+          catalog::internal_relation(plan::index_name(call.context.storage, *call.counts, false));
     });
   }
 
@@ -84,18 +85,19 @@ class Percentile final : public CountingAggregate {
     }
   }
 
-  NullableDatum finish(GroupId group, int64 id, std::span<const engine::Column> direct,
-                       engine::Row row, engine::Arena& arena) override {
-    if (direct[0].is_null(row)) return pg::kNull;
-    scratch_.reset();
-    return pg::call_in(scratch_.get(), [&] {
-      const Datum argument = direct[0].values[row];
-      if (!takes_array_) checked_fraction(argument);
-      if (groups_[group].inputs == 0) return pg::kNull;
-      const Datum value = takes_array_
-                              ? at_fractions(groups_[group], id, DatumGetArrayTypeP(argument))
-                              : at_fraction(groups_[group], id, 0, DatumGetFloat8(argument));
-      return pg::datum(pg::import_value(result_, value, arena));
+  void forget(GroupId group, int64 id) override {
+    counts_.forget(id);
+    groups_[group] = {0, std::pmr::vector<Bookmark>(memory_)};
+  }
+
+  engine::Column finish(std::span<const GroupId> groups, std::span<const int64> ids,
+                        std::span<const engine::Column> direct, engine::Arena& arena) override {
+    return finish_each(groups.size(), arena, [&](engine::Row row) {
+      if (direct[0].is_null(row)) return pg::kNull;
+      scratch_.reset();
+      return pg::call_in(scratch_.get(), [&] {
+        return value_of(groups_[groups[row]], ids[groups[row]], direct[0].values[row], arena);
+      });
     });
   }
 
@@ -115,11 +117,24 @@ class Percentile final : public CountingAggregate {
 
   // All that follows raises and throws.
 
-  void counted(GroupId group, Word value, int64 /*count*/) override {
-    ++groups_[group].inputs;
-    for (Bookmark& bookmark : groups_[group].bookmarks) {
-      if (is_less(value, bookmark.value.get(type_))) ++bookmark.less;
+  void counted(const TableInput& input, ValueCounts::Added /*added*/) override {
+    for (const engine::Row row : input.rows) {
+      const engine::Weight weight = input.weights == nullptr ? 1 : input.weights[row];
+      Group& group = groups_[input.groups[row]];
+      group.inputs += weight;
+      for (Bookmark& bookmark : group.bookmarks) {
+        if (is_less(input.inputs[0].values[row], bookmark.value.get(type_)))
+          bookmark.less += weight;
+      }
     }
+  }
+
+  NullableDatum value_of(Group& group, int64 id, Datum argument, engine::Arena& arena) {
+    if (!takes_array_) checked_fraction(argument);
+    if (group.inputs == 0) return pg::kNull;
+    const Datum value = takes_array_ ? at_fractions(group, id, DatumGetArrayTypeP(argument))
+                                     : at_fraction(group, id, 0, DatumGetFloat8(argument));
+    return pg::datum(pg::import_value(result_, value, arena));
   }
 
   Datum at_fractions(Group& group, int64 id, ArrayType* fractions) {
@@ -168,7 +183,7 @@ class Percentile final : public CountingAggregate {
   // The place of the input that has this rank, from 0, in ascending order.
   [[nodiscard]] Place walk(int64 id, Place place, int64 rank) const {
     const bool forward = rank >= place.less;
-    Relation table = table_open(table_.oid(), AccessShareLock);
+    Relation table = table_open(counts_.oid(), AccessShareLock);
     Relation index = index_open(index_, AccessShareLock);
     const StrategyNumber side = forward ? BTGreaterEqualStrategyNumber : BTLessStrategyNumber;
     const Oid test = get_opfamily_member(index->rd_opfamily[1], index->rd_opcintype[1],
@@ -186,9 +201,8 @@ class Percentile final : public CountingAggregate {
         throw engine::CorruptData("a percentile's values are missing");
       }
       slot_getallattrs(row);
-      const int state = layout_.state_column;
-      const int64 count =
-          count_in(row->tts_isnull[state] ? "" : pg::bytes_of(row->tts_values[state]));
+      const int64 count = ValueCounts::count_in(
+          row->tts_isnull[state_column_] ? "" : pg::bytes_of(row->tts_values[state_column_]));
       if (!forward) place.less -= count;
       if (rank >= place.less && rank < place.less + count) break;
       if (forward) place.less += count;
@@ -202,6 +216,7 @@ class Percentile final : public CountingAggregate {
     return place;
   }
 
+  int state_column_;
   bool continuous_ = false;
   bool takes_array_ = false;
   Oid element_ = InvalidOid;
@@ -213,11 +228,8 @@ class Percentile final : public CountingAggregate {
 
 }  // namespace
 
-std::unique_ptr<TableAggregate> make_percentile(const plan::AggregateCall& call,
-                                                const plan::TableLayout& layout,
-                                                const Context& context,
-                                                std::pmr::memory_resource* memory) {
-  return std::make_unique<Percentile>(call, layout, context, memory);
+std::unique_ptr<TableAggregate> make_percentile(const TableCall& call) {
+  return std::make_unique<Percentile>(call);
 }
 
 }  // namespace weir::runtime

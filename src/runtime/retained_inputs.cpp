@@ -7,6 +7,7 @@
 #include "catalog/schema.h"
 #include "pg/nodes.h"
 #include "pg/row_codec.h"
+#include "runtime/table_writer.h"
 #include "stream/numbers.h"
 
 extern "C" {
@@ -21,42 +22,50 @@ namespace {
 enum Column { kGroup = 1, kAggregate, kPart, kBatch };
 constexpr std::size_t kBatchBytes = std::size_t{1} << 20U;
 
+// Raises.
+ScanKeyData is_equal(Column column, int64 value) {
+  return pg::index_key(column, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(value));
+}
+
 }  // namespace
 
-RetainedInputs::RetainedInputs(const plan::AggregateCall& call, int number,
-                               const engine::Expressions& arguments, Context& context,
-                               std::pmr::memory_resource* memory)
-    : number_(number),
-      arguments_(arguments),
-      memory_(memory),
-      replay_(call.aggref, context.workspace),
-      unwritten_groups_(memory) {
+RetainedInputs::RetainedInputs(const TableCall& call)
+    : number_(call.number),
+      arguments_(call.arguments),
+      memory_(call.memory),
+      replay_(call.call.aggref, call.context.workspace),
+      unwritten_groups_(call.memory),
+      forgotten_(call.memory) {
+  const char* storage = call.context.storage;
   pg::call([&] {
-    table_ = catalog::internal_relation(catalog::storage_relation_name(context.storage, "inputs"));
-    index_ =
-        catalog::internal_relation(catalog::storage_relation_name(context.storage, "inputs$key"));
-    for (const Expr* input : pg::each<Expr>(call.inputs))
+    table_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs"));
+    index_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs$key"));
+    for (const Expr* input : pg::each<Expr>(call.call.inputs))
       types_.push_back(pg::value_type_of(input));
   });
 }
 
-void RetainedInputs::add(std::span<const engine::Column> inputs, engine::Selection rows,
-                         const engine::GroupId* /*groups*/, const engine::Column& ids,
-                         engine::Arena& /*arena*/) {
+void RetainedInputs::add(const TableInput& input, engine::Arena& /*arena*/) {
+  if (input.weights != nullptr) throw std::logic_error("this aggregate takes no weighted rows");
   if (!unwritten_) {
     std::vector<engine::Layout> layouts;
     std::ranges::transform(types_, std::back_inserter(layouts), &pg::ValueType::layout);
     unwritten_.emplace(layouts, memory_);
   }
-  unwritten_->append(inputs, rows);
-  for (const engine::Row row : rows)
-    unwritten_groups_.push_back(static_cast<int64>(ids.values[row]));
+  unwritten_->append(input.inputs, input.rows);
+  for (const engine::Row row : input.rows)
+    unwritten_groups_.push_back(static_cast<int64>(input.group_ids.values[row]));
 }
 
 void RetainedInputs::flush(engine::Arena& arena) {
   std::vector<engine::RowStore::Index> order(unwritten_groups_.size());
   std::iota(order.begin(), order.end(), 0);
   const auto group_of = [&](engine::RowStore::Index index) { return unwritten_groups_[index]; };
+  std::ranges::sort(forgotten_);
+  std::erase_if(order, [&](engine::RowStore::Index index) {
+    return std::ranges::binary_search(forgotten_, group_of(index));
+  });
+  forgotten_.clear();
   std::ranges::stable_sort(order, {}, group_of);
   for (auto first = order.begin(); first != order.end();) {
     const int64 group = group_of(*first);
@@ -100,17 +109,29 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
   });
 }
 
-NullableDatum RetainedInputs::finish(engine::GroupId /*group*/, int64 group_id,
-                                     std::span<const engine::Column> direct, engine::Row row,
-                                     engine::Arena& arena) {
-  replay_.begin();
+void RetainedInputs::forget(engine::GroupId /*group*/, int64 id) {
+  forgotten_.push_back(id);
+  pg::call([&] {
+    erase_rows(table_, index_, {is_equal(kGroup, id), is_equal(kAggregate, number_)});
+  });
+}
+
+engine::Column RetainedInputs::finish(std::span<const engine::GroupId> groups,
+                                      std::span<const int64> ids,
+                                      std::span<const engine::Column> direct,
+                                      engine::Arena& arena) {
+  return finish_each(groups.size(), arena, [&](engine::Row row) {
+    replay_.begin();
+    replay_group(ids[groups[row]], arena);
+    return replay_.finish(direct, row, arena);
+  });
+}
+
+void RetainedInputs::replay_group(int64 group_id, engine::Arena& arena) {
   const pg::OwnedContext scratch("pg_weir inputs");
   pg::call_in(scratch.get(), [&] {
-    pg::OrderedScan scan(
-        table_, index_,
-        {pg::index_key(kGroup, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(group_id)),
-         pg::index_key(kAggregate, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(number_))},
-        SnapshotSelf);
+    pg::OrderedScan scan(table_, index_,
+                         {is_equal(kGroup, group_id), is_equal(kAggregate, number_)}, SnapshotSelf);
     pg::scan_in_order(scan, [&](pg::RowView part) {
       const Datum stored = part.at(kBatch).value;
       bytea* batch = DatumGetByteaPP(stored);
@@ -119,7 +140,6 @@ NullableDatum RetainedInputs::finish(engine::GroupId /*group*/, int64 group_id,
       return true;
     });
   });
-  return replay_.finish(direct, row, arena);
 }
 
 void RetainedInputs::replay(std::string_view stored, engine::Arena& arena) {

@@ -16,25 +16,23 @@ namespace weir::runtime {
 
 class RetainedInputs final : public TableAggregate {
  public:
-  // `arguments` are the call's, compiled.
-  RetainedInputs(const plan::AggregateCall& call, int number, const engine::Expressions& arguments,
-                 Context& context, std::pmr::memory_resource* memory);
+  explicit RetainedInputs(const TableCall& call);
 
   void check(std::span<const engine::Column> arguments, engine::Selection rows,
              engine::Arena& arena) override {
     replay_.check(arguments, rows, arena);
   }
 
-  void add(std::span<const engine::Column> inputs, engine::Selection rows,
-           const engine::GroupId* groups, const engine::Column& ids, engine::Arena& arena) override;
+  void add(const TableInput& input, engine::Arena& arena) override;
   void flush(engine::Arena& arena) override;
-  NullableDatum finish(engine::GroupId group, int64 group_id,
-                       std::span<const engine::Column> direct, engine::Row row,
-                       engine::Arena& arena) override;
+  void forget(engine::GroupId group, int64 id) override;
+  engine::Column finish(std::span<const engine::GroupId> groups, std::span<const int64> ids,
+                        std::span<const engine::Column> direct, engine::Arena& arena) override;
 
  private:
   void write(int64 group_id, std::span<const engine::RowStore::Index> indexes,
              engine::Arena& arena);
+  void replay_group(int64 group_id, engine::Arena& arena);
   void replay(std::string_view stored, engine::Arena& arena);
 
   int64 number_;
@@ -47,6 +45,7 @@ class RetainedInputs final : public TableAggregate {
 
   std::optional<engine::RowStore> unwritten_;
   std::pmr::vector<int64> unwritten_groups_;
+  std::pmr::vector<int64> forgotten_;  // since the last flush()
 };
 
 }  // namespace weir::runtime

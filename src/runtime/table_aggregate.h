@@ -1,5 +1,5 @@
-// An aggregate whose state grows with its input, and so lies in a table of its own, under the IDs
-// of the groups. The result row holds only what save() writes.
+// An aggregate whose state grows with its input, and so lies in a table of its own. The group's row
+// holds only what save() writes.
 #pragma once
 
 #include <memory_resource>
@@ -9,11 +9,21 @@
 
 namespace weir::runtime {
 
+// Some rows' values of plan::AggregateCall::inputs. The arrays are by row.
+struct TableInput {
+  std::span<const engine::Column> inputs;
+  engine::Selection rows;
+  const engine::GroupId* groups = nullptr;
+  engine::Column group_ids = {};            // as stored
+  const engine::Weight* weights = nullptr;  // absent if every row has weight +1
+  const engine::Word* row_ids = nullptr;    // absent if the rows have none
+};
+
 class TableAggregate {
  public:
   virtual ~TableAggregate() = default;
 
-  // These three are as in engine::Aggregate.
+  // These three are as in engine::Aggregate. save() comes after flush().
   virtual void grow(std::size_t /*groups*/) {}
   virtual void save(engine::GroupId /*group*/, engine::ByteWriter& /*out*/) {}
   virtual void load(engine::GroupId /*group*/, engine::ByteReader& /*in*/) {}
@@ -22,29 +32,47 @@ class TableAggregate {
   virtual void check(std::span<const engine::Column> /*arguments*/, engine::Selection /*rows*/,
                      engine::Arena& /*arena*/) {}
 
-  // `groups` and `ids` are by row.
-  virtual void add(std::span<const engine::Column> inputs, engine::Selection rows,
-                   const engine::GroupId* groups, const engine::Column& ids,
-                   engine::Arena& arena) = 0;
-
+  virtual void add(const TableInput& input, engine::Arena& arena) = 0;
   virtual void flush(engine::Arena& arena) = 0;
 
-  // After flush(). `direct` holds the direct arguments at `row`. The result is in the arena.
-  virtual NullableDatum finish(engine::GroupId group, int64 id,
-                               std::span<const engine::Column> direct, engine::Row row,
-                               engine::Arena& arena) = 0;
+  // Deletes a group's rows, written or not, and makes it one that has seen none. Its ID is not used
+  // again.
+  virtual void forget(engine::GroupId group, int64 id) = 0;
+
+  // After flush(). Row i of the result, which is in the arena, belongs to groups[i], and so does
+  // row i of the direct arguments. `ids` is by group. If it throws, the states are unchanged.
+  virtual engine::Column finish(std::span<const engine::GroupId> groups, std::span<const int64> ids,
+                                std::span<const engine::Column> direct, engine::Arena& arena) = 0;
 
   // See KeyedTable::has_moved().
   [[nodiscard]] virtual bool has_moved() const { return false; }
 };
 
-// For pg::AggregateMethod::kCounts.
-std::unique_ptr<TableAggregate> make_mode(const plan::AggregateCall& call,
-                                          const plan::TableLayout& layout, const Context& context,
-                                          std::pmr::memory_resource* memory);
-std::unique_ptr<TableAggregate> make_percentile(const plan::AggregateCall& call,
-                                                const plan::TableLayout& layout,
-                                                const Context& context,
-                                                std::pmr::memory_resource* memory);
+// What a TableAggregate is made from. All that it refers to outlives the aggregate.
+struct TableCall {
+  const plan::Grouping& grouping;
+  const plan::AggregateCall& call;
+  int number;                            // of the call in its grouping
+  const engine::Expressions& arguments;  // the call's, compiled
+  const plan::TableLayout* counts;       // for pg::AggregateMethod::kCounts
+  Context& context;
+  std::pmr::memory_resource* memory;
+};
+
+// For kReplay, kCounts and kTree.
+std::unique_ptr<TableAggregate> make_table_aggregate(const TableCall& call);
+
+// The column whose row i is value(i), a NullableDatum.
+template <typename Value>
+engine::Column finish_each(std::size_t count, engine::Arena& arena, Value value) {
+  auto* values = arena.allocate<engine::Word>(count);
+  auto* nulls = arena.allocate<std::uint8_t>(count);
+  for (engine::Row row = 0; row < count; ++row) {
+    const NullableDatum result = value(row);
+    values[row] = result.value;
+    nulls[row] = result.isnull ? 1 : 0;
+  }
+  return {values, nulls};
+}
 
 }  // namespace weir::runtime

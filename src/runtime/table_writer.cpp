@@ -121,4 +121,31 @@ void write_rows(Oid table, std::span<const engine::Column> columns, engine::Sele
   });
 }
 
+void erase_rows(Oid table, std::span<const ItemPointerData> places) {
+  pg::call([&] {
+    Relation relation = table_open(table, RowExclusiveLock);
+    for (ItemPointerData place : places) {
+      CHECK_FOR_INTERRUPTS();
+      simple_table_tuple_delete(relation, &place, SnapshotSelf);
+    }
+    table_close(relation, NoLock);
+    CommandCounterIncrement();
+  });
+}
+
+std::size_t erase_rows(Oid table, Oid index, std::initializer_list<ScanKeyData> keys) {
+  return pg::call([&] {
+    Relation relation = table_open(table, RowExclusiveLock);
+    std::size_t count = 0;
+    pg::scan_in_order({table, index, keys, SnapshotSelf}, [&](pg::RowView row) {
+      simple_table_tuple_delete(relation, &row.tuple->t_self, SnapshotSelf);
+      ++count;
+      return true;
+    });
+    table_close(relation, NoLock);
+    CommandCounterIncrement();
+    return count;
+  });
+}
+
 }  // namespace weir::runtime

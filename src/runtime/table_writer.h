@@ -7,6 +7,7 @@
 #include "plan/layout.h"
 
 extern "C" {
+#include "access/skey.h"
 #include "storage/itemptr.h"
 }
 
@@ -19,5 +20,10 @@ Oid find_table(const char* storage, const plan::TableLayout& layout);
 // replaces the row that is there, and each is set to where its row now is.
 void write_rows(Oid table, std::span<const engine::Column> columns, engine::Selection rows,
                 ItemPointerData* places);
+
+void erase_rows(Oid table, std::span<const ItemPointerData> places);
+
+// Deletes the rows that a btree of the table finds for these keys, and returns their number.
+std::size_t erase_rows(Oid table, Oid index, std::initializer_list<ScanKeyData> keys);
 
 }  // namespace weir::runtime

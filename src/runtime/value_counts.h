@@ -1,59 +1,68 @@
-// How often each group has seen each value: a table, with a write-back cache. It is the state of
-// the ordered-set aggregates that need not read their inputs again.
+// How often each group has each value: a table (plan::GroupLayout::values), with a write-back
+// cache. A value whose count falls to zero loses its row. A table without a state column holds only
+// that a value has come.
 #pragma once
+
+#include <functional>
+#include <memory>
 
 #include "runtime/keyed_table.h"
 #include "runtime/table_aggregate.h"
 
 namespace weir::runtime {
 
-// A copy of a value, or nothing.
-class HeldValue {
+class ValueCounts {
  public:
-  explicit HeldValue(std::pmr::memory_resource* memory) : words_(memory) {}
+  ValueCounts(const plan::TableLayout& layout, const Context& context,
+              std::pmr::memory_resource* memory);
 
-  [[nodiscard]] bool empty() const { return words_.empty(); }
-  [[nodiscard]] engine::Word get(const pg::ValueType& type) const {
-    return type.by_value ? words_[0] : engine::to_word(words_.data());
+  struct Count {
+    int64 now = 0;
+    int64 written = 0;
+  };
+
+  struct Added {
+    const engine::GroupId* numbers;  // of the rows' values, by row; good until the next flush()
+    const int64* counts;             // as each row left its value's, by row
+  };
+
+  // Throws CorruptData if a value leaves that is not there.
+  Added add(const TableInput& input, engine::Arena& arena);
+
+  // Row i of the result is the group's ID and the value of numbers[i], as they are stored.
+  std::span<engine::Column> keys_of(std::span<const engine::GroupId> numbers,
+                                    engine::Arena& arena) const {
+    return table_->keys_of(numbers, arena);
   }
-  void set(const pg::ValueType& type, engine::Word value);
+  [[nodiscard]] Count count(engine::GroupId number) const { return counts_[number]; }
 
-  void save(const pg::ValueType& type, engine::ByteWriter& out) const;
-  void load(const pg::ValueType& type, engine::ByteReader& in);
+  // Is told of the counts that are about to be written: those of numbers[row], for each of `rows`.
+  using Observer =
+      std::function<void(std::span<const engine::GroupId> numbers,
+                         std::span<const engine::Column> keys, engine::Selection rows)>;
+  void flush(engine::Arena& arena, const Observer& observer = {});
 
- private:
-  std::pmr::vector<engine::Word> words_;
-};
+  // See TableAggregate::forget().
+  void forget(int64 group_id);
 
-class CountingAggregate : public TableAggregate {
- public:
-  void add(std::span<const engine::Column> inputs, engine::Selection rows,
-           const engine::GroupId* groups, const engine::Column& ids, engine::Arena& arena) final;
-  void flush(engine::Arena& arena) final;
-  [[nodiscard]] bool has_moved() const final { return table_.has_moved(); }
+  [[nodiscard]] bool has_moved() const { return table_->has_moved(); }
+  [[nodiscard]] Oid oid() const { return table_->oid(); }
 
- protected:
-  CountingAggregate(const plan::AggregateCall& call, const plan::TableLayout& layout,
-                    const Context& context, std::pmr::memory_resource* memory);
-
-  // A value that is not null has arrived, for the `count`th time. Raises and throws.
-  virtual void counted(engine::GroupId group, engine::Word value, int64 count) = 0;
-
-  // In the type's own order. Raises.
-  [[nodiscard]] bool is_less(engine::Word left, engine::Word right) const;
-
+  // The count in a row's state column.
   static int64 count_in(std::string_view state);
 
-  const plan::TableLayout& layout_;
-  const pg::ValueType type_;
-  bool descending_ = false;
-  std::pmr::memory_resource* memory_;
-  KeyedTable table_;
-
  private:
-  FmgrInfo* compare_ = nullptr;
-  std::pmr::vector<int64> counts_;
+  void write(std::span<const engine::GroupId> numbers, const Observer& observer,
+             engine::Arena& arena);
+
+  const plan::TableLayout& layout_;
+  const Context& context_;
+  std::pmr::memory_resource* memory_;
+  std::unique_ptr<KeyedTable> table_;
+  std::pmr::vector<Count> counts_;
   ChangedGroups changed_;
+  std::pmr::vector<int64> forgotten_;  // since the last flush()
+  std::size_t live_ = 0;               // about how many of the cached values have a row
 };
 
 }  // namespace weir::runtime

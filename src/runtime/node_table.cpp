@@ -1,0 +1,94 @@
+#include "runtime/node_table.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "catalog/schema.h"
+#include "engine/value_bytes.h"
+#include "pg/rows.h"
+#include "runtime/table_writer.h"
+#include "stream/numbers.h"
+
+extern "C" {
+#include "utils/fmgroids.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+enum Column { kId = 1, kNode };
+
+using Place = engine::NodeStore::Place;
+
+// No valid pointer is all zeros, and kNoPlace gives an invalid one.
+Place to_place(const ItemPointerData& pointer) {
+  Place place = 0;
+  std::memcpy(&place, &pointer, sizeof pointer);
+  return place;
+}
+
+ItemPointerData to_pointer(Place place) {
+  ItemPointerData pointer;
+  std::memcpy(&pointer, &place, sizeof pointer);
+  return pointer;
+}
+
+}  // namespace
+
+NodeTable::NodeTable(const char* storage, Snapshot snapshot) : snapshot_(snapshot) {
+  pg::call([&] {
+    table_ = catalog::internal_relation(catalog::storage_relation_name(storage, "nodes"));
+    index_ = catalog::internal_relation(catalog::storage_relation_name(storage, "nodes$key"));
+  });
+}
+
+Place NodeTable::read(std::int64_t id, std::string& bytes) {
+  return pg::call([&] {
+    CHECK_FOR_INTERRUPTS();
+    pg::OrderedScan scan(table_, index_,
+                         {pg::index_key(kId, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id))},
+                         snapshot_);
+    const pg::RowView row = scan.next();
+    const NullableDatum stored = row.tuple == nullptr ? pg::kNull : row.at(kNode);
+    if (stored.isnull) throw engine::CorruptData("a tree's node is missing");
+    bytea* node = DatumGetByteaPP(stored.value);
+    bytes = pg::bytes_of(PointerGetDatum(node));
+    if (PointerGetDatum(node) != stored.value) pfree(node);
+    const Place place = to_place(row.tuple->t_self);
+    scan.end();
+    return place;
+  });
+}
+
+std::int64_t NodeTable::new_id() { return pg::call(stream::next_id); }
+
+void NodeTable::write(std::span<const Node> nodes) {
+  engine::Arena arena;
+  while (!nodes.empty()) {
+    const engine::Selection rows =
+        engine::all_rows(std::min<std::size_t>(nodes.size(), engine::kBatchRows));
+    auto* ids = arena.allocate<engine::Word>(rows.size());
+    auto* values = arena.allocate<engine::Word>(rows.size());
+    auto* pointers = arena.allocate<ItemPointerData>(rows.size());
+    for (const engine::Row row : rows) {
+      if (nodes[row].bytes.size() > engine::kMaxPayloadBytes)
+        throw std::length_error("an aggregate's inputs from one event exceed 1 GB");
+      ids[row] = nodes[row].id;
+      values[row] =
+          engine::value_from_bytes({engine::Layout::Kind::kVarlena}, nodes[row].bytes, arena);
+      pointers[row] = to_pointer(nodes[row].place);
+    }
+    write_rows(table_, std::array{engine::Column{ids}, engine::Column{values}}, rows, pointers);
+    nodes = nodes.subspan(rows.size());
+    arena.reset();
+  }
+}
+
+void NodeTable::erase(std::span<const Place> places) {
+  std::vector<ItemPointerData> pointers(places.size());
+  std::ranges::transform(places, pointers.begin(), to_pointer);
+  erase_rows(table_, pointers);
+}
+
+}  // namespace weir::runtime
