@@ -1,7 +1,6 @@
 #include "runtime/aggregate_tree.h"
 
 #include "engine/state_trees.h"
-#include "engine/value_bytes.h"
 #include "runtime/faults.h"
 #include "runtime/node_table.h"
 #include "runtime/tree_parts.h"
@@ -148,6 +147,13 @@ class MergingTree final : private engine::NodeFolder, public AggregateTree {
         return NullableDatum{pg::import_value(result_, values.values[run], arena), false};
       });
     });
+  }
+
+  Column partial_states(std::span<const GroupId> groups, engine::Arena& arena) override {
+    const engine::Selection runs = engine::all_rows(groups.size());
+    Fold fold(call_, format_, runs.size(), arena);
+    for (const Row run : runs) cover(groups[run], fold, run);
+    return engine::save_states(fold.result(), runs, arena);
   }
 
  private:

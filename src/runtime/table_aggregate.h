@@ -44,6 +44,12 @@ class TableAggregate {
   virtual engine::Column finish(std::span<const engine::GroupId> groups, std::span<const int64> ids,
                                 std::span<const engine::Column> direct, engine::Arena& arena) = 0;
 
+  // After flush(), for a call that can merge: as engine::save_states().
+  virtual engine::Column partial_states(std::span<const engine::GroupId> /*groups*/,
+                                        engine::Arena& /*arena*/) {
+    throw std::logic_error("this aggregate has no partial state");
+  }
+
   // See KeyedTable::has_moved().
   [[nodiscard]] virtual bool has_moved() const { return false; }
 };
