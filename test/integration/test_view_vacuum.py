@@ -1,0 +1,77 @@
+"""The worker vacuums what its steps leave dead, without waiting for anybody."""
+
+from collections.abc import Callable
+
+import pytest
+
+from harness.cluster import Cluster
+from harness.database import Database
+
+GROUPS = 3000
+
+
+@pytest.fixture
+def db(make_cluster: Callable[..., Cluster]) -> Database:
+    database = Database.create(make_cluster({"autovacuum": "off"}), "test")
+    database.execute("CREATE STREAM s (k int, pad text)")
+    database.execute("CREATE CONTINUOUS VIEW v AS SELECT k, count(*), max(pad) FROM s GROUP BY k")
+    return database
+
+
+def touch_all(db: Database, times: int) -> None:
+    for _ in range(times):
+        db.execute(f"INSERT INTO s SELECT generate_series(1, {GROUPS})")
+        db.sync("20 s")
+
+
+def size(db: Database) -> int:
+    return int(db.value("SELECT state_bytes FROM weir.queries"))
+
+
+def vacuums(db: Database) -> int:
+    """Stopping the worker makes it report."""
+    db.execute("SELECT pg_terminate_backend(pid, 10000) FROM weir.workers")
+    return int(db.value("SELECT pg_stat_get_vacuum_count('weir_data.v'::regclass)"))
+
+
+def test_rows_that_move_do_not_bloat_the_table(db: Database) -> None:
+    db.execute("CREATE INDEX ON v (count)")
+    touch_all(db, 10)
+    early = size(db)
+    touch_all(db, 60)
+    assert size(db) < 1.5 * early
+    assert db.rows("SELECT count, count(*) FROM v GROUP BY 1") == [(70, GROUPS)]
+
+
+def test_replaced_values_do_not_bloat_the_toast_table(db: Database) -> None:
+    db.execute("""CREATE TABLE noise AS
+                  SELECT string_agg(md5(n::text), '') FROM generate_series(1, 10000) n""")
+    sizes = []
+    for number in range(100, 160):
+        db.execute(f"INSERT INTO s SELECT k, '{number}' || string_agg"
+                   " FROM noise, generate_series(1, 3) k")
+        db.sync()
+        sizes.append(size(db))
+    assert sizes[-1] < 1.5 * sizes[10]
+
+
+def test_rows_that_stay_on_their_page_need_no_vacuum(db: Database) -> None:
+    touch_all(db, 10)
+    assert vacuums(db) == 0
+
+
+def test_a_cursor_delays_the_vacuum_but_not_the_view(db: Database) -> None:
+    db.execute("CREATE INDEX ON v (count)")
+    touch_all(db, 1)
+    # The vacuum falls due behind one snapshot, and then meets a page that an index-only scan pins.
+    older, reader = db.connect(autocommit=False), db.connect(autocommit=False)
+    older.execute("DECLARE c CURSOR FOR SELECT * FROM pg_class")
+    touch_all(db, 2)
+    reader.execute("SET enable_seqscan = off; SET enable_sort = off;"
+                   "DECLARE c CURSOR FOR SELECT count FROM weir_data.v ORDER BY 1; FETCH c")
+    older.rollback()
+    touch_all(db, 5)
+    assert vacuums(db) == 0
+    reader.rollback()
+    touch_all(db, 2)
+    assert vacuums(db) > 0
