@@ -1,11 +1,16 @@
 #include "engine/state_trees.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engine/hashing.h"
 
 namespace weir::engine {
 namespace {
+
+// A change in memory is three numbers, which are its key, its weight plus 1 (so that -1 is short)
+// and its length; and then its bytes, of which so many are appended in the same call.
+constexpr std::size_t kShortEntry = 32;
 
 // Rows mostly come, and leave, in the order of their keys.
 void sort_by_key(std::vector<TreeItem>& changes) {
@@ -21,7 +26,8 @@ class ChangeSorter {
     arrivals_.clear();
     departures_.clear();
     for (ByteReader in(copy_bytes(changes, arena)); in.remaining() > 0;) {
-      const TreeItem change{in.signed_varint(), in.signed_varint(), in.sized()};
+      const TreeItem change{static_cast<std::int64_t>(in.varint()),
+                            static_cast<Weight>(in.varint() - 1), in.sized()};
       (change.count > 0 ? arrivals_ : departures_).push_back(change);
     }
     sort_by_key(arrivals_);
@@ -48,12 +54,11 @@ void StateTrees::grow(std::size_t groups) {
 void StateTrees::change(GroupId group, std::int64_t key, std::string_view bytes, Weight weight) {
   if (weight == 0) return;
   if (!has_changes(group)) changed_.push_back(group);
-  buffer_.clear();
-  ByteWriter out(buffer_);
-  out.signed_varint(key);
-  out.signed_varint(weight);
-  out.varint(bytes.size());
-  trees_[group].append(buffer_).append(bytes);
+  std::array<char, 3 * kLongestVarint + kShortEntry> change;
+  char* end = put_varint(put_varint(put_varint(change.data(), key), weight + 1), bytes.size());
+  const std::size_t copied = bytes.copy(end, kShortEntry);
+  trees_[group].append(change.data(), end + copied - change.data());
+  if (copied < bytes.size()) trees_[group].append(bytes.substr(copied));
 }
 
 // Short keys take less room, and entries that share one are told apart by their bytes.
@@ -66,7 +71,7 @@ void StateTrees::flush(Arena& arena) {
   TreeUpdate update(options_, store_, folder_);
   ChangeSorter sorter;
   // One that was cleared and then changed again is there twice.
-  std::ranges::sort(changed_);
+  if (!std::ranges::is_sorted(changed_)) std::ranges::sort(changed_);
   changed_.erase(std::ranges::unique(changed_).begin(), changed_.end());
   for (const GroupId group : changed_) {
     if (!has_changes(group)) continue;

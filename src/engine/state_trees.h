@@ -63,7 +63,6 @@ class StateTrees {
   std::pmr::vector<std::uint32_t> root_sizes_;
 
   std::pmr::vector<GroupId> changed_;
-  std::string buffer_;
 };
 
 }  // namespace weir::engine

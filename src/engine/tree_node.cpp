@@ -7,20 +7,23 @@ constexpr std::uint8_t kNodeVersion = 1;
 
 }  // namespace
 
-void write_node(int level, std::span<const TreeItem> items, std::string& out) {
-  if (items.empty()) return;
-  ByteWriter writer(out);
-  writer.varint(kNodeVersion);
-  writer.varint(level);
-  writer.varint(items.size());
+std::string_view write_node(int level, std::span<const TreeItem> items, Arena& arena) {
+  if (items.empty()) return {};
+  std::size_t room = 2 + kLongestVarint;
+  for (const TreeItem& item : items) room += 4 * kLongestVarint + item.bytes.size();
+  char* const begin = arena.allocate<char>(room);
+  begin[0] = kNodeVersion;
+  begin[1] = static_cast<char>(level);
+  char* out = put_varint(begin + 2, items.size());
   std::uint64_t previous = 0;
   for (const TreeItem& item : items) {
-    writer.varint(static_cast<std::uint64_t>(item.key) - previous);
+    out = put_varint(out, static_cast<std::uint64_t>(item.key) - previous);
     previous = static_cast<std::uint64_t>(item.key);
-    writer.varint(item.count);
-    writer.sized(item.bytes);
-    if (level > 0) writer.varint(item.child);
+    out = put_varint(put_varint(out, item.count), item.bytes.size());
+    out += item.bytes.copy(out, item.bytes.size());
+    if (level > 0) out = put_varint(out, item.child);
   }
+  return {begin, out};
 }
 
 NodeReader::NodeReader(std::string_view node, int level) : in_(node) {

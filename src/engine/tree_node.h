@@ -28,7 +28,15 @@ inline std::string_view copy_bytes(std::string_view bytes, Arena& arena) {
   return {place, bytes.copy(place, bytes.size())};
 }
 
-void write_node(int level, std::span<const TreeItem> items, std::string& out);
+// As ByteWriter::varint(), where there is known to be room. Returns the end.
+inline constexpr std::size_t kLongestVarint = 10;
+inline char* put_varint(char* out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7U) *out++ = static_cast<char>(value | 0x80U);
+  *out = static_cast<char>(value);
+  return out + 1;
+}
+
+std::string_view write_node(int level, std::span<const TreeItem> items, Arena& arena);
 
 // The items point into the node's bytes.
 class NodeReader {

@@ -149,9 +149,7 @@ void TreeUpdate::run_level(int level) {
     for (const Items piece : std::span(pieces).subspan(first)) {
       NodeStore::Node& node = nodes.emplace_back(std::exchange(visit.stored, {}));
       if (node.place == NodeStore::kNoPlace) node.id = store_.new_id();
-      buffer_.clear();
-      write_node(level, piece, buffer_);
-      node.bytes = copy_bytes(buffer_, arena_);
+      node.bytes = write_node(level, piece, arena_);
       *in_parent = {piece[0].key, std::ssize(piece), {}, node.id};
       references.push_back(in_parent++);
     }
@@ -212,9 +210,7 @@ void TreeUpdate::set_root(std::pmr::string& root, int level, Items items) {
     items = below;
     --level;
   }
-  buffer_.clear();
-  write_node(level, items, buffer_);
-  root.assign(buffer_);
+  root.assign(write_node(level, items, arena_));
   if (root.capacity() > 2 * root.size()) root.shrink_to_fit();
 }
 

@@ -190,8 +190,9 @@ TEST(StateTrees, RefuseToRemoveWhatIsNotThere) {
 }
 
 TEST(StateTrees, RefuseADamagedNode) {
-  std::string node;
-  write_node(1, std::array{TreeItem{1, 2, "a", 5}, TreeItem{9, 2, "b", 6}}, node);
+  Arena arena;
+  const std::string node(
+      write_node(1, std::array{TreeItem{1, 2, "a", 5}, TreeItem{9, 2, "b", 6}}, arena));
   const auto read = [](std::string_view bytes, int level) {
     for (NodeReader reader(bytes, level); reader.remaining() > 0;) reader.next();
   };
