@@ -7,6 +7,7 @@
 #include "pg/text_form.h"
 
 extern "C" {
+#include "access/reloptions.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_foreign_table.h"
@@ -14,6 +15,7 @@ extern "C" {
 #include "foreign/foreign.h"
 #include "pgtime.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -113,6 +115,19 @@ StreamOptions stream_options(Oid stream) {
             errhint("Drop it, and create it with CREATE STREAM."));
   }
   return options;
+}
+
+StreamOptions latest_stream_options(Oid stream) {
+  Relation table = table_open(ForeignTableRelationId, AccessShareLock);
+  ScanKeyData key = pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream));
+  SysScanDesc scan = systable_beginscan(table, ForeignTableRelidIndexId, true, nullptr, 1, &key);
+  const pg::RowView row{table, systable_getnext(scan)};
+  const List* options = row.tuple == nullptr
+                            ? NIL
+                            : untransformRelOptions(row.at(Anum_pg_foreign_table_ftoptions).value);
+  systable_endscan(scan);
+  table_close(table, AccessShareLock);
+  return options == NIL ? stream_options(stream) : read_stream_options(options);
 }
 
 pg::Array<StreamColumn> stream_columns(Relation stream, const StreamOptions& options) {

@@ -52,6 +52,10 @@ bool is_stream_server(const char* server);
 List* all_streams();
 
 StreamOptions stream_options(Oid stream);
+
+// Not from the server's cache, which learns of a commit only after the worker has been woken.
+StreamOptions latest_stream_options(Oid stream);
+
 pg::Array<StreamColumn> stream_columns(Relation stream, const StreamOptions& options);
 Segment stream_segment(const StreamOptions& options, int number);
 Segments stream_segments(const StreamOptions& options);

@@ -47,7 +47,7 @@ int64 greatest_in(Datum batch, int64 slot, const engine::TimeFold& fold) {
 }  // namespace
 
 Timekeeping Timekeeping::of(Oid stream) {
-  const catalog::StreamOptions options = catalog::stream_options(stream);
+  const catalog::StreamOptions options = catalog::latest_stream_options(stream);
   return {{options.time_slot, options.lateness, options.idle_timeout.value_or(engine::kNever),
            options.max_ahead.value_or(engine::kNever)},
           options.time_zone == nullptr ? nullptr : pg_tzset(options.time_zone)};
