@@ -55,8 +55,8 @@ List* relations_named(const char* storage) {
   };
   add("query");
   add(nullptr);
-  add("inputs");
-  for (const char* series : {"log", "values"}) {
+  for (const char* shared : {"inputs", "nodes", "queues"}) add(shared);
+  for (const char* series : {"log", "values", "groups", "partitions"}) {
     int number = 0;
     while (add(psprintf("%s%d", series, number))) ++number;
   }

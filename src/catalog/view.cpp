@@ -32,7 +32,7 @@ SortedOptions options_in(HeapTuple pg_class_row) {
 
 ViewOptions read_view_options(const List* options) {
   OptionReader reader(options, "continuous view");
-  reader.unsupported({"ttl", "ttl_column", "priority", "max_lag", "shed", "shed_by"});
+  reader.unsupported({"priority", "max_lag", "shed", "shed_by"});
   ViewOptions result;
   result.start_at_latest = reader.choice("start", {"earliest", "latest"}) == 1;
   result.every = reader.duration("every", std::nullopt, 1);
@@ -45,11 +45,9 @@ ViewOptions read_view_options(const List* options) {
             errmsg("invalid value for option \"notify\": \"%s\"", result.notify),
             errhint("A channel's name has 1 to %d bytes.", NAMEDATALEN - 1));
   }
-  if (reader.choice("emit", {"updates", "final"}) == 1) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("emit = 'final' needs a window, and windows are not supported yet"),
-            errhint("Leave the option out, and the view shows each group as it changes."));
-  }
+  result.emit_final = reader.choice("emit", {"updates", "final"}) == 1;
+  result.ttl = reader.duration("ttl", std::nullopt, 1);
+  result.ttl_column = reader.text("ttl_column");
   reader.internal("continuous");
   result.storage = reader.internal("storage");
   result.settings = reader.internal("settings");

@@ -100,9 +100,9 @@ Oid create_definition(Oid view, Query* query, const char* storage) {
 }
 
 // Returns the stream that it reads.
-Oid create_storage(Oid view, Query* query, const char* storage) {
+Oid create_storage(Oid view, Query* query, const char* storage, const catalog::ViewOptions& options) {
   const Oid definition = create_definition(view, query, storage);
-  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition));
+  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
   const plan::Layout* layout = plan::make_layout(*plan);
 
   // The SQL must be written under the search path that it will run under.
@@ -196,7 +196,7 @@ bool create_view(const Command& command) {
   Oid stream = InvalidOid;
   if (!restoring) {
     Query* query = analyze_select(statement->query, command.text);
-    stream = create_storage(view, query, storage);
+    stream = create_storage(view, query, storage, parsed);
     options.ours = catalog::with_option(options.ours, "storage", storage);
     options.ours = catalog::with_option(options.ours, "settings", catalog::capture_settings(query));
   }

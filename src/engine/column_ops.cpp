@@ -23,6 +23,20 @@ Column gather(const Column& column, std::span<const Row> rows, Arena& arena) {
           .dictionary = column.dictionary};
 }
 
+Batch repeat_rows(const Batch& batch, std::span<const Row> rows, Arena& arena) {
+  const auto count = static_cast<Row>(rows.size());
+  const std::span columns(arena.filled(batch.columns.size(), Column{}), batch.columns.size());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (batch.columns[i].values != nullptr) columns[i] = gather(batch.columns[i], rows, arena);
+  }
+  Weight* weights = nullptr;
+  if (batch.weights != nullptr) {
+    weights = arena.allocate<Weight>(count);
+    for (Row i = 0; i < count; ++i) weights[i] = batch.weights[rows[i]];
+  }
+  return {count, columns, all_rows(count), weights};
+}
+
 Column concatenate(std::span<const Column> parts, std::span<const Row> lengths, Arena& arena) {
   if (parts.size() == 1) return parts.front();
   const std::size_t rows = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});

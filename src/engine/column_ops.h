@@ -11,6 +11,9 @@ namespace weir::engine {
 // Row i of the result is rows[i], which may be in any order and repeat. Keeps any dictionary.
 Column gather(const Column& column, std::span<const Row> rows, Arena& arena);
 
+// The same for each column that the batch has, and for its weights.
+Batch repeat_rows(const Batch& batch, std::span<const Row> rows, Arena& arena);
+
 // The first lengths[i] rows of each parts[i], one after another.
 Column concatenate(std::span<const Column> parts, std::span<const Row> lengths, Arena& arena);
 

@@ -67,6 +67,10 @@ OrderedScan::OrderedScan(Oid table, Oid index, std::initializer_list<ScanKeyData
       index_(index_open(index, AccessShareLock)),
       scan_(begin_index_scan(table_, index_, snapshot, static_cast<int>(keys.size()))),
       slot_(table_slot_create(table_, nullptr)) {
+  restart(keys);
+}
+
+void OrderedScan::restart(std::initializer_list<ScanKeyData> keys) {
   index_rescan(scan_, const_cast<ScanKey>(keys.begin()), static_cast<int>(keys.size()), nullptr, 0);
 }
 

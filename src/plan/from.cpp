@@ -10,6 +10,7 @@
 #include "plan/level.h"
 #include "plan/lookup.h"
 #include "plan/sources.h"
+#include "plan/window.h"
 
 extern "C" {
 #include "nodes/makefuncs.h"
@@ -94,7 +95,7 @@ void Level::plan_from_list(const FromExpr* list) {
     const std::span<Node*> items = pg::each<Node>(rest);
     const auto linked = std::ranges::find_if(items, [&](Node* item) { return is_linked_to(item); });
     Node* next = in_order || linked == items.end() ? items.front() : *linked;
-    join_item(next, false, take_conditions(pg::relations_in(next)));
+        if (!join_window(next)) join_item(next, false, take_conditions(pg::relations_in(next)));
     rest = list_delete_ptr(rest, next);
   }
 }
@@ -110,6 +111,7 @@ void Level::plan_join(const JoinExpr* join) {
   if (!outer) await(join->quals);
   plan_from(on_left ? join->larg : join->rarg);
   Node* item = on_left ? join->rarg : join->larg;
+    if (!outer && join_window(item)) return;
   join_item(item, outer,
             outer ? conjuncts_of(pg::in_base_columns(query_, join->quals))
                   : take_conditions(pg::relations_in(item)));
@@ -125,11 +127,26 @@ void Level::plan_entry(Index index) {
   Query* subquery =
       from->rtekind == RTE_SUBQUERY ? from->subquery : catalog::query_of_view(from->relid);
   sources_[index].subquery = Level::plan(*plan_, subquery);
-  if (subquery->sortClause != NIL && plan_->grouping == nullptr) plan_->has_sorted_input = true;
+  if (subquery->sortClause != NIL) plan_->has_sorted_input = true;
+}
+
+// Returns false if the item is no window.
+bool Level::join_window(Node* item) {
+  if (!IsA(item, RangeTblRef)) return false;
+  const int index = pg::as<RangeTblRef>(item)->rtindex;
+  std::optional<WindowCall> call =
+      entry(index)->rtekind == RTE_FUNCTION ? window_call_in(entry(index)) : std::nullopt;
+  if (!call) return false;
+  call->time = translate(call->time);
+  call->partition = pg::as<List>(translate(call->partition));
+  sources_[index].window = add_window(*plan_, *call);
+  joined_ = bms_add_member(joined_, index);
+  add_filters(*plan_, pg::as<List>(translate(take_conditions(nullptr))));
+  return true;
 }
 
 void Level::join_item(Node* item, bool outer, List* conditions) {
-  if (plan_->grouping != nullptr) {
+  if (last_grouping(*plan_) != nullptr) {
     refuse("a join above an aggregate or DISTINCT",
            "Join before you group, or join the continuous view to the table in a plain view.");
   }
@@ -139,7 +156,7 @@ void Level::join_item(Node* item, bool outer, List* conditions) {
   lookup->from = pg::as<Query>(translate_tree(select_from(query_, item), relations, 1));
   lookup->conditions = pg::as<List>(translate_tree(conditions, relations, 0));
   choose_hash_keys(*plan_, *lookup);
-  add_stage(*plan_, {.kind = Stage::Kind::kLookup, .lookup = lookup});
+  plan_->stages.push_back({lookup});
 
   for (int index = -1; (index = bms_next_member(relations, index)) >= 0;) {
     sources_[index].lookup = lookup;

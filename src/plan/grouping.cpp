@@ -19,14 +19,6 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
-Grouping* start_grouping(const Plan& plan) {
-  if (plan.grouping != nullptr) {
-    refuse("an aggregate or DISTINCT above another",
-           "Keep the inner one as a continuous view, and put the outer one in a plain view of it.");
-  }
-  return pg::make<Grouping>();
-}
-
 // Adds the keys that an expression needs, and their indexes to `indexes`. Returns its value.
 Expr* add_keys(Plan& plan, Grouping& grouping, Expr* expression, Bitmapset*& indexes) {
   auto add = [&](Expr* field) {
@@ -40,8 +32,9 @@ Expr* add_keys(Plan& plan, Grouping& grouping, Expr* expression, Bitmapset*& ind
 }
 
 // Whether rows are distinct already, because the values include every key of the only grouping set.
-bool covers_keys(const Grouping& grouping, List* values) {
-  return grouping.sets.size() == 1 && std::ranges::all_of(grouping.keys, [&](const GroupKey& key) {
+bool covers_keys(const Plan& plan, List* values) {
+  const Grouping* grouping = result_grouping(plan);
+  return grouping != nullptr && grouping->sets.size() == 1 && std::ranges::all_of(grouping->keys, [&](const GroupKey& key) {
            return std::ranges::any_of(pg::each<Expr>(values), [&](const Expr* value) {
              return pg::referenced_column(value) == key.column;
            });
@@ -61,7 +54,7 @@ bool filters_events(const Query* query, Node* condition) {
 class GroupingPlanner {
  public:
   GroupingPlanner(Plan& plan, Level& level)
-      : plan_(plan), level_(level), query_(level.query()), grouping_(*start_grouping(plan)) {}
+      : plan_(plan), level_(level), query_(level.query()), grouping_(*pg::make<Grouping>()) {}
 
   void run() {
     for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->groupClause))
@@ -77,7 +70,8 @@ class GroupingPlanner {
       }
     }
     add_filters(plan_, before);
-    plan_.grouping = &grouping_;
+    grouping_.has_sorted_input = plan_.has_sorted_input;
+    plan_.stages.push_back({&grouping_});
     add_filters(plan_, after);
   }
 
@@ -140,7 +134,7 @@ class GroupingPlanner {
               (IsA(node, Aggref) && pg::as<Aggref>(node)->agglevelsup == depth) ||
               (IsA(node, GroupingFunc) && pg::as<GroupingFunc>(node)->agglevelsup == depth);
           if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup > depth) level_.translate(node);
-          if (!ours && (depth > 0 || IsA(node, Const))) return nullptr;
+                    if (!ours && (depth > 0 || IsA(node, Const))) return nullptr;
           if (depth > 0) {
             node = pg::copy(node);
             IncrementVarSublevelsUp(node, -static_cast<int>(depth), 0);
@@ -249,8 +243,8 @@ Expr* grouped_target(GroupingPlanner& planner, const TargetEntry* target) {
 }
 
 List* plan_distinct(Plan& plan, const List* clauses, List* values) {
-  if (plan.grouping != nullptr && covers_keys(*plan.grouping, values)) return values;
-  Grouping* grouping = start_grouping(plan);
+    if (covers_keys(plan, values)) return values;
+  auto* grouping = pg::make<Grouping>();
   Bitmapset* all = nullptr;
   List* keys = NIL;
   for (Expr* value : pg::each<Expr>(values)) {
@@ -258,7 +252,7 @@ List* plan_distinct(Plan& plan, const List* clauses, List* values) {
     keys = lappend(keys, add_keys(plan, *grouping, value, all));
   }
   grouping->sets.push_back(all);
-  plan.grouping = grouping;
+  plan.stages.push_back({grouping});
   return keys;
 }
 

@@ -62,7 +62,8 @@ void choose_indexes(TableLayout& table) {
 // Whether it holds only what some stream or table holds in a column of the same type.
 bool is_copied_column(const Plan& plan, const Output& output) {
   const bool adds_nulls = std::ranges::any_of(plan.stages, [](const Stage& stage) {
-    return stage.lookup != nullptr && stage.lookup->outer;
+        return (stage.as<Lookup>() != nullptr && stage.as<Lookup>()->outer) ||
+           stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr;
   });
   if (adds_nulls) return false;
   if (plan.grouping == nullptr) return pg::referenced_column(output.expression) >= 0;
@@ -79,29 +80,46 @@ const char* type_name(Oid type, int32 typmod) {
   return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 }
 
-TableLayout result_layout(const Plan& plan) {
+TableLayout outputs_layout(const pg::Array<Output>& outputs) {
   TableLayout table;
-  for (const Output& output : plan.outputs) {
+  for (const Output& output : outputs)
     add_column(table, output.name != nullptr ? output.name : "weir_order", output.type);
-    table.columns.back().keeps_domain = is_copied_column(plan, output);
-  }
-  if (plan.grouping == nullptr) return table;
-  for (int i = 0; i < plan.grouping->keys.size(); ++i) {
-    const pg::KeyType& type = plan.grouping->keys[i].type;
-    const Output* shown = std::ranges::find(plan.outputs, i, &Output::key);
-    add_key(table,
-            shown != plan.outputs.end() ? static_cast<int>(shown - plan.outputs.begin())
-                                        : add_column(table, "weir_key", type.value),
-            type);
-  }
-  if (plan.grouping->sets.size() > 1) add_plain_key(table, "weir_set", pg::value_type(INT4OID));
-  table.hidden_column = add_column(table, "weir_hidden", pg::value_type(INT2OID));
-  choose_indexes(table);
-  table.state_column = add_column(table, "weir_state", pg::value_type(BYTEAOID));
   return table;
 }
 
-TableLayout values_layout(const AggregateCall& call, int number) {
+void add_state(TableLayout& table, int deadlines) {
+  choose_indexes(table);
+  for (int i = 0; i < deadlines; ++i)
+    table.deadline_columns.push_back(add_column(table, "weir_due", pg::value_type(INT8OID)));
+  table.state_column = add_column(table, "weir_state", pg::value_type(BYTEAOID));
+}
+
+TableLayout groups_layout(const Grouping& grouping, const pg::Array<Output>& outputs) {
+  TableLayout table = outputs_layout(outputs);
+  for (int i = 0; i < grouping.keys.size(); ++i) {
+    const pg::KeyType& type = grouping.keys[i].type;
+    const Output* shown = std::ranges::find(outputs, i, &Output::key);
+    add_key(table,
+            shown != outputs.end() ? static_cast<int>(shown - outputs.begin())
+                                   : add_column(table, "weir_key", type.value),
+            type);
+  }
+  if (grouping.sets.size() > 1) add_plain_key(table, "weir_set", pg::value_type(INT4OID));
+  table.hidden_column = add_column(table, "weir_hidden", pg::value_type(INT2OID));
+  add_state(table, grouping.deadlines.size());
+  return table;
+}
+
+TableLayout partitions_layout(const Partitioning& partitioning, int number) {
+  TableLayout table;
+  table.purpose = psprintf("partitions%d", number);
+  for (const pg::KeyType& type : partitioning.keys)
+    add_key(table, add_column(table, "key", type.value), type);
+  add_state(table, partitioning.deadlines);
+  return table;
+}
+
+TableLayout values_layout(const AggregateCall& call, bool retracts, int number) {
   TableLayout table;
   table.purpose = psprintf("values%d", number);
   table.by_group = true;
@@ -111,10 +129,33 @@ TableLayout values_layout(const AggregateCall& call, int number) {
   }
   if (call.method == pg::AggregateMethod::kCounts) {
     add_plain_key(table, "value", pg::value_type_of(static_cast<Expr*>(linitial(call.inputs))));
+      }
+  if (call.method == pg::AggregateMethod::kCounts || retracts)
     table.state_column = add_column(table, "count", pg::value_type(BYTEAOID));
-  }
   choose_indexes(table);
   return table;
+}
+
+GroupLayout& add_grouping(Layout& layout, const Grouping& grouping,
+                          const pg::Array<Output>& outputs) {
+  using Method = pg::AggregateMethod;
+  int earlier_values = 0;
+  for (const GroupLayout& earlier : layout.groups) earlier_values += earlier.values.size();
+  GroupLayout& groups = layout.groups.push_back({groups_layout(grouping, outputs), {}});
+  groups.has_ids = grouping.output_id_column >= 0;
+  for (const AggregateCall& call : grouping.aggregates) {
+    if (!call.distinct.empty() || call.method == Method::kCounts) {
+      groups.values.push_back(
+          values_layout(call, grouping.retracts, earlier_values + groups.values.size()));
+    }
+    layout.has_inputs |= call.method == Method::kReplay;
+    // Where rows can leave, mode() has a tree of its counts.
+    layout.has_nodes |= call.method == Method::kTree || (call.method == Method::kCounts &&
+                                                         call.direct_arguments == NIL && grouping.retracts);
+    groups.replays |= is_replayed(call);
+    groups.has_ids |= call.method == Method::kReplay || !groups.values.empty();
+  }
+  return groups;
 }
 
 const char* column_name(const TableLayout& table, int column) {
@@ -161,6 +202,16 @@ void append_table(StringInfo sql, const TableLayout& table, const char* storage)
                      table.by_group ? "group_id, " : "", column_name(table, table.hash_column),
                      key_is(table, true));
   }
+  for (int i = 0; i < table.deadline_columns.size(); ++i) {
+    appendStringInfo(sql, "CREATE INDEX %1$s ON %2$s (%3$s) WHERE %3$s IS NOT NULL;",
+                     quote_identifier(deadline_index_name(storage, table, i)), name,
+                     column_name(table, table.deadline_columns[i]));
+  }
+  if (table.id_column >= 0) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s);",
+                     quote_identifier(id_index_name(storage, table)), name,
+                     column_name(table, table.id_column));
+  }
 }
 
 void append_order(StringInfo sql, const Plan& plan, const TableLayout& table) {
@@ -178,16 +229,28 @@ void append_order(StringInfo sql, const Plan& plan, const TableLayout& table) {
 
 }  // namespace
 
+bool is_replayed(const AggregateCall& call) {
+  return call.method == pg::AggregateMethod::kReplay ||
+         (call.method == pg::AggregateMethod::kTree && !pg::can_merge(call.aggref));
+}
+
 const Layout* make_layout(const Plan& plan) {
   auto* layout = pg::make<Layout>();
-  layout->result = result_layout(plan);
-  if (plan.grouping == nullptr) return layout;
-  for (const AggregateCall& call : plan.grouping->aggregates) {
-    layout->has_inputs = layout->has_inputs || call.method == pg::AggregateMethod::kReplay;
-    if (!call.distinct.empty() || call.method == pg::AggregateMethod::kCounts) {
-      layout->values.push_back(values_layout(call, layout->values.size()));
-    }
+  for (const Stage& stage : plan.stages) {
+    if (const Grouping* inner = stage.as<Grouping>())
+      add_grouping(*layout, *inner, inner->outputs).table.purpose =
+          psprintf("groups%d", inner->number);
   }
+  layout->result = plan.grouping != nullptr
+                       ? add_grouping(*layout, *plan.grouping, plan.outputs).table
+                       : outputs_layout(plan.outputs);
+  for (int i = 0; i < plan.outputs.size(); ++i)
+    layout->result.columns[i].keeps_domain = is_copied_column(plan, plan.outputs[i]);
+  if (plan.id_column >= 0)
+    layout->result.id_column = add_column(layout->result, "weir_row", pg::value_type(INT8OID));
+  for (const Partitioning& partitioning : plan.partitionings)
+    layout->partitions.push_back(partitions_layout(partitioning, layout->partitions.size()));
+  layout->has_queues = plan.queues > 0;
   return layout;
 }
 
@@ -196,17 +259,40 @@ const char* index_name(const char* storage, const TableLayout& table, bool of_ha
                   of_hashes ? "hash" : "key");
 }
 
+const char* deadline_index_name(const char* storage, const TableLayout& table, int deadline) {
+  return psprintf("%s$due%d", catalog::storage_relation_name(storage, table.purpose), deadline);
+}
+
+const char* id_index_name(const char* storage, const TableLayout& table) {
+  return psprintf("%s$row", catalog::storage_relation_name(storage, table.purpose));
+}
+
 const char* create_tables_sql(const Layout& layout, const char* storage) {
   StringInfo sql = makeStringInfo();
   append_table(sql, layout.result, storage);
-  for (const TableLayout& table : layout.values) append_table(sql, table, storage);
+  for (const GroupLayout& groups : layout.groups) {
+    if (groups.table.purpose != nullptr) append_table(sql, groups.table, storage);
+    for (const TableLayout& table : groups.values) append_table(sql, table, storage);
+  }
+  for (const TableLayout& table : layout.partitions) append_table(sql, table, storage);
+
+  const auto append_shared = [&](const char* purpose, const char* columns, const char* key) {
+    appendStringInfo(sql, "CREATE TABLE %1$s (%2$s) USING heap; CREATE INDEX %3$s ON %1$s (%4$s);",
+                     catalog::qualified_storage_name(storage, purpose), columns,
+                     quote_identifier(psprintf("%s$%s$key", storage, purpose)), key);
+  };
   if (layout.has_inputs) {
-    appendStringInfo(sql,
-                     "CREATE TABLE %1$s (group_id bigint NOT NULL, aggregate bigint NOT NULL,"
-                     "  part bigint NOT NULL, batch bytea NOT NULL) USING heap;"
-                     "CREATE INDEX %2$s ON %1$s (group_id, aggregate, part)",
-                     catalog::qualified_storage_name(storage, "inputs"),
-                     quote_identifier(catalog::storage_relation_name(storage, "inputs$key")));
+    append_shared("inputs",
+                  "group_id bigint NOT NULL, aggregate bigint NOT NULL, part bigint NOT NULL,"
+                  " batch bytea NOT NULL",
+                  "group_id, aggregate, part");
+  }
+  if (layout.has_nodes) append_shared("nodes", "id bigint NOT NULL, node bytea NOT NULL", "id");
+  if (layout.has_queues) {
+    append_shared("queues",
+                  "queue bigint NOT NULL, partition bigint NOT NULL, next_key bigint NOT NULL,"
+                  " batch bytea NOT NULL",
+                  "queue, partition, next_key");
   }
   return sql->data;
 }

@@ -34,29 +34,50 @@ struct TableLayout {
   bool has_btree = false;
   int hash_column = -1;
 
-  int hidden_column = -1;
+    int hidden_column = -1;
   int state_column = -1;
+
+  // Times at which something is due to happen to the row, or null. Each has an index.
+  pg::Array<int> deadline_columns;
+
+  int id_column = -1;  // of a result whose rows can leave, with an index
 };
 
-struct Layout {
-  // The outputs come first. With a grouping there is a row for each group, shown or not, and its
-  // key is the grouping's keys and, if there are several sets, the set's number.
-  TableLayout result;
+struct GroupLayout {
+  // The outputs come first. There is a row for each group, shown or not, and its key is the
+  // grouping's keys and, if there are several sets, the set's number.
+  TableLayout table;
 
   // For each call that says DISTINCT or keeps counts, in their order: the inputs that it has seen,
   // by group ID. Counts are in the state column.
   pg::Array<TableLayout> values;
 
-  // Whether there is a table of the inputs of replayed aggregates; see runtime/retained_inputs.h.
-  bool has_inputs = false;
-
-  [[nodiscard]] bool has_group_ids() const { return has_inputs || !values.empty(); }
+  bool has_ids = false;
+  bool replays = false;  // one of its calls is_replayed()
+  
 };
+
+struct Layout {
+  TableLayout result;                 // that of the plan's grouping, or else just the outputs
+  pg::Array<GroupLayout> groups;      // by Grouping::number
+  pg::Array<TableLayout> partitions;  // for each Partitioning
+
+  // The tables that all operators share; see retained_inputs.h, aggregate_tree.h and row_queue.h.
+  bool has_inputs = false;
+  bool has_nodes = false;
+  bool has_queues = false;
+};
+
+// Whether a call's value is computed from all of its inputs.
+bool is_replayed(const AggregateCall& call);
 
 const Layout* make_layout(const Plan& plan);
 
 // The name of a table's btree, or of the index of its hashes.
 const char* index_name(const char* storage, const TableLayout& table, bool of_hashes);
+
+const char* deadline_index_name(const char* storage, const TableLayout& table, int deadline);
+const char* id_index_name(const char* storage, const TableLayout& table);
 
 const char* create_tables_sql(const Layout& layout, const char* storage);
 

@@ -10,6 +10,7 @@
 #include "plan/lookup.h"
 #include "plan/semi_join.h"
 #include "plan/sources.h"
+#include "plan/window.h"
 
 extern "C" {
 #include "access/table.h"
@@ -19,6 +20,7 @@ extern "C" {
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+
 }
 
 namespace weir::plan {
@@ -33,15 +35,6 @@ Cost cost_of(Node* condition) {
 }
 
 }  // namespace
-
-Expr* add_column(Plan& plan, const pg::ValueType& type) {
-  plan.columns.push_back(type);
-  return pg::make_column_reference(plan.columns.size() - 1, type);
-}
-
-void add_stage(Plan& plan, Stage stage) {
-  (plan.grouping == nullptr ? plan.stages : plan.final_stages).push_back(stage);
-}
 
 List* conjuncts_of(Node* condition) {
   if (!is_andclause(condition)) return condition == nullptr ? NIL : list_make1(condition);
@@ -58,8 +51,8 @@ void add_filters(Plan& plan, List* conditions) {
     Node* cheapest = *std::ranges::min_element(pg::each<Node>(conditions), {}, cost_of);
     auto* condition = pg::as<Expr>(cheapest);
     // Above the grouping there are too few rows for a hash table to pay.
-    add_stage(plan, {.expression = condition,
-                     .lookup = plan.grouping == nullptr ? as_semi_join(plan, condition) : nullptr});
+    Lookup* lookup = last_grouping(plan) == nullptr ? as_semi_join(plan, condition) : nullptr;
+    plan.stages.push_back({pg::make(Filter{condition, lookup})});
     conditions = list_delete_ptr(conditions, cheapest);
   }
 }
@@ -99,8 +92,7 @@ void Level::plan_outputs() {
       continue;
     Expr* expression = output(target->resno);
     if (!contain_volatile_functions(pg::as(expression))) continue;
-    Expr* value = outputs_[target->resno] = add_column(*plan_, pg::value_type_of(expression));
-    add_stage(*plan_, {Stage::Kind::kCompute, expression, pg::referenced_column(value)});
+    outputs_[target->resno] = reference_to(*plan_, compute(*plan_, expression));
   }
   if (query_->distinctClause != NIL) {
     List* values = NIL;
@@ -133,6 +125,7 @@ Expr* Level::translate(const void* expression) {
 Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
   CHECK_FOR_INTERRUPTS();
   return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
+        if (is_arrival_time(node)) return arrival_time(*plan_);
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {
@@ -158,30 +151,23 @@ Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
   if (entry(var->varno)->rtekind == RTE_JOIN) {
     return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
   }
-  if (!source.is_stream && source.subquery == nullptr) {
+    if (!source.is_stream && source.subquery == nullptr && source.window == nullptr) {
     refuse("a LATERAL reference to an item that comes before the stream's",
            "Name the stream first in FROM.");
   }
   if (var->varattno < 0) {
     refuse("a system column of a stream", "Use the stream's own columns.");
   }
+    // A function with one column has that as its whole row.
+  if (source.window != nullptr && var->varattno == 0 && !type_is_rowtype(var->vartype))
+    return attribute(var->varno, 1);
   return var->varattno == InvalidAttrNumber ? whole_row(var) : attribute(var->varno, var->varattno);
 }
 
 Expr* Level::attribute(Index index, AttrNumber number) {
   if (Level* subquery = sources_[index].subquery) return subquery->output(number);
-  for (const ScanColumn& known : plan_->scan) {
-    if (known.attribute == number) {
-      return pg::make_column_reference(known.column, plan_->columns[known.column]);
-    }
-  }
-  Oid type = InvalidOid;
-  int32 typmod = -1;
-  Oid collation = InvalidOid;
-  get_atttypetypmodcoll(plan_->stream, number, &type, &typmod, &collation);
-  Expr* column = add_column(*plan_, pg::value_type(type, typmod, collation));
-  plan_->scan.push_back({number, pg::referenced_column(column)});
-  return column;
+  if (const Window* window = sources_[index].window) return window_column(*plan_, *window, number);
+  return reference_to(*plan_, scan_column(*plan_, number));
 }
 
 Expr* Level::whole_row(const Var* var) {

@@ -3,15 +3,10 @@
 // or the expression that a subquery computes for it. Columns are made only when first asked for.
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/columns.h"
 
 namespace weir::plan {
 
-// A new column of the plan, as an expression.
-Expr* add_column(Plan& plan, const pg::ValueType& type);
-
-// Adds to the stages before the grouping, or once there is one, after it.
-void add_stage(Plan& plan, Stage stage);
 void add_filters(Plan& plan, List* conditions);
 
 // The terms of a condition's ANDs; none if it is null.
@@ -35,7 +30,8 @@ class Level {
   // What the Vars of a range table entry stand for. Nothing is set until its turn in FROM.
   struct Source {
     bool is_stream = false;
-    Level* subquery = nullptr;
+        Level* subquery = nullptr;
+    const Window* window = nullptr;
     Lookup* lookup = nullptr;
     Bitmapset* lookup_relations = nullptr;
   };
@@ -48,6 +44,7 @@ class Level {
   void plan_join(const JoinExpr* join);
   void plan_entry(Index index);
   void join_item(Node* item, bool outer, List* conditions);
+    bool join_window(Node* item);
   void await(Node* condition);
   List* take_conditions(const Bitmapset* relations);
   [[nodiscard]] bool has_stream(Node* item) const;

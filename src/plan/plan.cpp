@@ -4,8 +4,10 @@
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/flow.h"
 #include "plan/level.h"
 #include "plan/sources.h"
+#include "plan/time_stages.h"
 
 namespace weir::plan {
 namespace {
@@ -22,33 +24,44 @@ void simplify(const List* expressions) {
   for (Expr*& expression : pg::each<Expr>(expressions)) simplify(expression);
 }
 
-void simplify(const pg::Array<Stage>& stages) {
-  for (Stage& stage : stages) {
-    simplify(stage.expression);
-    if (stage.lookup == nullptr) continue;
-    simplify(stage.lookup->residual);
-    for (Lookup::Key& key : stage.lookup->keys) simplify(key.of_event);
-  }
+void simplify(Lookup* lookup) {
+  if (lookup == nullptr) return;
+  simplify(lookup->residual);
+  for (Lookup::Key& key : lookup->keys) simplify(key.of_event);
 }
 
-void simplify(Plan& plan) {
-  simplify(plan.stages);
-  simplify(plan.final_stages);
-  for (Output& output : plan.outputs) simplify(output.expression);
-  if (plan.grouping == nullptr) return;
-  for (GroupKey& key : plan.grouping->keys) simplify(key.expression);
-  for (AggregateCall& call : plan.grouping->aggregates) {
+void simplify(const pg::Array<AggregateCall>& calls) {
+  for (AggregateCall& call : calls) {
     simplify(call.filter);
     simplify(call.inputs);
     simplify(call.direct_arguments);
   }
 }
 
-int key_of(const Plan& plan, const Expr* expression) {
-  for (int i = 0; plan.grouping != nullptr && i < plan.grouping->keys.size(); ++i) {
-    if (plan.grouping->keys[i].column == pg::referenced_column(expression)) return i;
+void simplify(Grouping* grouping) {
+  if (grouping == nullptr) return;
+  for (GroupKey& key : grouping->keys) simplify(key.expression);
+  simplify(grouping->aggregates);
+}
+
+void simplify(const pg::Array<Stage>& stages) {
+  for (const Stage& stage : stages) {
+    if (auto* filter = stage.as<Filter>()) {
+      simplify(filter->condition);
+      simplify(filter->lookup);
+    }
+    if (auto* step = stage.as<Compute>()) simplify(step->value);
+    if (auto* panes = stage.as<Panes>()) simplify(panes->aggregates);
+    simplify(stage.as<Lookup>());
+    simplify(stage.as<Grouping>());
   }
-  return -1;
+}
+
+void simplify(Plan& plan) {
+  simplify(plan.stages);
+  simplify(plan.grouping);
+  simplify(plan.final_stages);
+  for (Output& output : plan.outputs) simplify(output.expression);
 }
 
 // The targets that the view shows come first, and keep their order.
@@ -68,14 +81,13 @@ void add_outputs(Plan& plan, Level& level) {
     const pg::ValueType type = pg::value_type_of(target->expr);
     if (!pg::is_storable(type)) refuse("ORDER BY a ROW()", "Order by its fields.");
     plan.outputs.push_back(
-        {target->resjunk ? nullptr : target->resname, type, value, key_of(plan, value)});
+        {target->resjunk ? nullptr : target->resname, type, value});
   }
 }
 
 // Events cannot be put in any order but the stream's.
-void check_order_is_unused(const Plan& plan) {
-  if (!plan.has_sorted_input || plan.grouping == nullptr) return;
-  for (const AggregateCall& call : plan.grouping->aggregates) {
+void check_order_is_unused(const Grouping& grouping) {
+    for (const AggregateCall& call : grouping.aggregates) {
     if (call.method != pg::AggregateMethod::kKernel && call.aggref->aggorder == NIL) {
       refuse("ORDER BY in a subquery or view over a stream",
              "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
@@ -84,7 +96,7 @@ void check_order_is_unused(const Plan& plan) {
   }
 }
 
-Plan* outline(Query* query) {
+Plan* outline(Query* query, const catalog::ViewOptions& options) {
   if (!reads_stream(query)) {
     refuse("a query that reads no stream",
            "Name a stream in FROM. For tables alone, or to read other continuous views, use a "
@@ -92,21 +104,25 @@ Plan* outline(Query* query) {
   }
   Plan& plan = *pg::make<Plan>();
   add_outputs(plan, *Level::plan(plan, query));
-  check_order_is_unused(plan);
+    for (const Stage& stage : plan.stages) {
+    const Grouping* grouping = stage.as<Grouping>();
+    if (grouping != nullptr && grouping->has_sorted_input) check_order_is_unused(*grouping);
+  }
+  Flow::run(plan, options);
   return &plan;
 }
 
 }  // namespace
 
-const Plan* make_plan(Query* query) {
+const Plan* make_plan(Query* query, const catalog::ViewOptions& options) {
   check_no_clock(query);
-  Plan* plan = outline(query);
+  Plan* plan = outline(query, options);
   simplify(*plan);
   return plan;
 }
 
 const Plan* outline_of(Oid view) {
-  return outline(catalog::query_of_view(catalog::definition_of(view)));
+  return outline(catalog::query_of_view(catalog::definition_of(view)), catalog::view_options(view));
 }
 
 }  // namespace weir::plan

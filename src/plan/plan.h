@@ -6,15 +6,28 @@
 //
 //   scan -> stages -> [grouping -> final stages] -> outputs
 //
+// It is made in two passes. The first (level.h) follows the SELECT and lists its stages; the second
+// (flow.h) works out what windows and time mean for them. A grouping below another is a stage.
+//
 // All operators share one numbering of columns, and expressions refer to them as described in
 // pg/expression_compiler.h.
 #pragma once
 
+#include <variant>
+
+#include "catalog/view.h"
+#include "engine/time.h"
 #include "pg/aggregates.h"
 #include "pg/key_table.h"
 #include "pg/memory.h"
 
 namespace weir::plan {
+
+// What an event has beside its stream's columns. See stream::EventBatch.
+inline constexpr AttrNumber kArrival = -1;
+inline constexpr AttrNumber kClock = -2;
+inline constexpr AttrNumber kWatermark = -3;
+inline constexpr AttrNumber kEventRow = -4;  // its place in the batch that was scanned
 
 struct ScanColumn {
   AttrNumber attribute = 0;
@@ -49,12 +62,53 @@ struct Lookup {
   Expr* residual = nullptr;  // over columns only
 };
 
+struct Filter {
+  Expr* condition = nullptr;
+  Lookup* lookup = nullptr;  // if it is a semi or anti join
+};
+
+struct Compute {
+  Expr* value = nullptr;
+  int column = 0;
+};
+
+struct Grouping;
+struct Window;  // window.h; only in the first pass
+
+// time_stages.h
+struct TimeCheck;
+struct Late;
+struct FixedWindows;
+struct HopPane;
+struct Panes;
+struct Delay;
+struct Expiry;
+
+struct Counting;  // partitioned_windows.h
+struct Sessions;
+struct PartitionRows;
+
+struct Over;  // over.h
+
 struct Stage {
-  enum class Kind { kFilter, kCompute, kLookup };
-  Kind kind = Kind::kFilter;
-  Expr* expression = nullptr;
-  int column = 0;            // that kCompute fills
-  Lookup* lookup = nullptr;  // of kLookup; and of a kFilter that is a semi or anti join
+  std::variant<Filter*, Compute*, Lookup*, Grouping*, Window*, TimeCheck*, Late*, FixedWindows*,
+               HopPane*, Panes*, Delay*, Expiry*, Counting*, Sessions*, PartitionRows*, Over*>
+      what;
+
+  // Columns. The first four kinds have expressions instead; see columns.h.
+  Bitmapset* reads = nullptr;
+  Bitmapset* fills = nullptr;
+
+  // Whether it stores rows, to pass them on at another time. They then need `carried`: the columns
+  // from before it that are read after it.
+  bool holds = false;
+  Bitmapset* carried = nullptr;
+
+  template <typename T>
+  [[nodiscard]] T* as() const {
+    T* const* found = std::get_if<T*>(&what);
+    return found == nullptr ? nullptr : *found;
+  }
 };
 
 struct GroupKey {
@@ -75,9 +129,10 @@ struct AggregateCall {
   List* arguments = NIL;
   List* direct_arguments = NIL;  // over the keys
 
-  pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
-  bool merges = false;                   // its one input is a saved state
-  int column = 0;
+    pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
+  bool merges = false;                   // its one input is a saved state; see Panes
+    int column = 0;
+  int state_column = -1;  // for its saved state, if a grouping above merges that
 };
 
 // The value of a GROUPING() call in each grouping set.
@@ -86,20 +141,57 @@ struct GroupingFunction {
   int column = 0;
 };
 
-struct Grouping {
-  pg::Array<GroupKey> keys;
-  pg::Array<Bitmapset*> sets;  // of indexes into `keys`; a plain GROUP BY is one set
-  pg::Array<AggregateCall> aggregates;
-  pg::Array<GroupingFunction> functions;
-  bool retracts = false;
-  int id_column = -1;
-};
-
 struct Output {
   const char* name = nullptr;  // null for one that only serves ORDER BY
   pg::ValueType type;
   Expr* expression = nullptr;
   int key = -1;  // the grouping key that it is, if any
+};
+
+// A time that a group has: the greatest or least of a column in its rows. Something happens to the
+// group once the horizon has passed that.
+struct Deadline {
+  enum class Effect {
+    kClose,   // it is hidden until then
+    kRemove,  // but not before it has closed
+  };
+  Effect effect = Effect::kClose;
+  int column = 0;
+  engine::Horizon horizon;
+  bool is_least = false;
+
+  // Set if the time can move, so that a removed group can start again: the columns of each event's
+  // kClock and kEventRow.
+  int clock = -1;
+  int event = -1;
+};
+
+inline constexpr const char* kOlderThanTtl = "its row was older than the view's ttl";
+
+struct Grouping {
+  int number = 0;  // among the plan's
+  pg::Array<GroupKey> keys;
+  pg::Array<Bitmapset*> sets;  // of indexes into `keys`; a plain GROUP BY is one set
+  pg::Array<AggregateCall> aggregates;
+  pg::Array<GroupingFunction> functions;
+    pg::Array<Deadline> deadlines;
+  bool has_sorted_input = false;  // a subquery below says ORDER BY, which is ignored
+
+  // Whether rows can leave, and the column of their IDs. A row leaves with the ID that it came
+  // with, and rows that share an ID leave together.
+  bool retracts = false;
+  int id_column = -1;
+
+  // Of one that is a stage: the columns that it passes on, and the one that it fills with IDs if it
+  // ever takes them back.
+  pg::Array<Output> outputs;
+  int output_id_column = -1;
+};
+
+// A table with a state for each partition of a window.
+struct Partitioning {
+  pg::Array<pg::KeyType> keys;
+  int deadlines = 0;  // see TableLayout
 };
 
 // A term of the outermost ORDER BY, which is applied when the view is read.
@@ -117,11 +209,16 @@ struct Plan {
   pg::Array<Stage> final_stages;
   pg::Array<Output> outputs;
   pg::Array<Order> order;
-  bool has_sorted_input = false;  // a subquery before the grouping says ORDER BY, which is ignored
+      bool has_sorted_input = false;  // so far in the first pass; see Grouping
+
+  int id_column = -1;  // without a grouping, if rows can leave; as in Grouping
+  bool uses_time = false;
+  int queues = 0;  // see runtime/row_queue.h
+  pg::Array<Partitioning> partitionings;
 };
 
 // Refuses, with SQLSTATE 0A000, a query that cannot be maintained. It may scribble on the query.
-const Plan* make_plan(Query* query);
+const Plan* make_plan(Query* query, const catalog::ViewOptions& options);
 
 // The plan of an existing continuous view, to look at and not to run. Constants are not folded, so
 // no code of a user's runs, and any role may call this.

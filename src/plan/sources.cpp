@@ -192,9 +192,8 @@ void check_no_clock(const void* tree) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("%s is not supported in a continuous view", clock),
               errdetail("The result would depend on when each event happened to be processed."),
-              errhint("Give the stream a column with DEFAULT now(), group by it, and compare with "
-                      "the time when you read the view. sliding() and weir.arrival_time(), which "
-                      "will serve for this, are not available yet."));
+              errhint("For the events of the last hour, read from sliding(stream, '1 hour'). For "
+                      "the time at which an event came, use weir.arrival_time()."));
     }
     const RangeTblEntry* entry = relation_entry(node);
     if (entry != nullptr && entry->relkind == RELKIND_VIEW) {

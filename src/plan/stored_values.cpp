@@ -54,4 +54,14 @@ bool can_use_counts(const Aggref* aggref) {
          (aggref->aggfnoid == F_MODE || is_short);
 }
 
+void choose_retracting_methods(Grouping& grouping) {
+  for (AggregateCall& call : grouping.aggregates) {
+    if (call.aggref == nullptr || call.method == pg::AggregateMethod::kCounts ||
+        (call.method == pg::AggregateMethod::kKernel && pg::can_retract(call.aggref))) {
+      continue;
+    }
+    call.method = pg::AggregateMethod::kTree;
+  }
+}
+
 }  // namespace weir::plan

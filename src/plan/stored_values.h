@@ -31,4 +31,7 @@ void check_equality(const SortGroupClause* clause, Expr* expression);
 // Whether a call can be kept as pg::AggregateMethod::kCounts.
 bool can_use_counts(const Aggref* aggref);
 
+// For a grouping from which rows can leave.
+void choose_retracting_methods(Grouping& grouping);
+
 }  // namespace weir::plan

@@ -10,6 +10,7 @@
 #include "stream/numbers.h"
 
 extern "C" {
+#include "access/detoast.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
@@ -32,6 +33,9 @@ enum Column { kQuery = 1, kRetry, kId, kStream, kReason, kMessage, kEvent, kBatc
 constexpr int kExpiredAtOnce = 10000;
 constexpr std::size_t kRetriedBytesAtOnce = std::size_t{1} << 20U;
 
+// In place of the stored event.
+constexpr std::string_view kNoRetry = "";
+
 uint64 recorded = 0;
 
 Oid letters() { return catalog::internal_relation("_dead_letters"); }
@@ -46,9 +50,30 @@ Datum record_to_jsonb(Datum record) {
   return FunctionCall1(&function, record);
 }
 
+struct Field {
+  const char* name;
+  pg::ValueType type;
+  engine::Column column;
+};
+
+// Raises.
+Datum record_of(const pg::Array<Field>& fields, engine::Row row) {
+  TupleDesc descriptor = CreateTemplateTupleDesc(fields.size());
+  pg::Array<Datum> values;
+  pg::Array<bool> nulls;
+  for (const Field& field : fields) {
+    values.push_back(field.column.values[row]);
+    nulls.push_back(field.column.is_null(row));
+    TupleDescInitEntry(descriptor, static_cast<AttrNumber>(values.size()), field.name,
+                       field.type.type, field.type.typmod, 0);
+  }
+  return HeapTupleGetDatum(
+      heap_form_tuple(BlessTupleDesc(descriptor), values.begin(), nulls.begin()));
+}
+
 // `make_record` gives the row to show. One that JSON cannot hold is shown as null.
 template <typename MakeRecord>
-void record(const Context& context, const pg::Error& error, MakeRecord make_record,
+void record(const Context& context, const char* reason, const char* message, MakeRecord make_record,
             std::optional<std::string_view> batch) {
   ++recorded;
   const pg::OwnedContext scratch("pg_weir dead letter");
@@ -61,9 +86,15 @@ void record(const Context& context, const pg::Error& error, MakeRecord make_reco
     pg::insert_row(letters(),
                    {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
                     pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(context.plan->stream)),
-                    pg::text_datum("error"), pg::text_datum(error.what()), event,
+                    pg::text_datum(reason), pg::text_datum(message), event,
                     batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
   });
+}
+
+// Raises.
+bool has_event(pg::RowView letter) {
+  const NullableDatum batch = letter.at(kBatch);
+  return !batch.isnull && toast_raw_datum_size(batch.value) > VARHDRSZ;
 }
 
 pg::OrderedScan scan_letters(Oid query, bool retry, int64 after_id = 0) {
@@ -80,28 +111,42 @@ pg::OrderedScan scan_letters(Oid query, bool retry, int64 after_id = 0) {
 void record_event(const Context& context, stream::EventBatch& events, engine::Row row,
                   const pg::Error& error) {
   const std::string stored = events.stored_row(row);
-  record(
-      context, error, [&] { return events.row_value(row); }, stored);
+  const auto event = [&] { return events.row_value(row); };
+  record(context, "error", error.what(), event, stored);
 }
 
-void record_group(const Context& context, std::span<const engine::Column> keys, engine::Row row,
-                  const pg::Error& error) {
-  const auto key_as_record = [&] {
-    const plan::TableLayout& table = context.layout->result;
-    const int count = context.plan->grouping->keys.size();
-    TupleDesc descriptor = CreateTemplateTupleDesc(count);
-    auto* values = static_cast<Datum*>(palloc(sizeof(Datum) * count));
-    auto* nulls = static_cast<bool*>(palloc(sizeof(bool) * count));
-    for (int i = 0; i < count; ++i) {
+void record_late(const Context& context, stream::EventBatch& events, engine::Row row,
+                 const char* message) {
+  const auto event = [&] { return events.row_value(row); };
+  record(context, "late", message, event, kNoRetry);
+}
+
+void record_group(const Context& context, const plan::TableLayout& table,
+                  std::span<const engine::Column> keys, engine::Row row, const pg::Error& error) {
+  const auto key = [&] {
+    pg::Array<Field> fields;
+    for (int i = 0; i < std::ssize(keys); ++i) {
       const plan::TableColumn& column = table.columns[table.key_columns[i]];
-      TupleDescInitEntry(descriptor, static_cast<AttrNumber>(i + 1), column.name, column.type.type,
-                         column.type.typmod, 0);
-      values[i] = keys[i].values[row];
-      nulls[i] = keys[i].is_null(row);
+            fields.push_back({column.name, column.type, keys[i]});
     }
-    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
+    return record_of(fields, row);
   };
-  record(context, error, key_as_record, std::nullopt);
+  record(context, "error", error.what(), key, std::nullopt);
+}
+
+void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
+                     const pg::Error& error) {
+  const plan::Plan& plan = *context.plan;
+  const auto what_is_left = [&] {
+    pg::Array<Field> fields;
+    for (const auto [attribute, column] : plan.scan) {
+      if (attribute < 0 || batch.columns[column].values == nullptr) continue;
+      fields.push_back({get_attname(plan.stream, attribute, false), plan.columns[column],
+                        batch.columns[column]});
+    }
+    return record_of(fields, row);
+  };
+  record(context, "error", error.what(), what_is_left, kNoRetry);
 }
 
 uint64 dead_letters_recorded() { return recorded; }
@@ -117,7 +162,7 @@ bool has_letters_from(Oid stream) {
   bool found = false;
   pg::scan_in_order({letters(), catalog::internal_relation("_dead_letters_pkey"), {}, SnapshotSelf},
                     [&](pg::RowView letter) {
-                      found = letter.oid(kStream) == stream && !letter.at(kBatch).isnull;
+                      found = letter.oid(kStream) == stream && has_event(letter);
                       return !found;
                     });
   return found;
@@ -177,6 +222,7 @@ WEIR_SQL_FUNCTION(weir_retry) {
   int64 marked = 0;
   pg::push_latest_snapshot();
   pg::scan_in_order(scan_letters(query, false), [&](pg::RowView letter) {
+        if (!letter.at(kBatch).isnull && !has_event(letter)) return true;
     int column = kRetry;
     Datum value = BoolGetDatum(true);
     bool is_null = false;

@@ -15,8 +15,15 @@ extern int dead_letter_retention;
 // Call these as the query's owner: making JSON may run a cast of a user's.
 void record_event(const Context& context, stream::EventBatch& events, engine::Row row,
                   const pg::Error& error);
-void record_group(const Context& context, std::span<const engine::Column> keys, engine::Row row,
-                  const pg::Error& error);
+void record_late(const Context& context, stream::EventBatch& events, engine::Row row,
+                 const char* message);
+void record_group(const Context& context, const plan::TableLayout& table,
+                  std::span<const engine::Column> keys, engine::Row row, const pg::Error& error);
+
+// For a row that a window has held. Only those of its event's columns are left that the query has
+// yet to read, so it cannot be retried.
+void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
+                     const pg::Error& error);
 
 // Whether weir.retry() has marked any of a query's letters. Raises.
 bool has_retries(Oid query);

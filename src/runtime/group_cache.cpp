@@ -3,31 +3,30 @@
 #include <algorithm>
 #include <utility>
 
+
 #include "engine/value_bytes.h"
+#include "runtime/group_state.h"
 #include "stream/numbers.h"
 
 namespace weir::runtime {
-namespace {
 
 using engine::GroupId;
 using engine::Row;
 using Method = pg::AggregateMethod;
 
-constexpr std::uint8_t kStateVersion = 1;
-
-}  // namespace
-
-GroupCache::GroupCache(std::span<const CompiledCall> calls, Context& context)
+GroupCache::GroupCache(const plan::Grouping& grouping, std::span<const CompiledCall> calls,
+                       Context& context)
     : compiled_(calls),
-      grouping_(*context.plan->grouping),
-      has_ids_(context.layout->has_group_ids()),
-      table_(context.layout->result, context, &memory_) {
-  const plan::TableLayout* next_values = context.layout->values.begin();
+      grouping_(grouping),
+      layout_(context.layout->groups[grouping.number]),
+      table_(layout_.table, context, &memory_) {
+  const plan::TableLayout* next_values = layout_.values.begin();
   for (int number = 0; const plan::AggregateCall& planned : grouping_.aggregates) {
     Call& call = calls_.emplace_back();
     if (!planned.distinct.empty()) {
       call.distinct = std::make_unique<DistinctFilter>(*next_values++, context, &memory_);
     }
+    
     if (planned.aggref == nullptr) {
       call.aggregate = pg::make_latest_value(context.plan->columns[planned.column], &memory_);
     } else if (planned.method == Method::kKernel || planned.method == Method::kTransition) {
@@ -55,13 +54,16 @@ const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::S
     for (Call& call : calls_) {
       call.aggregate ? call.aggregate->grow(table_.size()) : call.in_table->grow(table_.size());
     }
-    if (has_ids_) {
-      ids_.resize(table_.size());
-      pg::call([&] {
-        for (const Row row : located.created) ids_[groups[row]] = stream::next_id();
-      });
-    }
+    if (layout_.has_ids) ids_.resize(table_.size());
+    if (grouping_.retracts) rows_.resize(table_.size());
     for (const KeyedTable::Loaded& row : located.loaded) load(row);
+  }
+  if (layout_.has_ids && (retired_ > 0 || !located.created.empty())) {
+    pg::call([&] {
+      for (const Row row : retired_ > 0 ? rows : located.created) {
+        if (ids_[groups[row]] == 0) ids_[groups[row]] = stream::next_id();
+      }
+    });
   }
   changed_.add(groups, rows, table_.size());
   return groups;
@@ -69,32 +71,70 @@ const GroupId* GroupCache::touch(std::span<const engine::Column> keys, engine::S
 
 void GroupCache::load(const KeyedTable::Loaded& row) {
   hidden_[row.group] = row.hidden;
-  engine::ByteReader in(row.state);
-  if (in.fixed<std::uint8_t>() != kStateVersion) throw engine::CorruptData("unknown state version");
-  if (has_ids_) ids_[row.group] = static_cast<int64>(in.varint());
-  for (int i = 0; i < grouping_.aggregates.size(); ++i) {
-    if (in.fixed<pg::AggregateMethod>() != grouping_.aggregates[i].method) {
-      throw engine::CorruptData("a state belongs to another aggregate");
-    }
-    const Call& call = calls_[i];
+  GroupStateReader state(row.state, grouping_, layout_);
+  if (layout_.has_ids) ids_[row.group] = state.id;
+  if (grouping_.retracts) rows_[row.group] = state.rows;
+  for (const Call& call : calls_) {
+    engine::ByteReader in(state.next());
     call.aggregate ? call.aggregate->load(row.group, in) : call.in_table->load(row.group, in);
+    if (in.remaining() > 0) throw engine::CorruptData("an aggregate's state is too long");
   }
-  if (in.remaining() > 0) throw engine::CorruptData("a state is too long");
+  if (!state.at_end()) throw engine::CorruptData("a state is too long");
+}
+
+void GroupCache::forget(GroupId group) {
+  const int64 id = layout_.has_ids ? std::exchange(ids_[group], 0) : 0;
+  for (Call& call : calls_) {
+    if (call.distinct) call.distinct->forget(id);
+    call.aggregate ? call.aggregate->reset(group) : call.in_table->forget(group, id);
+  }
+  if (grouping_.retracts) rows_[group] = 0;
+}
+
+void GroupCache::restart(GroupId group) {
+  forget(group);
+  if (layout_.has_ids) ids_[group] = pg::call(stream::next_id);
+}
+
+void GroupCache::remove(std::span<const GroupId> groups) {
+  table_.erase(groups);
+  for (const GroupId group : groups) {
+    forget(group);
+    hidden_[group] = plan::Hidden::kByCondition;
+  }
+  retire(groups.size());
+}
+
+engine::Column GroupCache::partial_state(std::size_t call, std::span<const GroupId> groups,
+                                         engine::Arena& arena) {
+  return calls_[call].aggregate ? engine::save_states(*calls_[call].aggregate, groups, arena)
+                                : calls_[call].in_table->partial_states(groups, arena);
+}
+
+engine::Column GroupCache::ids(std::span<const GroupId> groups, engine::Arena& arena) const {
+  auto* ids = arena.allocate<engine::Word>(groups.size());
+  std::ranges::transform(groups, ids, [&](GroupId group) { return ids_[group]; });
+  return {ids};
 }
 
 engine::Column GroupCache::states(std::span<const GroupId> groups, engine::Arena& arena) {
   auto* states = arena.allocate<engine::Word>(groups.size());
   std::string state;
+  std::string part;
   for (std::size_t row = 0; row < groups.size(); ++row) {
     state.clear();
     engine::ByteWriter out(state);
-    out.fixed(kStateVersion);
-    if (has_ids_) out.varint(ids_[groups[row]]);
+    out.fixed(kGroupStateVersion);
+    if (layout_.has_ids) out.varint(ids_[groups[row]]);
+    if (grouping_.retracts) out.varint(rows_[groups[row]]);
     for (int i = 0; i < grouping_.aggregates.size(); ++i) {
-      out.fixed(grouping_.aggregates[i].method);
+      part.clear();
+      engine::ByteWriter saved(part);
       const Call& call = calls_[i];
-      call.aggregate ? call.aggregate->save(groups[row], out)
-                     : call.in_table->save(groups[row], out);
+      call.aggregate ? call.aggregate->save(groups[row], saved)
+                     : call.in_table->save(groups[row], saved);
+      out.fixed(grouping_.aggregates[i].method);
+      out.sized(part);
     }
     if (state.size() > engine::kMaxPayloadBytes)
       throw std::length_error("a group's state exceeds 1 GB");
@@ -103,27 +143,33 @@ engine::Column GroupCache::states(std::span<const GroupId> groups, engine::Arena
   return {states};
 }
 
-void GroupCache::update(std::span<const CallInput> inputs, const GroupId* groups,
-                        const engine::Weight* weights, engine::Arena& arena) {
-  for (std::size_t i = 0; i < calls_.size(); ++i) {
-    Call& call = calls_[i];
-    TableInput input{inputs[i].inputs, inputs[i].rows, groups, {}, weights};
+void GroupCache::update(std::span<const CallInput> inputs, const engine::Batch& batch,
+                        const GroupId* groups, engine::Arena& arena) {
+  if (grouping_.retracts) {
+    for (const Row row : batch.selection)
+      rows_[groups[row]] += batch.weights == nullptr ? 1 : batch.weights[row];
+  }
+  engine::Column ids;
+  if (layout_.has_ids) {
+    auto* values = arena.filled<engine::Word>(batch.rows, 0);
+    for (const Row row : batch.selection) values[row] = ids_[groups[row]];
+    ids.values = values;
+  }
+  const engine::Word* row_ids =
+      grouping_.id_column >= 0 ? batch.columns[grouping_.id_column].values : nullptr;
+  for (int i = 0; Call& call : calls_) {
+    const bool merges = grouping_.aggregates[i].merges;
+    const CallInput& input = inputs[i++];
     if (input.rows.empty()) continue;
-    const Row length = input.rows.back() + 1;
-    if (has_ids_ && (call.distinct || call.in_table)) {
-      auto* ids = arena.filled<engine::Word>(length, 0);
-      for (const Row row : input.rows) ids[row] = ids_[groups[row]];
-      input.group_ids = {ids};
-    }
-    if (call.distinct) {
-      input = call.distinct->select(input, arena);
-      if (input.rows.empty()) continue;
-    }
+    TableInput rows{input.inputs, input.rows, groups, ids, batch.weights, row_ids};
+    if (call.distinct) rows = call.distinct->select(rows, arena);
+        if (rows.rows.empty()) continue;
     if (call.in_table) {
-      call.in_table->add(input, arena);
-    } else {
-      call.aggregate->update({inputs[i].arguments, input.rows, groups, input.weights}, arena);
+      call.in_table->add(rows, arena);
+      continue;
     }
+    const engine::AggregateInput added{input.arguments, rows.rows, groups, rows.weights};
+    merges ? call.aggregate->merge(added, arena) : call.aggregate->update(added, arena);
   }
 }
 

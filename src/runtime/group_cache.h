@@ -1,37 +1,20 @@
 // The groups that are in memory, with their aggregates' states: a write-back cache of the result
-// table, whose rows are the state.
-//
-// A row's state is a format version; the group's ID, if other tables refer to it; and for each
-// aggregate its pg::AggregateMethod and what it saved.
+// table, whose rows are the state (see group_state.h).
 #pragma once
 
 #include <optional>
 
 #include "engine/memory.h"
+#include "runtime/compiled_call.h"
 #include "runtime/distinct_filter.h"
 #include "runtime/table_aggregate.h"
 
 namespace weir::runtime {
 
-// An aggregate call's expressions, compiled.
-struct CompiledCall {
-  engine::ExpressionPtr filter;
-  engine::Expressions inputs;
-  engine::Expressions arguments;
-  engine::Expressions direct_arguments;
-};
-
-// Their values for a batch.
-struct CallInput {
-  engine::Selection rows;
-  std::span<const engine::Column> inputs;
-  std::span<const engine::Column> arguments;
-};
-
 // If a method throws, the cache must be discarded, unless it is check() or finish().
 class GroupCache {
  public:
-  GroupCache(std::span<const CompiledCall> calls, Context& context);
+  GroupCache(const plan::Grouping& grouping, std::span<const CompiledCall> calls, Context& context);
 
   void check(std::size_t call, const CallInput& input, engine::Arena& arena);
 
@@ -39,8 +22,24 @@ class GroupCache {
   const engine::GroupId* touch(std::span<const engine::Column> keys, engine::Selection rows,
                                engine::Arena& arena);
 
-  void update(std::span<const CallInput> inputs, const engine::GroupId* groups,
-              const engine::Weight* weights, engine::Arena& arena);
+    void update(std::span<const CallInput> inputs, const engine::Batch& batch,
+              const engine::GroupId* groups, engine::Arena& arena);
+
+  // Where rows can leave: whether all have; and making sure that a group never counts as empty.
+  [[nodiscard]] bool is_empty(engine::GroupId group) const {
+    return grouping_.retracts && rows_[group] == 0;
+  }
+  void keep_for_ever(engine::GroupId group) {
+    if (grouping_.retracts) ++rows_[group];
+  }
+
+  // The group starts again with no rows; or is no more, unless it is touched again.
+  void restart(engine::GroupId group);
+  void remove(std::span<const engine::GroupId> groups);
+
+  // A group that no row will touch again. Once most are such, the cache is best discarded.
+  void retire(std::size_t groups) { retired_ += groups; }
+  [[nodiscard]] bool is_stale() const { return retired_ > kFewGroups + table_.size() / 2; }
 
   // Writes the tables beside the result's, and returns the changed groups, which are so no longer.
   std::vector<engine::GroupId> take_changed(engine::Arena& arena);
@@ -48,6 +47,9 @@ class GroupCache {
   // Row i of the result belongs to groups[i]; so does row i of `keys`, the columns so far.
   engine::Column finish(std::size_t call, std::span<const engine::GroupId> groups,
                         const engine::Batch& keys, engine::Arena& arena);
+    engine::Column partial_state(std::size_t call, std::span<const engine::GroupId> groups,
+                               engine::Arena& arena);
+  engine::Column ids(std::span<const engine::GroupId> groups, engine::Arena& arena) const;
   engine::Column states(std::span<const engine::GroupId> groups, engine::Arena& arena);
 
   // As last written.
@@ -64,20 +66,25 @@ class GroupCache {
     std::unique_ptr<TableAggregate> in_table;      // or this
   };
 
+    static constexpr std::size_t kFewGroups = 1000;
+
   void load(const KeyedTable::Loaded& row);
+  void forget(engine::GroupId group);
 
   std::span<const CompiledCall> compiled_;
   const plan::Grouping& grouping_;
-  bool has_ids_;
+    const plan::GroupLayout& layout_;
   engine::CountedMemory memory_;
   KeyedTable table_;
   std::vector<Call> calls_;
 
   // By group.
   std::pmr::vector<plan::Hidden> hidden_{&memory_};
-  std::pmr::vector<int64> ids_{&memory_};
+    std::pmr::vector<int64> ids_{&memory_};  // 0 until one is drawn
+  std::pmr::vector<int64> rows_{&memory_};
 
-  ChangedGroups changed_{&memory_};
+    ChangedGroups changed_{&memory_};
+  std::size_t retired_ = 0;
 };
 
 }  // namespace weir::runtime

@@ -1,19 +1,21 @@
 #include "runtime/group_results.h"
 
-#include <utility>
-
+#include "engine/selection.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
+#include "runtime/operators.h"
 
 namespace weir::runtime {
 
 using engine::Row;
 using plan::Hidden;
 
-GroupResults::GroupResults(Context& context) : Operator(context, "output") {
-  for (const plan::Output& output : context.plan->outputs)
+GroupResults::GroupResults(const plan::Grouping& grouping, Context& context)
+    : Operator(context, "output"), grouping_(grouping) {
+  const bool is_result = &grouping == context.plan->grouping;
+  for (const plan::Output& output : is_result ? context.plan->outputs : grouping.outputs)
     outputs_.push_back(compile(output.expression));
-  stages_ = make_stages(context.plan->final_stages, *this, context);
+  if (is_result) stages_ = make_stages(context.plan->final_stages, *this, context);
 }
 
 void GroupResults::describe(std::vector<Description>& lines) const {
@@ -21,9 +23,9 @@ void GroupResults::describe(std::vector<Description>& lines) const {
   lines.push_back(description_);
 }
 
-bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> groups,
-                         engine::Arena& arena) {
-  const plan::TableLayout& layout = context_.layout->result;
+engine::Batch GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> groups,
+                                  bool are_open, engine::Arena& arena) {
+  const plan::TableLayout& layout = context_.layout->groups[grouping_.number].table;
   const auto width = static_cast<std::size_t>(layout.columns.size());
   const std::span columns(arena.allocate<engine::Column>(width), width);
   rows_.clear();
@@ -41,16 +43,14 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
   const auto hide = [&](Row row, const pg::Error& error) {
     hidden_[row] = static_cast<engine::Word>(Hidden::kByError);
     for (const Output& output : rows_) output.nulls[row] = 1;
-    if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, keys, row, error);
+    if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, layout, keys.first(grouping_.keys.size()), row, error);
   };
   const engine::Selection rows = engine::all_rows(groups.size());
-  isolate_faults(
-      rows, context_.workspace,
-      [&](engine::Selection part) {
-        offset_ = part[0];
-        compute(cache, groups.subspan(offset_, part.size()), arena);
-      },
-      no_recovery, hide);
+  const auto attempt = [&](engine::Selection part) {
+    offset_ = part[0];
+    compute(cache, groups.subspan(offset_, part.size()), arena);
+  };
+  if (!are_open) isolate_faults(rows, context_.workspace, attempt, no_recovery, hide);
 
   columns[layout.state_column] = cache.states(groups, arena);
   const auto store = [&](engine::Selection part) {
@@ -66,32 +66,31 @@ bool GroupResults::write(GroupCache& cache, std::span<const engine::GroupId> gro
   } else {
     store(rows);
   }
-  bool shown = false;
-  for (const Row row : rows) {
-    const auto hidden = static_cast<Hidden>(hidden_[row]);
-    shown |=
-        std::exchange(cache.hidden(groups[row]), hidden) == Hidden::kNo || hidden == Hidden::kNo;
-  }
-  return shown;
+  for (const Row row : rows) cache.hidden(groups[row]) = static_cast<Hidden>(hidden_[row]);
+  const auto is_shown = [&](Row row) { return static_cast<Hidden>(hidden_[row]) == Hidden::kNo; };
+  return {static_cast<Row>(rows.size()), columns, engine::keep_rows(rows, arena, is_shown)};
 }
 
 void GroupResults::compute(GroupCache& cache, std::span<const engine::GroupId> groups,
                            engine::Arena& arena) {
-  const plan::Grouping& grouping = *context_.plan->grouping;
+  
   const auto count = static_cast<Row>(groups.size());
   const engine::Batch batch{count, blank_columns(*context_.plan, arena), engine::all_rows(count)};
   const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
-  for (int i = 0; i < grouping.keys.size(); ++i) batch.columns[grouping.keys[i].column] = keys[i];
-  for (const plan::GroupingFunction& function : grouping.functions) {
+  for (int i = 0; i < grouping_.keys.size(); ++i) batch.columns[grouping_.keys[i].column] = keys[i];
+  for (const plan::GroupingFunction& function : grouping_.functions) {
     auto* values = arena.allocate<engine::Word>(count);
     for (const Row row : batch.selection) {
-      const engine::Word set = grouping.sets.size() > 1 ? keys.back().values[row] : 0;
+      const engine::Word set = grouping_.sets.size() > 1 ? keys.back().values[row] : 0;
       values[row] = function.by_set.span()[set];
     }
     batch.columns[function.column] = {values};
   }
-  for (int i = 0; i < grouping.aggregates.size(); ++i) {
-    batch.columns[grouping.aggregates[i].column] = cache.finish(i, groups, batch, arena);
+  for (int i = 0; i < grouping_.aggregates.size(); ++i) {
+        const plan::AggregateCall& call = grouping_.aggregates[i];
+    batch.columns[call.column] = cache.finish(i, groups, batch, arena);
+    if (call.state_column >= 0)
+      batch.columns[call.state_column] = cache.partial_state(i, groups, arena);
   }
   (stages_.empty() ? *this : *stages_.front()).push(batch, arena);
 }

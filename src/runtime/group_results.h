@@ -1,4 +1,4 @@
-// Turns changed groups into rows of the result table: final functions, HAVING and the select list.
+// Turns changed groups into rows of their table: final functions, HAVING and the select list.
 // A group that HAVING rejects, or whose row cannot be computed, keeps a hidden row for its state.
 #pragma once
 
@@ -9,10 +9,12 @@ namespace weir::runtime {
 // It is itself the last operator of the final stages.
 class GroupResults final : public Operator {
  public:
-  explicit GroupResults(Context& context);
+  GroupResults(const plan::Grouping& grouping, Context& context);
 
-  // Returns whether a row that is or was shown has been written.
-  bool write(GroupCache& cache, std::span<const engine::GroupId> groups, engine::Arena& arena);
+  // Returns the rows: the columns of the table, and those of the groups that are shown. A group
+  // that is still open is hidden, and not computed.
+  engine::Batch write(GroupCache& cache, std::span<const engine::GroupId> groups, bool are_open,
+                      engine::Arena& arena);
 
   void push(const engine::Batch& batch, engine::Arena& arena) override;
 
@@ -21,6 +23,7 @@ class GroupResults final : public Operator {
  private:
   void compute(GroupCache& cache, std::span<const engine::GroupId> groups, engine::Arena& arena);
 
+    const plan::Grouping& grouping_;
   engine::Expressions outputs_;
   std::vector<std::unique_ptr<Operator>> stages_;
 

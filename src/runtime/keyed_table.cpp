@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/selection.h"
+#include "pg/column_filler.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
 #include "runtime/key_probe.h"
@@ -47,7 +48,8 @@ KeyedTable::KeyedTable(const plan::TableLayout& layout, const Context& context,
     : layout_(layout),
       storage_(context.storage),
       keys_(layout.key_types.span(), memory),
-      places_(memory) {
+      places_(memory),
+      deadlines_(memory) {
   pg::call([&] {
     table_ = find_table(storage_, layout_);
     Relation relation = table_open(table_, NoLock);
@@ -77,7 +79,8 @@ KeyedTable::Located KeyedTable::locate(std::span<const Column> keys, Selection r
     located.loaded = load(keys, once.insert(keys, rows, groups, arena), groups, arena);
   }
   located.created = keys_.insert(keys, rows, groups, arena);
-  places_.resize(keys_.size());
+    places_.resize(keys_.size());
+  deadlines_.resize(keys_.size() * layout_.deadline_columns.size(), engine::kNever);
   return located;
 }
 
@@ -111,7 +114,11 @@ std::span<const KeyedTable::Loaded> KeyedTable::load(std::span<const Column> key
                        static_cast<plan::Hidden>(value_of(layout_.hidden_column)),
                        state == 0 ? std::string_view() : engine::payload(state)};
       found[count++] = row;
-      places_.push_back(slot->tts_tid);
+            places_.push_back(slot->tts_tid);
+      for (const int column : layout_.deadline_columns) {
+        deadlines_.push_back(slot->tts_isnull[column] ? engine::kNever
+                                                      : DatumGetInt64(slot->tts_values[column]));
+      }
     }
     probe.end();
   });
@@ -140,6 +147,15 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
     });
     columns[layout_.hash_column] = {hashes};
   }
+    for (int which = 0; which < layout_.deadline_columns.size(); ++which) {
+    auto* times = arena.allocate<engine::Word>(groups.size());
+    auto* nulls = arena.allocate<std::uint8_t>(groups.size());
+    for (const Row row : rows) {
+      times[row] = deadline(groups[row], which);
+      nulls[row] = deadline(groups[row], which) == engine::kNever ? 1 : 0;
+    }
+    columns[layout_.deadline_columns[which]] = {times, nulls};
+  }
   auto* places = arena.allocate<ItemPointerData>(groups.size());
   for (const Row row : rows) places[row] = places_[groups[row]];
   write_rows(table_, columns, rows, places);
@@ -150,8 +166,32 @@ void KeyedTable::erase(std::span<const GroupId> groups) {
   std::vector<ItemPointerData> places;
   for (const GroupId group : groups) {
     if (ItemPointerIsValid(&places_[group])) places.push_back(std::exchange(places_[group], {}));
+    for (int i = 0; i < layout_.deadline_columns.size(); ++i) deadline(group, i) = engine::kNever;
   }
   if (!places.empty()) erase_rows(table_, places);
+}
+
+std::span<Column> KeyedTable::read(std::span<const GroupId> groups, Selection rows,
+                                   std::size_t count, engine::Arena& arena) const {
+  pg::ColumnFiller filler(count, groups.size(), arena);
+  const pg::OwnedContext scratch("pg_weir stored rows");
+  pg::call_in(scratch.get(), [&] {
+    Relation table = table_open(table_, AccessShareLock);
+    TupleTableSlot* slot = table_slot_create(table, nullptr);
+    for (const Row row : rows) {
+      ItemPointerData place = places_[groups[row]];
+      if (!table_tuple_fetch_row_version(table, &place, SnapshotSelf, slot))
+        throw engine::CorruptData("a group's row is missing");
+      slot_getallattrs(slot);
+      for (std::size_t i = 0; i < count; ++i) {
+        filler.set(i, row, layout_.columns.span()[i].type,
+                   {slot->tts_values[i], slot->tts_isnull[i]});
+      }
+    }
+    ExecDropSingleTupleTableSlot(slot);
+    table_close(table, NoLock);
+  });
+  return filler.columns();
 }
 
 }  // namespace weir::runtime

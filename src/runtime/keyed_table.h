@@ -55,13 +55,23 @@ class KeyedTable {
                                     engine::Arena& arena) const;
 
   // Inserts or replaces the rows of groups[row], for each of `rows`. Of the table's `columns`, this
-  // fills in those of the key, from keys_of(), and the hash.
+  // fills in those of the key, from keys_of(), the hash and the deadlines.
   void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
              std::span<engine::Column> columns, engine::Selection rows, engine::Arena& arena);
 
-  // Deletes the rows of those that have one. Their keys stay in the cache, and can be written
-  // again.
+    // Deletes the rows of those that have one. Their keys keep their numbers, and are not `created`
+  // if they come again.
   void erase(std::span<const engine::GroupId> groups);
+
+  // The rows of groups[row] as they were last written, for each of `rows`: the first `count`
+  // columns, in the arena.
+  std::span<engine::Column> read(std::span<const engine::GroupId> groups, engine::Selection rows,
+                                 std::size_t count, engine::Arena& arena) const;
+
+  // Loaded and written with the key. engine::kNever, at first, is stored as a null.
+  int64& deadline(engine::GroupId group, int which) {
+    return deadlines_[std::size_t{group} * layout_.deadline_columns.size() + which];
+  }
 
   // Whether the table has been truncated or rewritten since this object was made.
   [[nodiscard]] bool has_moved() const;
@@ -78,7 +88,8 @@ class KeyedTable {
   Oid file_ = InvalidOid;
   bool complete_ = false;  // every key of the table is in the cache
   pg::KeyTable keys_;
-  std::pmr::vector<ItemPointerData> places_;
+    std::pmr::vector<ItemPointerData> places_;
+  std::pmr::vector<int64> deadlines_;
 };
 
 }  // namespace weir::runtime

@@ -23,9 +23,9 @@ std::string names_in(const plan::Lookup& lookup) {
 
 LookupOperator::LookupOperator(const char* join, const plan::Lookup& lookup, plan::BatchQuery probe,
                                Operator& next, Context& context)
-    : Operator(context, join + names_in(lookup)),
+    : Relay(context, join + names_in(lookup), next),
       lookup_(lookup),
-      next_(next),
+      
       probe_(probe, context),
       may_load_(!lookup.keys.empty()) {
   for (const plan::Lookup::Key& key : lookup.keys) {

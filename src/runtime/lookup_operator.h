@@ -11,7 +11,7 @@
 
 namespace weir::runtime {
 
-class LookupOperator : public Operator {
+class LookupOperator : public Relay {
  public:
   void begin_step() final;
   [[nodiscard]] std::size_t cached_bytes() const final { return cache_ ? cache_->bytes() : 0; }
@@ -25,7 +25,7 @@ class LookupOperator : public Operator {
   const TableCache::Index* find_in_cache(const engine::Batch& batch, engine::Arena& arena);
 
   const plan::Lookup& lookup_;
-  Operator& next_;
+  
   BatchSelect probe_;
   std::unique_ptr<TableCache> cache_;
 
@@ -38,13 +38,8 @@ class LookupOperator : public Operator {
   Cost spent_ = 0;  // on probes since the last load
 };
 
-// An inner or left join. Its output keeps the order of the events, and comes a batch at a time
-// however many matches an event has.
-std::unique_ptr<Operator> make_table_join(const plan::Lookup& lookup, Operator& next,
-                                          Context& context);
-
 // A filter that has a lookup.
-std::unique_ptr<Operator> make_semi_join(const plan::Stage& stage, Operator& next,
+std::unique_ptr<Operator> make_semi_join(const plan::Filter& filter, Operator& next,
                                          Context& context);
 
 }  // namespace weir::runtime

@@ -1,10 +1,10 @@
 #include "runtime/operator.h"
 
-#include <algorithm>
+
 
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
-#include "runtime/lookup_operator.h"
+
 #include "runtime/subquery.h"
 
 extern "C" {
@@ -14,54 +14,6 @@ extern "C" {
 namespace weir::runtime {
 
 int state_memory = 0;
-
-namespace {
-
-class Filter final : public Operator {
- public:
-  Filter(const plan::Stage& stage, Operator& next, Context& context)
-      : Operator(context, "filter"), condition_(compile_condition(stage.expression)), next_(next) {}
-
-  void push(const engine::Batch& batch, engine::Arena& arena) override {
-    engine::Batch kept = batch;
-    kept.selection = condition_->select(batch, batch.selection, arena);
-    if (!kept.selection.empty()) next_.push(kept, arena);
-  }
-
- private:
-  engine::ExpressionPtr condition_;
-  Operator& next_;
-};
-
-class Compute final : public Operator {
- public:
-  Compute(const plan::Stage& stage, Operator& next, Context& context)
-      : Operator(context, "compute"),
-        value_(compile(stage.expression)),
-        column_(stage.column),
-        next_(next) {}
-
-  void push(const engine::Batch& batch, engine::Arena& arena) override {
-    batch.columns[column_] = value_->evaluate(batch, batch.selection, arena);
-    next_.push(batch, arena);
-  }
-
- private:
-  engine::ExpressionPtr value_;
-  int column_;
-  Operator& next_;
-};
-
-std::unique_ptr<Operator> make_stage(const plan::Stage& stage, Operator& next, Context& context) {
-  if (stage.kind == plan::Stage::Kind::kLookup)
-    return make_table_join(*stage.lookup, next, context);
-  if (stage.kind == plan::Stage::Kind::kCompute)
-    return std::make_unique<Compute>(stage, next, context);
-  if (stage.lookup != nullptr) return make_semi_join(stage, next, context);
-  return std::make_unique<Filter>(stage, next, context);
-}
-
-}  // namespace
 
 engine::ExpressionPtr Operator::compile(Expr* expression) {
   const auto subquery = [&](Expr* node) {
@@ -85,6 +37,18 @@ engine::ExpressionPtr Operator::compile_condition(Expr* condition) {
   return make_subquery(condition, context_);
 }
 
+CompiledCall Operator::compile(const plan::AggregateCall& call) {
+  return {call.filter == nullptr ? nullptr : compile(call.filter), compile(call.inputs),
+          compile(call.arguments), compile(call.direct_arguments)};
+}
+
+CallInput CompiledCall::evaluate(const engine::Batch& batch, engine::Arena& arena) const {
+  const engine::Selection rows =
+      filter ? filter->select(batch, batch.selection, arena) : batch.selection;
+  const engine::Batch values{batch.rows, evaluate_all(inputs, batch, rows, arena), rows};
+  return {rows, values.columns, evaluate_all(arguments, values, rows, arena)};
+}
+
 void Operator::note_key(const pg::KeyType& type) {
   const char* name = pg::call(
       [&] { return pg::is_vectorized_key(type) ? nullptr : format_type_be(type.value.type); });
@@ -104,17 +68,6 @@ std::span<engine::Column> evaluate_all(const engine::Expressions& expressions,
     columns[i] = expressions[i]->evaluate(batch, rows, arena);
   }
   return columns;
-}
-
-std::vector<std::unique_ptr<Operator>> make_stages(const pg::Array<plan::Stage>& stages,
-                                                   Operator& end, Context& context) {
-  std::vector<std::unique_ptr<Operator>> operators;
-  for (int i = stages.size() - 1; i >= 0; --i) {
-    operators.push_back(
-        make_stage(stages[i], operators.empty() ? end : *operators.back(), context));
-  }
-  std::ranges::reverse(operators);
-  return operators;
 }
 
 }  // namespace weir::runtime

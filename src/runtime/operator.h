@@ -1,8 +1,8 @@
 // Running queries: operators, their state, steps, workers and the launcher. Unless a header says
 // otherwise, everything in this folder throws.
 //
-// This file is what operators have in common. An operator pushes each batch on to the next; the
-// last, the sink, changes state.
+// This file is what operators have in common. Each pushes its rows on to the next, and the last writes
+// the result.
 #pragma once
 
 #include <memory>
@@ -13,6 +13,7 @@
 #include "engine/expression.h"
 #include "pg/workspace.h"
 #include "plan/layout.h"
+#include "runtime/compiled_call.h"
 #include "runtime/dependencies.h"
 
 namespace weir::runtime {
@@ -33,7 +34,24 @@ struct Context {
   Dependencies dependencies;
 
   // Whether the step expects errors, and pays for subtransactions that can undo its writes.
-  bool careful = false;
+    bool careful = false;
+
+  // Set by push() before it first changes memory, which no rollback would undo.
+  bool touched = false;
+
+  // Set when a row of the view comes, goes or is written again.
+  bool changed = false;
+
+  // As it will be once the batch in hand has counted. No operator has been told a later one.
+  engine::Time time;
+
+  // By plan::kEventRow: why the event is late, or null. Empty if none of the batch is.
+  std::vector<const char*> late;
+
+  void note_late(engine::Word event, const char* message) {
+    late.resize(engine::kBatchRows);
+    late[event] = message;
+  }
 };
 
 // A line of weir.explain().
@@ -54,9 +72,34 @@ class Operator {
   // Called first in each transaction, with the query's locks held.
   virtual void begin_step() {}
 
-  // Memory that only saves work, and giving it up.
+  // Gives the groups that exist without any event their rows.
+  virtual void seed(engine::Arena& /*arena*/) {}
+
+  // Computes again the groups that an error has left out.
+  virtual void retry_groups(engine::Arena& /*arena*/) {}
+
+  // Passes on all that is due by this time; the next operator is told after that. It comes at the
+  // end of each step, and earlier if an operator is_full(). No result may depend on when.
+  virtual void advance(engine::Time /*time*/, engine::Arena& /*arena*/) {}
+  [[nodiscard]] virtual bool is_full() const { return false; }
+
+  // Writes what is only in memory to the tables, or passes it on. The next is flushed after that.
+  virtual void flush(engine::Arena& /*arena*/) {}
+
+  // Forgets all of its state that is in memory, written or not.
+  virtual void discard() {}
+
+  // After flush(): when advance() next has something to do. It may be too early.
+  virtual engine::Alarm alarm() { return {}; }
+
+  // Memory that can be given up, and doing so.
   [[nodiscard]] virtual std::size_t cached_bytes() const { return 0; }
-  virtual void release_cache(engine::Arena& /*arena*/) {}
+  virtual void release_cache(engine::Arena& arena) {
+    flush(arena);
+    discard();
+  }
+
+  [[nodiscard]] virtual Operator* next() const { return nullptr; }
 
   virtual void describe(std::vector<Description>& lines) const { lines.push_back(description_); }
 
@@ -67,34 +110,25 @@ class Operator {
   engine::ExpressionPtr compile(Expr* expression);
   engine::Expressions compile(const List* expressions);
   engine::ExpressionPtr compile_condition(Expr* condition);
+    CompiledCall compile(const plan::AggregateCall& call);
   void note_key(const pg::KeyType& type);
 
   Context& context_;
   Description description_;
 };
 
-class Sink : public Operator {
+// An operator that is not the last.
+class Relay : public Operator {
  public:
-  // Gives the groups that exist without any event their rows.
-  virtual void seed(engine::Arena& /*arena*/) {}
-
-  // Computes again the groups that an error has left out.
-  virtual void retry_groups(engine::Arena& /*arena*/) {}
-
-  // Writes what has changed in memory to the tables.
-  virtual void flush(engine::Arena& /*arena*/) {}
-
-  // Forgets all that is in memory, written or not.
-  virtual void discard() {}
-
-  // Set by push() before it first changes memory, which no rollback would undo.
-  bool touched = false;
-
-  // Set when a row of the view comes, goes or is written again.
-  bool changed = false;
+  [[nodiscard]] Operator* next() const final { return &next_; }
 
  protected:
-  using Operator::Operator;
+  Relay(Context& context, std::string what, Operator& next)
+      : Operator(context, std::move(what)), next_(next) {}
+
+  // Within push(), rows go straight to this, so that an error is traced to the event. Rows that
+  // have been held go through pass_on() in feed.h.
+  Operator& next_;
 };
 
 // The columns of a batch of this plan, none of them filled in.
@@ -116,9 +150,5 @@ void each_chunk(std::span<const std::uint32_t> numbers, std::size_t size, engine
     arena.rewind(mark);
   }
 }
-
-// The operators of some stages, first to last, of which the last pushes to `end`.
-std::vector<std::unique_ptr<Operator>> make_stages(const pg::Array<plan::Stage>& stages,
-                                                   Operator& end, Context& context);
 
 }  // namespace weir::runtime

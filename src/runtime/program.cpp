@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "catalog/schema.h"
 #include "catalog/settings.h"
@@ -8,8 +9,9 @@
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "plan/lookup.h"
-#include "runtime/faults.h"
-#include "runtime/sinks.h"
+#include "runtime/dead_letters.h"
+#include "runtime/feed.h"
+#include "runtime/operators.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -22,6 +24,26 @@ namespace {
 engine::Arena& arena() {
   static engine::Arena shared;
   return shared;
+}
+
+// A timer may have taken a query a little past the time that the log gives its next events.
+engine::Column at_least(engine::Column times, engine::Row rows, int64 least, engine::Arena& arena) {
+  if (rows == 0 || static_cast<int64>(times.values[0]) >= least) return times;
+  auto* raised = arena.allocate<engine::Word>(rows);
+  for (engine::Row row = 0; row < rows; ++row)
+    raised[row] = std::max(static_cast<int64>(times.values[row]), least);
+  return {raised};
+}
+
+engine::Column scan(stream::EventBatch& events, AttrNumber attribute, engine::Time before,
+                    engine::Arena& arena) {
+  if (attribute > 0) return events.column(attribute);
+  if (attribute == plan::kArrival) return events.arrivals();
+  if (attribute == plan::kClock) return at_least(events.clocks(), events.rows(), before.clock, arena);
+  if (attribute == plan::kWatermark) return at_least(events.watermarks(), events.rows(), before.watermark, arena);
+  auto* rows = arena.allocate<engine::Word>(events.rows());
+  std::iota(rows, rows + events.rows(), 0);
+  return {rows};
 }
 
 // The server's plan of the whole SELECT is never run. Starting it checks every privilege, and it
@@ -51,9 +73,10 @@ void Program::as_owner(Body body) {
 
 Program::Program(Oid view) {
   context_.view = view;
-  Oid definition = InvalidOid;
+    Oid definition = InvalidOid;
+  catalog::ViewOptions options;
   pg::call_in(context_.memory.get(), [&] {
-    const catalog::ViewOptions options = catalog::view_options(view);
+    options = catalog::view_options(view);
     definition = catalog::definition_of(view);
     context_.storage = options.storage;
     owner_ = catalog::owner_of(definition);
@@ -66,14 +89,14 @@ Program::Program(Oid view) {
     context_.dependencies.add(*pg::call_in(
         checking.get(), [&] { return check_privileges(catalog::query_of_view(definition)); }));
     pg::call_in(context_.memory.get(), [&] {
-      context_.plan = plan::make_plan(catalog::query_of_view(definition));
+      context_.plan = plan::make_plan(catalog::query_of_view(definition), options);
       context_.layout = plan::make_layout(*context_.plan);
     });
-    auto sink =
-        context_.plan->grouping != nullptr ? make_group_sink(context_) : make_append_sink(context_);
-    sink_ = sink.get();
-    operators_ = make_stages(context_.plan->stages, *sink, context_);
-    operators_.push_back(std::move(sink));
+    auto result = context_.plan->grouping != nullptr
+                      ? make_aggregation(*context_.plan->grouping, nullptr, context_)
+                      : make_row_sink(context_);
+    operators_ = make_stages(context_.plan->stages, *result, context_);
+    operators_.push_back(std::move(result));
   });
 }
 
@@ -87,51 +110,60 @@ std::vector<pg::RelationLock> Program::locks() const {
   return locks;
 }
 
-void Program::begin_step(bool careful) {
+void Program::begin_step(engine::Time time, bool careful) {
+  context_.time = time;
   context_.careful = careful;
-  sink_->changed = false;
+  context_.changed = false;
   for (const auto& each : operators_) each->begin_step();
 }
 
 void Program::seed() {
-  as_owner([&] { sink_->seed(arena()); });
+  as_owner([&] {
+    for (const auto& each : operators_) each->seed(arena());
+  });
 }
 
 void Program::retry_groups() {
-  as_owner([&] { sink_->retry_groups(arena()); });
+  as_owner([&] {
+    for (const auto& each : operators_) each->retry_groups(arena());
+  });
 }
 
 void Program::process(stream::EventBatch& events, const OnFault& on_fault) {
-  const bool careful = context_.careful;
-  // A batch that cannot be decoded is the fault of no one event.
-  for (const plan::ScanColumn& wanted : context_.plan->scan) events.column(wanted.attribute);
-
+    const engine::Time before = context_.time;
+  if (uses_time()) advance(events.time_after());
   as_owner([&] {
-    if (careful) sink_->flush(arena());
-    const engine::Arena::Mark mark = arena().mark();
-    const auto attempt = [&](engine::Selection rows) {
-      arena().rewind(mark);
-      sink_->touched = false;
-      const engine::Batch batch{events.rows(), blank_columns(*context_.plan, arena()), rows};
-      for (const plan::ScanColumn& wanted : context_.plan->scan) {
-        batch.columns[wanted.column] = events.column(wanted.attribute);
-      }
-      operators_.front()->push(batch, arena());
-      if (careful) sink_->flush(arena());
-    };
-    const auto recover = [&](const pg::Error& error) {
-      if (!sink_->touched) return;
-      if (!careful) throw error;
-      sink_->discard();
-    };
-    isolate_faults(engine::all_rows(events.rows()), context_.workspace, attempt, recover, on_fault);
+    // A batch that cannot be decoded is the fault of no one event.
+    const engine::Batch batch{events.rows(), blank_columns(*context_.plan, arena()),
+                              engine::all_rows(events.rows())};
+    for (const plan::ScanColumn& wanted : context_.plan->scan)
+      batch.columns[wanted.column] = scan(events, wanted.attribute, before, arena());
+
+    context_.late.clear();
+    feed(*operators_.front(), batch, context_, arena(),
+         [&](engine::Row row, const pg::Error& error) {
+           if (!context_.late.empty()) context_.late[row] = nullptr;
+           on_fault(row, error);
+         });
+    for (engine::Row row = 0; row < context_.late.size(); ++row) {
+      if (context_.late[row] != nullptr) record_late(context_, events, row, context_.late[row]);
+    }
+    if (std::ranges::none_of(operators_, &Operator::is_full)) return;
+    for (const auto& each : operators_) each->advance(context_.time, arena());
   });
 }
 
 bool Program::end_step() {
-  as_owner([&] { sink_->flush(arena()); });
+  as_owner([&] {
+    alarm_ = {};
+    for (const auto& each : operators_) {
+      each->advance(context_.time, arena());
+      each->flush(arena());
+      alarm_ = alarm_.earliest(each->alarm());
+    }
+  });
   context_.workspace.reset();
-  return sink_->changed;
+  return context_.changed;
 }
 
 std::size_t Program::cached_bytes() const {

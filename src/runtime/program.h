@@ -23,18 +23,26 @@ class Program {
   [[nodiscard]] std::vector<pg::RelationLock> locks() const;
   bool is_out_of_date() { return context_.dependencies.have_changed(); }
 
-  void begin_step(bool careful = false);
+  [[nodiscard]] bool uses_time() const { return context_.plan->uses_time; }
+
+  // `time` is the greatest that the query has been told in earlier steps.
+  void begin_step(engine::Time time = {}, bool careful = false);
   void seed();
   void retry_groups();
 
-  // An event that fails is left out and passed to `on_fault`. That is cheap as long as it fails
-  // before it has changed a state. If it fails later, this throws its error, unless the step is
-  // careful: then all changes are written as they are made, so that a rollback can undo them.
+  // An event that fails is left out and passed to `on_fault`; see feed.h. A late one becomes a dead
+  // letter.
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
   void process(stream::EventBatch& events, const OnFault& on_fault);
 
-  // Writes all changes, and returns whether the result has changed in this step.
+    // Time passes without an event.
+  void advance(engine::Time time) { context_.time = context_.time.latest(time); }
+  [[nodiscard]] engine::Time time() const { return context_.time; }
+
+  // Does all that is due, writes all changes, and returns whether the result has changed in this
+  // step. The alarm is good after that.
   bool end_step();
+  [[nodiscard]] engine::Alarm alarm() const { return alarm_; }
 
   [[nodiscard]] std::size_t cached_bytes() const;
   void release_largest_cache();
@@ -50,7 +58,7 @@ class Program {
   Oid owner_ = InvalidOid;
   List* settings_ = NIL;
   List* tables_ = NIL;
-  Sink* sink_ = nullptr;
+  engine::Alarm alarm_;
   std::vector<std::unique_ptr<Operator>> operators_;  // first to last
 };
 

@@ -8,11 +8,11 @@ namespace {
 
 class SemiJoin final : public LookupOperator {
  public:
-  SemiJoin(const plan::Stage& stage, Operator& next, Context& context)
+  SemiJoin(const plan::Filter& filter, Operator& next, Context& context)
       : LookupOperator(
-            stage.lookup->anti ? "anti join" : "semi join", *stage.lookup,
+            filter.lookup->anti ? "anti join" : "semi join", *filter.lookup,
             pg::call_in(context.memory.get(),
-                        [&] { return plan::filter_query(*context.plan, stage.expression); }),
+                        [&] { return plan::filter_query(*context.plan, filter.condition); }),
             next, context) {}
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
@@ -30,9 +30,9 @@ class SemiJoin final : public LookupOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_semi_join(const plan::Stage& stage, Operator& next,
+std::unique_ptr<Operator> make_semi_join(const plan::Filter& filter, Operator& next,
                                          Context& context) {
-  return std::make_unique<SemiJoin>(stage, next, context);
+  return std::make_unique<SemiJoin>(filter, next, context);
 }
 
 }  // namespace weir::runtime

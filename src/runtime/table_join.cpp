@@ -1,4 +1,5 @@
-// Joins each event with the tables as they are when it is processed.
+// Joins each event with the tables as they are when it is processed: an inner or left join. Its
+// output keeps the order of the events, and comes a batch at a time however many matches one has.
 
 #include <algorithm>
 #include <utility>
@@ -6,6 +7,7 @@
 #include "engine/column_ops.h"
 #include "engine/selection.h"
 #include "runtime/lookup_operator.h"
+#include "runtime/operators.h"
 
 namespace weir::runtime {
 namespace {
@@ -13,24 +15,6 @@ namespace {
 using engine::Row;
 using Index = TableCache::Index;
 constexpr Index kNoRow = TableCache::kNoRow;
-
-// A batch whose row i is the event sources[i].
-engine::Batch repeat_events(const engine::Batch& events, std::span<const Row> sources,
-                            engine::Arena& arena) {
-  const auto rows = static_cast<Row>(sources.size());
-  const std::span columns(arena.filled(events.columns.size(), engine::Column{}),
-                          events.columns.size());
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (events.columns[i].values != nullptr)
-      columns[i] = engine::gather(events.columns[i], sources, arena);
-  }
-  engine::Weight* weights = nullptr;
-  if (events.weights != nullptr) {
-    weights = arena.allocate<engine::Weight>(rows);
-    std::ranges::transform(sources, weights, [&](Row row) { return events.weights[row]; });
-  }
-  return {rows, columns, engine::all_rows(rows), weights};
-}
 
 // The pairs of an event and a match that will be the rows of the next output batch.
 template <typename Emit>
@@ -114,7 +98,7 @@ class TableJoin final : public LookupOperator {
   void join_chains(const engine::Batch& events, const Index* firsts, engine::Arena& arena) {
     auto* has_match = arena.filled(events.rows, false);
     Pairs pairs(arena, [&](std::span<const Row> sources, const Index* matches) {
-      engine::Batch batch = repeat_events(events, sources, arena);
+      engine::Batch batch = engine::repeat_rows(events, sources, arena);
       add_outputs(batch, matches, arena);
       engine::Selection passed = matched(batch.selection, matches, arena);
       if (residual_) passed = residual_->select(batch, passed, arena);
@@ -139,7 +123,7 @@ class TableJoin final : public LookupOperator {
   void probe(const engine::Batch& events, engine::Arena& arena) {
     engine::Batch found;
     Pairs pairs(arena, [&](std::span<const Row> sources, const Index* matches) {
-      const engine::Batch batch = repeat_events(events, sources, arena);
+      const engine::Batch batch = engine::repeat_rows(events, sources, arena);
       for (int i = 0; i < lookup_.outputs.size(); ++i) {
         auto* values = arena.filled<engine::Word>(batch.rows, 0);
         auto* nulls = arena.filled<std::uint8_t>(batch.rows, 1);
@@ -178,7 +162,7 @@ class TableJoin final : public LookupOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_table_join(const plan::Lookup& lookup, Operator& next,
+std::unique_ptr<Operator> make_operator(const plan::Lookup& lookup, const plan::Stage& /*stage*/, Operator& next,
                                           Context& context) {
   return std::make_unique<TableJoin>(lookup, next, context);
 }

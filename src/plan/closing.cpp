@@ -1,0 +1,64 @@
+#include "plan/closing.h"
+
+#include <algorithm>
+
+#include "pg/expression_compiler.h"
+#include "plan/sources.h"
+#include "plan/stored_values.h"
+
+namespace weir::plan {
+namespace {
+
+// It depends on the other keys, so the groups stay the same.
+int add_key(Plan& plan, Grouping& grouping, int column) {
+  if (const GroupKey* known = key_in_all_sets(grouping, column)) return known->column;
+  Expr* value = reference_to(plan, column);
+  for (Bitmapset*& set : grouping.sets) set = bms_add_member(set, grouping.keys.size());
+  const pg::KeyType type = key_type(value, "a window's bound");
+  return grouping.keys.push_back({value, type, new_column(plan, type.value.type)}).column;
+}
+
+}  // namespace
+
+const GroupKey* key_in_all_sets(const Grouping& grouping, int column) {
+  for (int i = 0; i < grouping.keys.size(); ++i) {
+    const auto has_it = [&](const Bitmapset* set) { return bms_is_member(i, set); };
+    if (pg::referenced_column(grouping.keys[i].expression) == column &&
+        std::ranges::all_of(grouping.sets, has_it)) {
+      return &grouping.keys[i];
+    }
+  }
+  return nullptr;
+}
+
+pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
+  pg::Array<Bound> above;
+  if (flow.is_last(&grouping)) return above;
+  for (Bound bound : flow.bounds) {
+    const GroupKey* key = key_in_all_sets(grouping, bound.column);
+    if (key == nullptr) continue;
+    bound.column = key->column;
+    bound.closes = add_key(flow.plan, grouping, bound.closes);
+    above.push_back(bound);
+  }
+  return above;
+}
+
+void close_groups(Flow& flow, Grouping& grouping) {
+  if (flow.has_final_groups) return;
+  const Bound* bound = std::ranges::find_if(flow.bounds, [&](const Bound& each) {
+    return key_in_all_sets(grouping, each.column) != nullptr;
+  });
+  if (bound == flow.bounds.end() || flow.retracts()) {
+    refuse("emit = 'final' for a group that is not in just one window",
+           "Group by window_start or window_end themselves, in every grouping set; by the "
+           "partition too for session() and batch_rows(), and by granularity for tilt().");
+  }
+  grouping.deadlines.push_back({Deadline::Effect::kClose, bound->closes, kClosed});
+}
+
+bool closes(const Grouping& grouping) {
+  return std::ranges::count(grouping.deadlines, Deadline::Effect::kClose, &Deadline::effect) > 0;
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,21 @@
+// emit = 'final': nothing is shown before its window has closed.
+#pragma once
+
+#include "plan/flow.h"
+
+namespace weir::plan {
+
+// It has passed the windows that are closed.
+inline constexpr engine::Horizon kClosed{engine::Horizon::Of::kWatermark, 1};
+
+// The key that is just this column, if there is one and it is in every grouping set.
+const GroupKey* key_in_all_sets(const Grouping& grouping, int column);
+
+// The bounds that a grouping passes on to the next. It may gain keys for their sake.
+pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping);
+
+// Gives each group its window's deadline, or refuses a group that is in more than one window.
+void close_groups(Flow& flow, Grouping& grouping);
+bool closes(const Grouping& grouping);
+
+}  // namespace weir::plan

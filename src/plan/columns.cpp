@@ -1,0 +1,166 @@
+#include "plan/columns.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "pg/expression_compiler.h"
+#include "pg/nodes.h"
+#include "plan/stored_values.h"
+#include "plan/time_stages.h"
+#include "plan/window.h"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+Bitmapset* read_by(const Grouping& grouping) {
+  Bitmapset* read = columns({grouping.id_column});
+  for (const GroupKey& key : grouping.keys) read = bms_join(read, columns_in(key.expression));
+  for (const AggregateCall& call : grouping.aggregates)
+    read = bms_join(read, columns_in(list_make2(call.filter, call.inputs)));
+  for (const Deadline& deadline : grouping.deadlines)
+    read = bms_join(read, columns({deadline.column, deadline.clock, deadline.event}));
+  return read;
+}
+
+Bitmapset* filled_by(const Lookup* lookup) {
+  Bitmapset* filled = nullptr;
+  for (const Lookup::Output& output : lookup->outputs)
+    filled = bms_add_member(filled, output.column);
+  return filled;
+}
+
+Bitmapset* filled_by(const Stage& stage) {
+  if (const Compute* step = stage.as<Compute>()) return columns({step->column});
+  if (const Lookup* lookup = stage.as<Lookup>()) return filled_by(lookup);
+  return stage.fills;
+}
+
+int key_of(const Grouping& grouping, const Expr* value) {
+  const GroupKey* key =
+      std::ranges::find(grouping.keys, pg::referenced_column(value), &GroupKey::column);
+  return key == grouping.keys.end() ? -1 : static_cast<int>(key - grouping.keys.begin());
+}
+
+void set_outputs(const Plan& plan, Grouping& grouping, const Bitmapset* needed) {
+  for (int column = -1; (column = bms_next_member(needed, column)) >= 0;) {
+    if (column == grouping.output_id_column) continue;
+    Expr* value = reference_to(plan, column);
+        grouping.outputs.push_back({"value", storable_type(value, "an aggregate below another"), value,
+                                key_of(grouping, value)});
+  }
+}
+
+// Whether each row gives at most one, at once and whatever the time.
+bool maps_rows(const Stage& stage) {
+  if (const Window* window = stage.as<Window>())
+    return window->call.kind == WindowCall::Kind::kTumble;
+  if (const FixedWindows* windows = stage.as<FixedWindows>()) return windows->is_tumbling;
+  return stage.as<Filter>() != nullptr || stage.as<Compute>() != nullptr;
+}
+
+}  // namespace
+
+Expr* add_column(Plan& plan, const pg::ValueType& type) {
+  plan.columns.push_back(type);
+  return reference_to(plan, plan.columns.size() - 1);
+}
+
+int new_column(Plan& plan, Oid type) {
+  return pg::referenced_column(add_column(plan, pg::value_type(type)));
+}
+
+Expr* reference_to(const Plan& plan, int column) {
+  return pg::make_column_reference(column, plan.columns[column]);
+}
+
+int scan_column(Plan& plan, AttrNumber attribute) {
+  const ScanColumn* known = std::ranges::find(plan.scan, attribute, &ScanColumn::attribute);
+  if (known != plan.scan.end()) return known->column;
+  Oid type = attribute == kArrival ? TIMESTAMPTZOID : INT8OID;
+  int32 typmod = -1;
+  Oid collation = InvalidOid;
+  if (attribute > 0) get_atttypetypmodcoll(plan.stream, attribute, &type, &typmod, &collation);
+  plan.columns.push_back(pg::value_type(type, typmod, collation));
+  return plan.scan.push_back({attribute, plan.columns.size() - 1}).column;
+}
+
+int compute(Plan& plan, Expr* expression) {
+  if (pg::referenced_column(expression) >= 0) return pg::referenced_column(expression);
+  const int column = pg::referenced_column(add_column(plan, pg::value_type_of(expression)));
+  plan.stages.push_back({pg::make(Compute{expression, column})});
+  return column;
+}
+
+void merge_states(const Plan& plan, AggregateCall& call, int column) {
+  call.merges = true;
+  call.filter = nullptr;
+  call.inputs = list_make1(reference_to(plan, column));
+  call.arguments = list_make1(pg::make_column_reference(0, plan.columns[column]));
+}
+
+Bitmapset* columns(std::initializer_list<int> numbers) {
+  Bitmapset* set = nullptr;
+  for (const int number : numbers) {
+    if (number >= 0) set = bms_add_member(set, number);
+  }
+  return set;
+}
+
+Bitmapset* columns_in(const void* tree) {
+  Bitmapset* set = nullptr;
+  pg::any_node(tree, [&](Node* node, Index) {
+    if (pg::referenced_column(node) >= 0) set = bms_add_member(set, pg::referenced_column(node));
+    return false;
+  });
+  return set;
+}
+
+Bitmapset* read_by(const Stage& stage) {
+  if (const Filter* filter = stage.as<Filter>()) return columns_in(filter->condition);
+  if (const Compute* step = stage.as<Compute>()) return columns_in(step->value);
+  if (const Lookup* lookup = stage.as<Lookup>())
+    return columns_in(list_make2(lookup->from, lookup->conditions));
+  if (const Grouping* grouping = stage.as<Grouping>()) return read_by(*grouping);
+  return stage.reads;
+}
+
+Grouping* last_grouping(const Plan& plan) {
+  for (const Stage& stage : std::views::reverse(plan.stages.span())) {
+    if (Grouping* grouping = stage.as<Grouping>()) return grouping;
+  }
+  return nullptr;
+}
+
+Grouping* result_grouping(const Plan& plan) {
+  for (const Stage& stage : std::views::reverse(plan.stages.span())) {
+    if (!maps_rows(stage)) return stage.as<Grouping>();
+  }
+  return nullptr;
+}
+
+void find_carried_columns(Plan& plan) {
+  Bitmapset* needed = columns({plan.id_column});
+  if (plan.grouping != nullptr) {
+        needed = read_by(*plan.grouping);
+    for (Output& output : plan.outputs) output.key = key_of(*plan.grouping, output.expression);
+  } else {
+    for (const Output& output : plan.outputs)
+      needed = bms_join(needed, columns_in(output.expression));
+  }
+  for (Stage& stage : std::views::reverse(plan.stages.span())) {
+    if (Grouping* grouping = stage.as<Grouping>()) {
+      set_outputs(plan, *grouping, needed);
+    } else {
+      stage.carried = bms_difference(needed, filled_by(stage));
+    }
+    needed = bms_union(stage.carried, read_by(stage));
+    for (int column = -1; stage.holds && (column = bms_next_member(needed, column)) >= 0;)
+      storable_type(reference_to(plan, column), "a value that a window has to keep");
+  }
+}
+
+}  // namespace weir::plan

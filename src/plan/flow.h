@@ -1,0 +1,111 @@
+// The second pass of planning. It goes through the stages of the first, from the stream up, knowing
+// at each point what the rows there are like, and lists the stages that will run.
+//
+// A window from which rows leave is planned in two parts. What decides membership stays in the
+// window's place. What stores the rows waits until the last moment, just below the grouping or the
+// outputs, so that it stores what each event added: after tables have been looked up and
+// expressions computed. Leaving then takes back exactly that, and cannot fail.
+#pragma once
+
+#include "plan/columns.h"
+#include "plan/window.h"
+
+namespace weir::plan {
+
+class Flow;
+
+// The part of a window that waits.
+class PendingWindow {
+ public:
+  // Whether a stage that reads these columns has to come after it.
+  [[nodiscard]] virtual bool is_needed_for(const Bitmapset* /*columns*/) const { return false; }
+
+  // Adds its stages below a consumer.
+  enum class Consumer { kGrouping, kOutputs, kOther };
+  virtual void settle(Flow& flow, Consumer consumer, Grouping* grouping) = 0;
+
+ protected:
+  ~PendingWindow() = default;
+};
+
+// A column that tells when a row's window closes.
+struct Bound {
+  int column = 0;
+  int closes = 0;                         // the column of that watermark
+  const FixedWindows* windows = nullptr;  // null for the end of a session
+  bool is_end = false;
+};
+
+class Flow {
+ public:
+  static void run(Plan& plan, const catalog::ViewOptions& options);
+
+  Plan& plan;
+  const catalog::ViewOptions& options;
+
+    void add(Stage stage);
+
+  // As compute(), for an expression that is not yet in a stage.
+  int value_of(Expr* expression);
+
+  // Refuses `what` unless each row is still an event, or comes of one, and none can leave.
+  void need_events(const char* what) const;
+
+  // The same, and also unless the column is the time that the stream's clock follows.
+  void need_clock(int time, const char* what);
+
+  // Adds the stages that drop late events, and pass on the others in the order of their times once
+  // the watermark has reached them.
+  void put_in_order(int time, const char* what);
+
+  // Adds a Late, unless rows have been held, and so are past being late.
+  void drop_late(int value, engine::Horizon horizon, const char* message);
+
+  void defer(PendingWindow* window, const char* name);
+
+  // Adds stages that compute all that the grouping, or if it is null the outputs, take from a row,
+  // except what depends on the given columns.
+  void compute_inputs(Grouping* grouping, const Bitmapset* except = nullptr);
+
+  // From here on rows can leave. Returns a new column, for the next stage to fill with their IDs.
+  int start_retracting();
+
+  int add_queue() { return plan.queues++; }
+  int add_partitioning(const List* keys, int deadlines, const char* role);
+
+  [[nodiscard]] const Bound* bound_of(int column) const;
+  [[nodiscard]] bool retracts() const { return id_ >= 0; }
+  [[nodiscard]] bool has_held() const { return has_held_; }
+  [[nodiscard]] bool is_last(const Grouping* grouping) const { return grouping == result_; }
+
+  pg::Array<Bound> bounds;
+
+  // For emit = 'final'. A window sets the first if it has itself made sure that no group of the
+  // next grouping changes once it is shown. The second is the column by which rows are to wait, if
+  // no grouping comes.
+  bool has_final_groups = false;
+  int closes = -1;
+
+  // Set by a stage that may hold a row although the watermark has passed its time.
+  bool has_lost_time = false;
+
+ private:
+  Flow(Plan& plan, const catalog::ViewOptions& options) : plan(plan), options(options) {}
+
+  void take(const Stage& stage);
+  void settle(PendingWindow::Consumer consumer, Grouping* grouping = nullptr);
+  void group(Grouping& grouping);
+    void output();
+  void check_has_window() const;
+  void check_repeatable(const void* tree) const;
+
+  Grouping* result_ = nullptr;
+  PendingWindow* pending_ = nullptr;
+  const char* pending_name_ = nullptr;
+  int id_ = -1;
+  int groupings_ = 0;
+    bool has_held_ = false;
+  bool has_window_ = false;
+};
+
+}  // namespace weir::plan

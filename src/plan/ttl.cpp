@@ -1,0 +1,160 @@
+#include "plan/ttl.h"
+
+#include <algorithm>
+
+#include "catalog/stream.h"
+#include "pg/expression_compiler.h"
+#include "pg/nodes.h"
+#include "plan/closing.h"
+#include "plan/sources.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+// Null if the view has no ttl.
+Output* ttl_output(const Flow& flow) {
+  const char* name = flow.options.ttl_column;
+  if ((name != nullptr) != flow.options.ttl.has_value()) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("options \"ttl\" and \"ttl_column\" need each other"),
+            errhint("For example: WITH (ttl = '1 day', ttl_column = 'window_end')."));
+  }
+    if (name == nullptr) return nullptr;
+  if (flow.retracts()) {
+    refuse("a ttl on rows that can also leave by themselves",
+           "A moving window needs none. For stacked windows or sessions, use emit = 'final'.");
+  }
+  Output* output = std::ranges::find_if(flow.plan.outputs, [&](const Output& each) {
+    return each.name != nullptr && strcmp(each.name, name) == 0;
+  });
+  if (output == flow.plan.outputs.end()) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("ttl_column \"%s\" is not a column of the view", name),
+            errhint("Name a column of the select list."));
+  }
+  const Oid type = output->type.base;
+  if (type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != DATEOID) {
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("ttl_column \"%s\" is of type %s", name, format_type_be(output->type.type)),
+            errhint("Name a column of type timestamptz, timestamp or date."));
+  }
+  return output;
+}
+
+// A time without a zone is in the view's TimeZone, unless the clock has none either.
+int in_terms_of_clock(Flow& flow, Expr* time) {
+  const char* zone = catalog::stream_options(flow.plan.stream).time_zone;
+  const Oid type = getBaseType(exprType(pg::as(time)));
+  const Oid wanted = zone == nullptr ? TIMESTAMPTZOID : TIMESTAMPOID;
+  if (type == wanted) return compute(flow.plan, time);
+  List* arguments = list_make1(time);
+  Oid cast = zone != nullptr   ? F_TIMESTAMP_DATE
+             : type == DATEOID ? F_TIMESTAMPTZ_DATE
+                               : F_TIMESTAMPTZ_TIMESTAMP;
+  if (type == TIMESTAMPTZOID) {
+    cast = F_TIMEZONE_TEXT_TIMESTAMPTZ;
+    arguments = lcons(makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(zone),
+                                false, false),
+                      arguments);
+  }
+  return compute(flow.plan, pg::as<Expr>(makeFuncExpr(cast, wanted, arguments, InvalidOid,
+                                                      InvalidOid, COERCE_EXPLICIT_CALL)));
+}
+
+// An expression of the keys as one of the rows; or null if it has more than keys.
+Expr* below_grouping(const Grouping& grouping, Expr* expression) {
+  if (checkExprHasSubLink(pg::as(expression)) || contain_volatile_functions(pg::as(expression)))
+    return nullptr;
+  bool has_other = false;
+  Expr* below = pg::replace_nodes(expression, [&](Node* node, Index) -> Expr* {
+    const int column = pg::referenced_column(node);
+    const GroupKey* key = std::ranges::find(grouping.keys, column, &GroupKey::column);
+    const auto has_it = [&](const Bitmapset* set) {
+      return bms_is_member(static_cast<int>(key - grouping.keys.begin()), set);
+    };
+    if (key != grouping.keys.end() && std::ranges::all_of(grouping.sets, has_it))
+      return pg::copy(key->expression);
+    has_other = has_other || column >= 0;
+    return nullptr;
+  });
+  return has_other ? nullptr : below;
+}
+
+bool is_call_of(const AggregateCall& call, const char* name) {
+  return call.aggref != nullptr && call.aggref->aggfnoid < FirstNormalObjectId && !call.merges &&
+         strcmp(get_func_name(call.aggref->aggfnoid), name) == 0;
+}
+
+// A group's time moves with its events, which have to come straight from the stream for it to be
+// known whether the group had been removed before each.
+Deadline moving_deadline(Flow& flow, const Grouping& grouping, Expr* value) {
+  const AggregateCall* call = std::ranges::find(grouping.aggregates, pg::referenced_column(value),
+                                                &AggregateCall::column);
+  // A session's end is kept as its latest value.
+  if (call == grouping.aggregates.end() || call->filter != nullptr || grouping.sets.size() > 1 ||
+      !(is_call_of(*call, "max") || is_call_of(*call, "min") ||
+        (call->aggref == nullptr && flow.has_held()))) {
+    refuse("this ttl_column",
+           "Name a column that is computed from the grouping keys, or that is the max() or min() "
+           "of a time.");
+  }
+  if (flow.has_held() && !closes(grouping)) {
+    refuse("a ttl_column that can still change, above a window that keeps events waiting,",
+           "Use emit = 'final', or name a grouping key such as window_start.");
+  }
+  Expr*& input = pg::each<Expr>(call->inputs)[0];
+  input = reference_to(flow.plan, compute(flow.plan, input));
+  Deadline deadline{Deadline::Effect::kRemove, in_terms_of_clock(flow, input),
+                    ttl_horizon(flow.options), is_call_of(*call, "min")};
+  if (!closes(grouping)) {
+    deadline.clock = scan_column(flow.plan, kClock);
+    deadline.event = scan_column(flow.plan, kEventRow);
+  }
+  return deadline;
+}
+
+}  // namespace
+
+engine::Horizon ttl_horizon(const catalog::ViewOptions& options) {
+  return {engine::Horizon::Of::kClock, -options.ttl.value_or(0)};
+}
+
+void plan_ttl(Flow& flow, Grouping& grouping) {
+  const Output* output = ttl_output(flow);
+  if (output == nullptr) return;
+  flow.plan.uses_time = true;
+  for (GroupKey& key : grouping.keys) {
+    if (bms_is_member(key.column, columns_in(output->expression)))
+      key.expression = reference_to(flow.plan, compute(flow.plan, key.expression));
+  }
+  Expr* time = below_grouping(grouping, output->expression);
+  if (time == nullptr) {
+    grouping.deadlines.push_back(moving_deadline(flow, grouping, output->expression));
+    return;
+  }
+  const int column = in_terms_of_clock(flow, time);
+  flow.drop_late(column, ttl_horizon(flow.options), kOlderThanTtl);
+  grouping.deadlines.push_back({Deadline::Effect::kRemove, column, ttl_horizon(flow.options)});
+}
+
+int admit_by_ttl(Flow& flow) {
+  Output* output = ttl_output(flow);
+  if (output == nullptr) return -1;
+  output->expression = reference_to(flow.plan, compute(flow.plan, output->expression));
+  const int column = in_terms_of_clock(flow, output->expression);
+  flow.drop_late(column, ttl_horizon(flow.options), kOlderThanTtl);
+  return column;
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,62 @@
+// Rows that wait: for each partition a priority queue, in the query's "queues" table.
+//
+// Rows are stored by column, in chunks that are sorted by key. A chunk's index entry has the least
+// key that is still in it, so taking rows reads only the chunks that have some. Rows that are put
+// and taken between two flushes never reach the table.
+#pragma once
+
+#include <functional>
+
+#include "runtime/operator.h"
+
+namespace weir::runtime {
+
+class RowQueue {
+ public:
+  // These are columns of the plan. The key and the partition are words that are never null, and a
+  // key is less than engine::kNever. Without a partition column, all rows are in partition 0.
+  struct Shape {
+    int number = 0;  // from plan::Flow::add_queue()
+    int key = 0;
+    int partition = -1;
+    const Bitmapset* others = nullptr;  // may include those two
+  };
+  RowQueue(const Shape& shape, Context& context);
+  ~RowQueue();
+
+  void put(const engine::Batch& batch);
+
+  struct Range {
+    int64 partition = 0;
+    int64 below = engine::kNever;
+  };
+
+  // Gets batches of the plan that have the queue's columns, in the arena. It must not use this
+  // queue.
+  using Visit = std::function<void(const engine::Batch&)>;
+
+  // Removes the rows whose keys are below the bound. A partition's come by key, and within that in
+  // the order in which they were put; one batch may hold several partitions, each named once.
+  // Memory is bounded, however many rows there are.
+  void take(std::span<const Range> ranges, engine::Arena& arena, const Visit& visit);
+  void take(int64 below, engine::Arena& arena, const Visit& visit) {
+    take(std::array{Range{0, below}}, arena, visit);
+  }
+
+  // The same, but they stay.
+  void read(std::span<const Range> ranges, engine::Arena& arena, const Visit& visit);
+
+  // Of partition 0, or engine::kNever.
+  int64 least_key();
+
+  [[nodiscard]] std::size_t unwritten_rows() const;
+  [[nodiscard]] std::size_t bytes() const;
+  void flush(engine::Arena& arena);
+  void discard();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weir::runtime
