@@ -24,11 +24,10 @@ struct ViewOptions {
   bool start_at_latest = false;
   std::optional<int64> every;  // microseconds
   bool pause_on_error = false;
-    const char* notify = nullptr;
+  const char* notify = nullptr;
   bool emit_final = false;
   std::optional<int64> ttl;  // microseconds; set if the column is
   const char* ttl_column = nullptr;
-
 
   const char* storage = nullptr;
   const char* settings = nullptr;  // see settings.h

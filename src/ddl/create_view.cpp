@@ -100,7 +100,8 @@ Oid create_definition(Oid view, Query* query, const char* storage) {
 }
 
 // Returns the stream that it reads.
-Oid create_storage(Oid view, Query* query, const char* storage, const catalog::ViewOptions& options) {
+Oid create_storage(Oid view, Query* query, const char* storage,
+                   const catalog::ViewOptions& options) {
   const Oid definition = create_definition(view, query, storage);
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
   const plan::Layout* layout = plan::make_layout(*plan);

@@ -22,6 +22,12 @@ inline std::int64_t add_time(std::int64_t time, std::int64_t duration) {
   return sum;
 }
 
+// For a positive divisor.
+template <typename Integer>
+Integer floor_divide(Integer dividend, Integer divisor) {
+  return dividend / divisor - (dividend % divisor < 0 ? 1 : 0);
+}
+
 // The greatest time, up to this one, that is a whole number of steps from the Unix epoch.
 inline std::int64_t floor_time(std::int64_t time, std::int64_t step) {
   const auto excess = static_cast<std::int64_t>((__int128{time} - kUnixEpoch) % step);

@@ -53,7 +53,7 @@ class OrderedScan {
  public:
   OrderedScan(Oid table, Oid index, std::initializer_list<ScanKeyData> keys, Snapshot snapshot);
 
-    // With as many keys as before.
+  // With as many keys as before.
   void restart(std::initializer_list<ScanKeyData> keys);
 
   // The row is good until the next call. Its tuple is null at the end.

@@ -49,7 +49,7 @@ void set_outputs(const Plan& plan, Grouping& grouping, const Bitmapset* needed) 
   for (int column = -1; (column = bms_next_member(needed, column)) >= 0;) {
     if (column == grouping.output_id_column) continue;
     Expr* value = reference_to(plan, column);
-        grouping.outputs.push_back({"value", storable_type(value, "an aggregate below another"), value,
+    grouping.outputs.push_back({"value", storable_type(value, "an aggregate below another"), value,
                                 key_of(grouping, value)});
   }
 }
@@ -145,7 +145,7 @@ Grouping* result_grouping(const Plan& plan) {
 void find_carried_columns(Plan& plan) {
   Bitmapset* needed = columns({plan.id_column});
   if (plan.grouping != nullptr) {
-        needed = read_by(*plan.grouping);
+    needed = read_by(*plan.grouping);
     for (Output& output : plan.outputs) output.key = key_of(*plan.grouping, output.expression);
   } else {
     for (const Output& output : plan.outputs)

@@ -36,8 +36,8 @@ Expr* only_where(Expr* condition, Expr* value) {
   choice->casetype = exprType(pg::as(value));
   choice->casecollid = exprCollation(pg::as(value));
   choice->args = list_make1(when);
-  choice->defresult = pg::as<Expr>(
-      makeNullConst(choice->casetype, exprTypmod(pg::as(value)), choice->casecollid));
+  choice->defresult =
+      pg::as<Expr>(makeNullConst(choice->casetype, exprTypmod(pg::as(value)), choice->casecollid));
   return pg::as<Expr>(choice);
 }
 
@@ -76,7 +76,7 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
 void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
   if (pending_ != nullptr && pending_->is_needed_for(read_by(stage))) settle(Consumer::kOther);
-    has_window_ = has_window_ || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
+  has_window_ = has_window_ || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
   if (Over* over = stage.as<Over>()) return plan_over(*this, *over);
   if (const Filter* filter = stage.as<Filter>()) check_repeatable(filter->condition);
@@ -100,7 +100,8 @@ int Flow::value_of(Expr* expression) {
 
 // A row that leaves must give the values that it gave when it came.
 void Flow::check_repeatable(const void* tree) const {
-  if (retracts() && (checkExprHasSubLink(pg::as(tree)) || contain_volatile_functions(pg::as(tree)))) {
+  if (retracts() &&
+      (checkExprHasSubLink(pg::as(tree)) || contain_volatile_functions(pg::as(tree)))) {
     refuse("a subquery or a volatile function over rows that can change",
            "Move it below the inner grouping or window, or to the outermost select list.");
   }
@@ -116,22 +117,21 @@ void Flow::group(Grouping& grouping) {
     check_repeatable(list_make2(call.filter, call.inputs));
   for (const GroupKey& key : grouping.keys) check_repeatable(key.expression);
 
-    const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
+  const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
   settle(Consumer::kGrouping, &grouping);
-    check_has_window();
+  check_has_window();
   if (options.emit_final) close_groups(*this, grouping);
   if (is_last(&grouping)) plan_ttl(*this, grouping);
 
   use_panes_for_hop(*this, grouping);
   if (retracts()) {
-    
     grouping.retracts = true;
     grouping.id_column = std::exchange(id_, -1);
     choose_retracting_methods(grouping);
   }
 
   bounds = bounds_above;
-    has_final_groups = false;
+  has_final_groups = false;
   closes = -1;
   has_held_ = true;
   if (is_last(&grouping)) {
@@ -207,7 +207,8 @@ void Flow::put_in_order(int time, const char* what) {
 void Flow::drop_late(int value, engine::Horizon horizon, const char* message) {
   plan.uses_time = true;
   if (has_held_) return;
-  const int now = scan_column(plan, horizon.of == engine::Horizon::Of::kClock ? kClock : kWatermark);
+  const int now =
+      scan_column(plan, horizon.of == engine::Horizon::Of::kClock ? kClock : kWatermark);
   const int event = scan_column(plan, kEventRow);
   add({pg::make(Late{value, horizon, now, event, message}), columns({value, now, event})});
 }

@@ -43,7 +43,7 @@ class Flow {
   Plan& plan;
   const catalog::ViewOptions& options;
 
-    void add(Stage stage);
+  void add(Stage stage);
 
   // As compute(), for an expression that is not yet in a stage.
   int value_of(Expr* expression);
@@ -95,7 +95,7 @@ class Flow {
   void take(const Stage& stage);
   void settle(PendingWindow::Consumer consumer, Grouping* grouping = nullptr);
   void group(Grouping& grouping);
-    void output();
+  void output();
   void check_has_window() const;
   void check_repeatable(const void* tree) const;
 
@@ -104,7 +104,7 @@ class Flow {
   const char* pending_name_ = nullptr;
   int id_ = -1;
   int groupings_ = 0;
-    bool has_held_ = false;
+  bool has_held_ = false;
   bool has_window_ = false;
 };
 

@@ -95,7 +95,7 @@ void Level::plan_from_list(const FromExpr* list) {
     const std::span<Node*> items = pg::each<Node>(rest);
     const auto linked = std::ranges::find_if(items, [&](Node* item) { return is_linked_to(item); });
     Node* next = in_order || linked == items.end() ? items.front() : *linked;
-        if (!join_window(next)) join_item(next, false, take_conditions(pg::relations_in(next)));
+    if (!join_window(next)) join_item(next, false, take_conditions(pg::relations_in(next)));
     rest = list_delete_ptr(rest, next);
   }
 }
@@ -111,7 +111,7 @@ void Level::plan_join(const JoinExpr* join) {
   if (!outer) await(join->quals);
   plan_from(on_left ? join->larg : join->rarg);
   Node* item = on_left ? join->rarg : join->larg;
-    if (!outer && join_window(item)) return;
+  if (!outer && join_window(item)) return;
   join_item(item, outer,
             outer ? conjuncts_of(pg::in_base_columns(query_, join->quals))
                   : take_conditions(pg::relations_in(item)));

@@ -34,7 +34,8 @@ Expr* add_keys(Plan& plan, Grouping& grouping, Expr* expression, Bitmapset*& ind
 // Whether rows are distinct already, because the values include every key of the only grouping set.
 bool covers_keys(const Plan& plan, List* values) {
   const Grouping* grouping = result_grouping(plan);
-  return grouping != nullptr && grouping->sets.size() == 1 && std::ranges::all_of(grouping->keys, [&](const GroupKey& key) {
+  return grouping != nullptr && grouping->sets.size() == 1 &&
+         std::ranges::all_of(grouping->keys, [&](const GroupKey& key) {
            return std::ranges::any_of(pg::each<Expr>(values), [&](const Expr* value) {
              return pg::referenced_column(value) == key.column;
            });
@@ -134,7 +135,7 @@ class GroupingPlanner {
               (IsA(node, Aggref) && pg::as<Aggref>(node)->agglevelsup == depth) ||
               (IsA(node, GroupingFunc) && pg::as<GroupingFunc>(node)->agglevelsup == depth);
           if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup > depth) level_.translate(node);
-                    if (!ours && (depth > 0 || IsA(node, Const))) return nullptr;
+          if (!ours && (depth > 0 || IsA(node, Const))) return nullptr;
           if (depth > 0) {
             node = pg::copy(node);
             IncrementVarSublevelsUp(node, -static_cast<int>(depth), 0);
@@ -243,7 +244,7 @@ Expr* grouped_target(GroupingPlanner& planner, const TargetEntry* target) {
 }
 
 List* plan_distinct(Plan& plan, const List* clauses, List* values) {
-    if (covers_keys(plan, values)) return values;
+  if (covers_keys(plan, values)) return values;
   auto* grouping = pg::make<Grouping>();
   Bitmapset* all = nullptr;
   List* keys = NIL;

@@ -62,7 +62,7 @@ void choose_indexes(TableLayout& table) {
 // Whether it holds only what some stream or table holds in a column of the same type.
 bool is_copied_column(const Plan& plan, const Output& output) {
   const bool adds_nulls = std::ranges::any_of(plan.stages, [](const Stage& stage) {
-        return (stage.as<Lookup>() != nullptr && stage.as<Lookup>()->outer) ||
+    return (stage.as<Lookup>() != nullptr && stage.as<Lookup>()->outer) ||
            stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr;
   });
   if (adds_nulls) return false;
@@ -129,7 +129,7 @@ TableLayout values_layout(const AggregateCall& call, bool retracts, int number) 
   }
   if (call.method == pg::AggregateMethod::kCounts) {
     add_plain_key(table, "value", pg::value_type_of(static_cast<Expr*>(linitial(call.inputs))));
-      }
+  }
   if (call.method == pg::AggregateMethod::kCounts || retracts)
     table.state_column = add_column(table, "count", pg::value_type(BYTEAOID));
   choose_indexes(table);

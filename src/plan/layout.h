@@ -34,7 +34,7 @@ struct TableLayout {
   bool has_btree = false;
   int hash_column = -1;
 
-    int hidden_column = -1;
+  int hidden_column = -1;
   int state_column = -1;
 
   // Times at which something is due to happen to the row, or null. Each has an index.
@@ -54,7 +54,6 @@ struct GroupLayout {
 
   bool has_ids = false;
   bool replays = false;  // one of its calls is_replayed()
-  
 };
 
 struct Layout {

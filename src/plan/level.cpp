@@ -20,7 +20,6 @@ extern "C" {
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
-
 }
 
 namespace weir::plan {
@@ -125,7 +124,7 @@ Expr* Level::translate(const void* expression) {
 Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
   CHECK_FOR_INTERRUPTS();
   return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
-        if (is_arrival_time(node)) return arrival_time(*plan_);
+    if (is_arrival_time(node)) return arrival_time(*plan_);
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {
@@ -151,14 +150,14 @@ Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
   if (entry(var->varno)->rtekind == RTE_JOIN) {
     return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
   }
-    if (!source.is_stream && source.subquery == nullptr && source.window == nullptr) {
+  if (!source.is_stream && source.subquery == nullptr && source.window == nullptr) {
     refuse("a LATERAL reference to an item that comes before the stream's",
            "Name the stream first in FROM.");
   }
   if (var->varattno < 0) {
     refuse("a system column of a stream", "Use the stream's own columns.");
   }
-    // A function with one column has that as its whole row.
+  // A function with one column has that as its whole row.
   if (source.window != nullptr && var->varattno == 0 && !type_is_rowtype(var->vartype))
     return attribute(var->varno, 1);
   return var->varattno == InvalidAttrNumber ? whole_row(var) : attribute(var->varno, var->varattno);

@@ -30,7 +30,7 @@ class Level {
   // What the Vars of a range table entry stand for. Nothing is set until its turn in FROM.
   struct Source {
     bool is_stream = false;
-        Level* subquery = nullptr;
+    Level* subquery = nullptr;
     const Window* window = nullptr;
     Lookup* lookup = nullptr;
     Bitmapset* lookup_relations = nullptr;
@@ -44,7 +44,7 @@ class Level {
   void plan_join(const JoinExpr* join);
   void plan_entry(Index index);
   void join_item(Node* item, bool outer, List* conditions);
-    bool join_window(Node* item);
+  bool join_window(Node* item);
   void await(Node* condition);
   List* take_conditions(const Bitmapset* relations);
   [[nodiscard]] bool has_stream(Node* item) const;

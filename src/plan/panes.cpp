@@ -76,7 +76,8 @@ bool can_use_panes(const Grouping& grouping) {
 }
 
 void use_panes_for_sliding(Flow& flow, Grouping& grouping, int pane, engine::Horizon horizon) {
-  Panes* panes = add_panes(flow, grouping, bms_add_member(columns_of_keys(grouping), pane), nullptr);
+  Panes* panes =
+      add_panes(flow, grouping, bms_add_member(columns_of_keys(grouping), pane), nullptr);
   panes->pane = pane;
   panes->horizon = horizon;
   panes->queue = flow.add_queue();
@@ -92,8 +93,8 @@ void use_panes_for_hop(Flow& flow, Grouping& grouping) {
   const auto can_precede = [&](const Stage& stage) { return can_precede_panes(stage, bounds); };
   if (!std::ranges::all_of(between, can_precede) || !only_keys_need(grouping, bounds)) return;
 
-  auto* pane = pg::make(
-      HopPane{&hop, {}, hop.time, new_column(plan, INT8OID), new_column(plan, INT8OID)});
+  auto* pane =
+      pg::make(HopPane{&hop, {}, hop.time, new_column(plan, INT8OID), new_column(plan, INT8OID)});
   *place = {pane, columns({hop.time}), columns({pane->pane, pane->first_open})};
   pg::Array<Stage> kept;
   for (const Stage& stage : plan.stages) {

@@ -80,14 +80,13 @@ void add_outputs(Plan& plan, Level& level) {
     Expr* value = level.output(target->resno);
     const pg::ValueType type = pg::value_type_of(target->expr);
     if (!pg::is_storable(type)) refuse("ORDER BY a ROW()", "Order by its fields.");
-    plan.outputs.push_back(
-        {target->resjunk ? nullptr : target->resname, type, value});
+    plan.outputs.push_back({target->resjunk ? nullptr : target->resname, type, value});
   }
 }
 
 // Events cannot be put in any order but the stream's.
 void check_order_is_unused(const Grouping& grouping) {
-    for (const AggregateCall& call : grouping.aggregates) {
+  for (const AggregateCall& call : grouping.aggregates) {
     if (call.method != pg::AggregateMethod::kKernel && call.aggref->aggorder == NIL) {
       refuse("ORDER BY in a subquery or view over a stream",
              "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
@@ -104,7 +103,7 @@ Plan* outline(Query* query, const catalog::ViewOptions& options) {
   }
   Plan& plan = *pg::make<Plan>();
   add_outputs(plan, *Level::plan(plan, query));
-    for (const Stage& stage : plan.stages) {
+  for (const Stage& stage : plan.stages) {
     const Grouping* grouping = stage.as<Grouping>();
     if (grouping != nullptr && grouping->has_sorted_input) check_order_is_unused(*grouping);
   }

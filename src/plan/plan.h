@@ -129,9 +129,9 @@ struct AggregateCall {
   List* arguments = NIL;
   List* direct_arguments = NIL;  // over the keys
 
-    pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
+  pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
   bool merges = false;                   // its one input is a saved state; see Panes
-    int column = 0;
+  int column = 0;
   int state_column = -1;  // for its saved state, if a grouping above merges that
 };
 
@@ -174,7 +174,7 @@ struct Grouping {
   pg::Array<Bitmapset*> sets;  // of indexes into `keys`; a plain GROUP BY is one set
   pg::Array<AggregateCall> aggregates;
   pg::Array<GroupingFunction> functions;
-    pg::Array<Deadline> deadlines;
+  pg::Array<Deadline> deadlines;
   bool has_sorted_input = false;  // a subquery below says ORDER BY, which is ignored
 
   // Whether rows can leave, and the column of their IDs. A row leaves with the ID that it came
@@ -209,7 +209,7 @@ struct Plan {
   pg::Array<Stage> final_stages;
   pg::Array<Output> outputs;
   pg::Array<Order> order;
-      bool has_sorted_input = false;  // so far in the first pass; see Grouping
+  bool has_sorted_input = false;  // so far in the first pass; see Grouping
 
   int id_column = -1;  // without a grouping, if rows can leave; as in Grouping
   bool uses_time = false;

@@ -51,8 +51,8 @@ class PendingSliding final : public PendingWindow {
   PendingSliding(const WindowCall& call, const TimeCheck& check) : call_(&call), check_(&check) {}
 
   void settle(Flow& flow, Consumer /*consumer*/, Grouping* grouping) override {
-    const engine::Horizon front =
-        call_->slide == 0 ? engine::Horizon{kOfClock, 1} : engine::Horizon{kOfClock, 0, call_->slide};
+    const engine::Horizon front = call_->slide == 0 ? engine::Horizon{kOfClock, 1}
+                                                    : engine::Horizon{kOfClock, 0, call_->slide};
     const int key = call_->slide == 0 ? check_->time : check_->pane;
     flow.compute_inputs(grouping);
     if (call_->slide != 0 && grouping != nullptr && can_use_panes(*grouping)) {

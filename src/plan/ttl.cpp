@@ -30,7 +30,7 @@ Output* ttl_output(const Flow& flow) {
             errmsg("options \"ttl\" and \"ttl_column\" need each other"),
             errhint("For example: WITH (ttl = '1 day', ttl_column = 'window_end')."));
   }
-    if (name == nullptr) return nullptr;
+  if (name == nullptr) return nullptr;
   if (flow.retracts()) {
     refuse("a ttl on rows that can also leave by themselves",
            "A moving window needs none. For stacked windows or sessions, use emit = 'final'.");
@@ -64,9 +64,9 @@ int in_terms_of_clock(Flow& flow, Expr* time) {
                                : F_TIMESTAMPTZ_TIMESTAMP;
   if (type == TIMESTAMPTZOID) {
     cast = F_TIMEZONE_TEXT_TIMESTAMPTZ;
-    arguments = lcons(makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(zone),
-                                false, false),
-                      arguments);
+    arguments = lcons(
+        makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(zone), false, false),
+        arguments);
   }
   return compute(flow.plan, pg::as<Expr>(makeFuncExpr(cast, wanted, arguments, InvalidOid,
                                                       InvalidOid, COERCE_EXPLICIT_CALL)));
@@ -99,8 +99,8 @@ bool is_call_of(const AggregateCall& call, const char* name) {
 // A group's time moves with its events, which have to come straight from the stream for it to be
 // known whether the group had been removed before each.
 Deadline moving_deadline(Flow& flow, const Grouping& grouping, Expr* value) {
-  const AggregateCall* call = std::ranges::find(grouping.aggregates, pg::referenced_column(value),
-                                                &AggregateCall::column);
+  const AggregateCall* call =
+      std::ranges::find(grouping.aggregates, pg::referenced_column(value), &AggregateCall::column);
   // A session's end is kept as its latest value.
   if (call == grouping.aggregates.end() || call->filter != nullptr || grouping.sets.size() > 1 ||
       !(is_call_of(*call, "max") || is_call_of(*call, "min") ||

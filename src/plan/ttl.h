@@ -14,6 +14,4 @@ int admit_by_ttl(Flow& flow);
 
 engine::Horizon ttl_horizon(const catalog::ViewOptions& options);
 
-
-
 }  // namespace weir::plan

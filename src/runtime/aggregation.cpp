@@ -1,6 +1,6 @@
-// GROUP BY. Each row changes its group in each grouping set, in memory, and a group that has changed
-// is written once, when the operator is flushed. Below another operator it then also takes back the
-// group's old row, and passes on the new.
+// GROUP BY. Each row changes its group in each grouping set, in memory, and a group that has
+// changed is written once, when the operator is flushed. Below another operator it then also takes
+// back the group's old row, and passes on the new.
 
 #include <algorithm>
 
@@ -178,8 +178,8 @@ class Aggregation final : public Operator {
   void note_call(const plan::AggregateCall& call) {
     const std::string name = pg::call([&] { return get_func_name(call.aggref->aggfnoid); });
     description_.what.append(description_.what == "aggregate" ? " " : ", ").append(name);
-        if (pg::call([&] { return pg::choose_aggregate_method(call.aggref); }) !=
-            pg::AggregateMethod::kKernel) {
+    if (pg::call([&] { return pg::choose_aggregate_method(call.aggref); }) !=
+        pg::AggregateMethod::kKernel) {
       description_.fallbacks.push_back(name);
     }
     for (const pg::KeyType& type : call.distinct) note_key(type);
@@ -188,7 +188,7 @@ class Aggregation final : public Operator {
     };
     if (!call.distinct.empty() || call.method == pg::AggregateMethod::kCounts)
       add_state(", each distinct input of " + name);
-        if (pg::call([&] { return plan::is_replayed(call); })) {
+    if (pg::call([&] { return plan::is_replayed(call); })) {
       add_state(", every input of " + name + " (read again when its group changes)");
     } else if (call.method == pg::AggregateMethod::kTree) {
       add_state(", a tree of the inputs of " + name);

@@ -127,7 +127,7 @@ void record_group(const Context& context, const plan::TableLayout& table,
     pg::Array<Field> fields;
     for (int i = 0; i < std::ssize(keys); ++i) {
       const plan::TableColumn& column = table.columns[table.key_columns[i]];
-            fields.push_back({column.name, column.type, keys[i]});
+      fields.push_back({column.name, column.type, keys[i]});
     }
     return record_of(fields, row);
   };
@@ -222,7 +222,7 @@ WEIR_SQL_FUNCTION(weir_retry) {
   int64 marked = 0;
   pg::push_latest_snapshot();
   pg::scan_in_order(scan_letters(query, false), [&](pg::RowView letter) {
-        if (!letter.at(kBatch).isnull && !has_event(letter)) return true;
+    if (!letter.at(kBatch).isnull && !has_event(letter)) return true;
     int column = kRetry;
     Datum value = BoolGetDatum(true);
     bool is_null = false;

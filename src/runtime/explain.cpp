@@ -29,7 +29,7 @@ std::string scan_line(const Context& context) {
   const plan::Plan& plan = *context.plan;
   std::vector<std::string> columns;
   for (const plan::ScanColumn& column : plan.scan) {
-        if (column.attribute < 0) continue;
+    if (column.attribute < 0) continue;
     columns.emplace_back(
         pg::call([&] { return get_attname(plan.stream, column.attribute, false); }));
   }

@@ -22,7 +22,7 @@ class GroupCache {
   const engine::GroupId* touch(std::span<const engine::Column> keys, engine::Selection rows,
                                engine::Arena& arena);
 
-    void update(std::span<const CallInput> inputs, const engine::Batch& batch,
+  void update(std::span<const CallInput> inputs, const engine::Batch& batch,
               const engine::GroupId* groups, engine::Arena& arena);
 
   // Where rows can leave: whether all have; and making sure that a group never counts as empty.
@@ -47,7 +47,7 @@ class GroupCache {
   // Row i of the result belongs to groups[i]; so does row i of `keys`, the columns so far.
   engine::Column finish(std::size_t call, std::span<const engine::GroupId> groups,
                         const engine::Batch& keys, engine::Arena& arena);
-    engine::Column partial_state(std::size_t call, std::span<const engine::GroupId> groups,
+  engine::Column partial_state(std::size_t call, std::span<const engine::GroupId> groups,
                                engine::Arena& arena);
   engine::Column ids(std::span<const engine::GroupId> groups, engine::Arena& arena) const;
   engine::Column states(std::span<const engine::GroupId> groups, engine::Arena& arena);
@@ -66,24 +66,24 @@ class GroupCache {
     std::unique_ptr<TableAggregate> in_table;      // or this
   };
 
-    static constexpr std::size_t kFewGroups = 1000;
+  static constexpr std::size_t kFewGroups = 1000;
 
   void load(const KeyedTable::Loaded& row);
   void forget(engine::GroupId group);
 
   std::span<const CompiledCall> compiled_;
   const plan::Grouping& grouping_;
-    const plan::GroupLayout& layout_;
+  const plan::GroupLayout& layout_;
   engine::CountedMemory memory_;
   KeyedTable table_;
   std::vector<Call> calls_;
 
   // By group.
   std::pmr::vector<plan::Hidden> hidden_{&memory_};
-    std::pmr::vector<int64> ids_{&memory_};  // 0 until one is drawn
+  std::pmr::vector<int64> ids_{&memory_};  // 0 until one is drawn
   std::pmr::vector<int64> rows_{&memory_};
 
-    ChangedGroups changed_{&memory_};
+  ChangedGroups changed_{&memory_};
   std::size_t retired_ = 0;
 };
 

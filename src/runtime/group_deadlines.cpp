@@ -94,7 +94,9 @@ GroupDeadlines::Fates GroupDeadlines::sort_out(GroupCache& cache, std::span<cons
         deadline = kOverdue;
       has_expired = has_expired || deadline == kOverdue;
     }
-    GroupId*& end = is_open ? open_end : has_expired || cache.is_empty(group) ? gone_end : others_end;
+    GroupId*& end = is_open                                ? open_end
+                    : has_expired || cache.is_empty(group) ? gone_end
+                                                           : others_end;
     *end++ = group;
   }
   return {{gone, gone_end}, {open, open_end}, {others, others_end}};

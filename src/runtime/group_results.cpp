@@ -43,7 +43,8 @@ engine::Batch GroupResults::write(GroupCache& cache, std::span<const engine::Gro
   const auto hide = [&](Row row, const pg::Error& error) {
     hidden_[row] = static_cast<engine::Word>(Hidden::kByError);
     for (const Output& output : rows_) output.nulls[row] = 1;
-    if (cache.hidden(groups[row]) != Hidden::kByError) record_group(context_, layout, keys.first(grouping_.keys.size()), row, error);
+    if (cache.hidden(groups[row]) != Hidden::kByError)
+      record_group(context_, layout, keys.first(grouping_.keys.size()), row, error);
   };
   const engine::Selection rows = engine::all_rows(groups.size());
   const auto attempt = [&](engine::Selection part) {
@@ -73,7 +74,6 @@ engine::Batch GroupResults::write(GroupCache& cache, std::span<const engine::Gro
 
 void GroupResults::compute(GroupCache& cache, std::span<const engine::GroupId> groups,
                            engine::Arena& arena) {
-  
   const auto count = static_cast<Row>(groups.size());
   const engine::Batch batch{count, blank_columns(*context_.plan, arena), engine::all_rows(count)};
   const std::span<const engine::Column> keys = cache.table().keys_of(groups, arena);
@@ -87,7 +87,7 @@ void GroupResults::compute(GroupCache& cache, std::span<const engine::GroupId> g
     batch.columns[function.column] = {values};
   }
   for (int i = 0; i < grouping_.aggregates.size(); ++i) {
-        const plan::AggregateCall& call = grouping_.aggregates[i];
+    const plan::AggregateCall& call = grouping_.aggregates[i];
     batch.columns[call.column] = cache.finish(i, groups, batch, arena);
     if (call.state_column >= 0)
       batch.columns[call.state_column] = cache.partial_state(i, groups, arena);

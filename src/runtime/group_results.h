@@ -23,7 +23,7 @@ class GroupResults final : public Operator {
  private:
   void compute(GroupCache& cache, std::span<const engine::GroupId> groups, engine::Arena& arena);
 
-    const plan::Grouping& grouping_;
+  const plan::Grouping& grouping_;
   engine::Expressions outputs_;
   std::vector<std::unique_ptr<Operator>> stages_;
 

@@ -79,7 +79,7 @@ KeyedTable::Located KeyedTable::locate(std::span<const Column> keys, Selection r
     located.loaded = load(keys, once.insert(keys, rows, groups, arena), groups, arena);
   }
   located.created = keys_.insert(keys, rows, groups, arena);
-    places_.resize(keys_.size());
+  places_.resize(keys_.size());
   deadlines_.resize(keys_.size() * layout_.deadline_columns.size(), engine::kNever);
   return located;
 }
@@ -114,7 +114,7 @@ std::span<const KeyedTable::Loaded> KeyedTable::load(std::span<const Column> key
                        static_cast<plan::Hidden>(value_of(layout_.hidden_column)),
                        state == 0 ? std::string_view() : engine::payload(state)};
       found[count++] = row;
-            places_.push_back(slot->tts_tid);
+      places_.push_back(slot->tts_tid);
       for (const int column : layout_.deadline_columns) {
         deadlines_.push_back(slot->tts_isnull[column] ? engine::kNever
                                                       : DatumGetInt64(slot->tts_values[column]));
@@ -147,7 +147,7 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
     });
     columns[layout_.hash_column] = {hashes};
   }
-    for (int which = 0; which < layout_.deadline_columns.size(); ++which) {
+  for (int which = 0; which < layout_.deadline_columns.size(); ++which) {
     auto* times = arena.allocate<engine::Word>(groups.size());
     auto* nulls = arena.allocate<std::uint8_t>(groups.size());
     for (const Row row : rows) {

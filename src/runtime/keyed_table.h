@@ -59,7 +59,7 @@ class KeyedTable {
   void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
              std::span<engine::Column> columns, engine::Selection rows, engine::Arena& arena);
 
-    // Deletes the rows of those that have one. Their keys keep their numbers, and are not `created`
+  // Deletes the rows of those that have one. Their keys keep their numbers, and are not `created`
   // if they come again.
   void erase(std::span<const engine::GroupId> groups);
 
@@ -88,7 +88,7 @@ class KeyedTable {
   Oid file_ = InvalidOid;
   bool complete_ = false;  // every key of the table is in the cache
   pg::KeyTable keys_;
-    std::pmr::vector<ItemPointerData> places_;
+  std::pmr::vector<ItemPointerData> places_;
   std::pmr::vector<int64> deadlines_;
 };
 

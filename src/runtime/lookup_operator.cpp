@@ -25,7 +25,7 @@ LookupOperator::LookupOperator(const char* join, const plan::Lookup& lookup, pla
                                Operator& next, Context& context)
     : Relay(context, join + names_in(lookup), next),
       lookup_(lookup),
-      
+
       probe_(probe, context),
       may_load_(!lookup.keys.empty()) {
   for (const plan::Lookup::Key& key : lookup.keys) {

@@ -25,7 +25,7 @@ class LookupOperator : public Relay {
   const TableCache::Index* find_in_cache(const engine::Batch& batch, engine::Arena& arena);
 
   const plan::Lookup& lookup_;
-  
+
   BatchSelect probe_;
   std::unique_ptr<TableCache> cache_;
 

@@ -1,7 +1,5 @@
 #include "runtime/operator.h"
 
-
-
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 

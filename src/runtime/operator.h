@@ -1,8 +1,8 @@
 // Running queries: operators, their state, steps, workers and the launcher. Unless a header says
 // otherwise, everything in this folder throws.
 //
-// This file is what operators have in common. Each pushes its rows on to the next, and the last writes
-// the result.
+// This file is what operators have in common. Each pushes its rows on to the next, and the last
+// writes the result.
 #pragma once
 
 #include <memory>
@@ -34,7 +34,7 @@ struct Context {
   Dependencies dependencies;
 
   // Whether the step expects errors, and pays for subtransactions that can undo its writes.
-    bool careful = false;
+  bool careful = false;
 
   // Set by push() before it first changes memory, which no rollback would undo.
   bool touched = false;
@@ -110,7 +110,7 @@ class Operator {
   engine::ExpressionPtr compile(Expr* expression);
   engine::Expressions compile(const List* expressions);
   engine::ExpressionPtr compile_condition(Expr* condition);
-    CompiledCall compile(const plan::AggregateCall& call);
+  CompiledCall compile(const plan::AggregateCall& call);
   void note_key(const pg::KeyType& type);
 
   Context& context_;

@@ -39,8 +39,10 @@ engine::Column scan(stream::EventBatch& events, AttrNumber attribute, engine::Ti
                     engine::Arena& arena) {
   if (attribute > 0) return events.column(attribute);
   if (attribute == plan::kArrival) return events.arrivals();
-  if (attribute == plan::kClock) return at_least(events.clocks(), events.rows(), before.clock, arena);
-  if (attribute == plan::kWatermark) return at_least(events.watermarks(), events.rows(), before.watermark, arena);
+  if (attribute == plan::kClock)
+    return at_least(events.clocks(), events.rows(), before.clock, arena);
+  if (attribute == plan::kWatermark)
+    return at_least(events.watermarks(), events.rows(), before.watermark, arena);
   auto* rows = arena.allocate<engine::Word>(events.rows());
   std::iota(rows, rows + events.rows(), 0);
   return {rows};
@@ -73,7 +75,7 @@ void Program::as_owner(Body body) {
 
 Program::Program(Oid view) {
   context_.view = view;
-    Oid definition = InvalidOid;
+  Oid definition = InvalidOid;
   catalog::ViewOptions options;
   pg::call_in(context_.memory.get(), [&] {
     options = catalog::view_options(view);
@@ -130,7 +132,7 @@ void Program::retry_groups() {
 }
 
 void Program::process(stream::EventBatch& events, const OnFault& on_fault) {
-    const engine::Time before = context_.time;
+  const engine::Time before = context_.time;
   if (uses_time()) advance(events.time_after());
   as_owner([&] {
     // A batch that cannot be decoded is the fault of no one event.

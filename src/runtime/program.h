@@ -35,7 +35,7 @@ class Program {
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
   void process(stream::EventBatch& events, const OnFault& on_fault);
 
-    // Time passes without an event.
+  // Time passes without an event.
   void advance(engine::Time time) { context_.time = context_.time.latest(time); }
   [[nodiscard]] engine::Time time() const { return context_.time; }
 

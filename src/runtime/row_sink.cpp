@@ -12,6 +12,7 @@ extern "C" {
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
 }
 
 namespace weir::runtime {

@@ -97,7 +97,7 @@ class Step {
       if (!lock_all()) return false;
     }
     task.sweeper.begin_step(task.locks);
-    task.program->begin_step(task.position.time, task.careful_steps > 0);
+    task.program->begin_step(task.careful_steps > 0);
     return true;
   }
 

@@ -162,8 +162,8 @@ class TableJoin final : public LookupOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_operator(const plan::Lookup& lookup, const plan::Stage& /*stage*/, Operator& next,
-                                          Context& context) {
+std::unique_ptr<Operator> make_operator(const plan::Lookup& lookup, const plan::Stage& /*stage*/,
+                                        Operator& next, Context& context) {
   return std::make_unique<TableJoin>(lookup, next, context);
 }
 

@@ -1,0 +1,82 @@
+// The operators that decide, event by event, whether a time can still count.
+
+#include "engine/selection.h"
+#include "plan/time_stages.h"
+#include "runtime/operators.h"
+
+namespace weir::runtime {
+namespace {
+
+using engine::Row;
+
+class TimeCheck final : public Relay {
+ public:
+  TimeCheck(const plan::TimeCheck& check, Operator& next, Context& context)
+      : Relay(context, "check time", next), check_(check) {}
+
+  // The clock's own column is never null.
+  void push(const engine::Batch& batch, engine::Arena& arena) override {
+    const engine::Word* times = batch.columns[check_.time].values;
+    auto* panes = arena.allocate<engine::Word>(batch.rows);
+    int64 start = 0;
+    int64 end = 0;
+    for (const Row row : batch.selection) {
+      const auto time = static_cast<int64>(times[row]);
+      if (time == engine::kNever || time == engine::kDawn)
+        pg::call([&] { pg::check_window_time(time); });
+      if (check_.pane < 0) continue;
+      if (time < start || time >= end) {
+        start = engine::floor_time(time, check_.step);
+        end = engine::add_time(start, check_.step);
+      }
+      panes[row] = start;
+    }
+    if (check_.pane >= 0) batch.columns[check_.pane] = {panes};
+    next_.push(batch, arena);
+  }
+
+  void describe(std::vector<Description>& /*lines*/) const override {}
+
+ private:
+  const plan::TimeCheck& check_;
+};
+
+class Late final : public Relay {
+ public:
+  Late(const plan::Late& late, Operator& next, Context& context)
+      : Relay(context, "set late events aside", next), late_(late) {}
+
+  void push(const engine::Batch& batch, engine::Arena& arena) override {
+    const engine::Column& values = batch.columns[late_.value];
+    const engine::Word* now = batch.columns[late_.now].values;
+    engine::Batch kept = batch;
+    kept.selection = engine::keep_rows(batch.selection, arena, [&](Row row) {
+      return static_cast<int64>(values.values[row]) >=
+                 late_.horizon.at(static_cast<int64>(now[row])) ||
+             values.is_null(row);
+    });
+    if (kept.selection.size() < batch.selection.size()) {
+      auto* others = arena.allocate<Row>(batch.selection.size());
+      for (const Row row : engine::other_rows(batch.selection, kept.selection, others))
+        context_.note_late(batch.columns[late_.event].values[row], late_.message);
+    }
+    if (!kept.selection.empty()) next_.push(kept, arena);
+  }
+
+ private:
+  const plan::Late& late_;
+};
+
+}  // namespace
+
+OperatorPtr make_operator(const plan::TimeCheck& check, const plan::Stage& /*stage*/,
+                          Operator& next, Context& context) {
+  return std::make_unique<TimeCheck>(check, next, context);
+}
+
+OperatorPtr make_operator(const plan::Late& late, const plan::Stage& /*stage*/, Operator& next,
+                          Context& context) {
+  return std::make_unique<Late>(late, next, context);
+}
+
+}  // namespace weir::runtime
