@@ -11,6 +11,7 @@
 #include "pg/transaction.h"
 #include "runtime/program.h"
 #include "stream/backlog.h"
+#include "stream/clock.h"
 #include "stream/commit.h"
 
 extern "C" {
@@ -25,12 +26,13 @@ namespace weir::ddl {
 namespace {
 
 // So that count(*) shows 0 at once. Making the program also checks the owner's privileges.
-void seed(Oid view) {
+void seed(catalog::Position& position) {
   pg::entry([&] {
-    runtime::Program program(view);
-    program.begin_step();
+    runtime::Program program(position.query);
+    program.begin_step(position.time);
     program.seed();
     program.end_step();
+    position.alarm = program.alarm();
   });
 }
 
@@ -69,11 +71,14 @@ void truncate_view(Oid view) {
 
 void start_view(Oid view, Oid stream, bool at_latest) {
   catalog::lock_tail(stream, ShareLock, true);
-  const int64 head = at_latest ? stream::settled_head(stream).events : 0;
+  catalog::Head head = at_latest ? stream::settled_head(stream) : catalog::Head{};
+  // This transaction may have changed the rules, unseen by the worker.
+  head.clock.change_rules(stream::Timekeeping::of(stream).rules, {});
   pg::push_latest_snapshot();
-  seed(view);
-  catalog::write_position(
-      {view, stream, at_latest ? head : earliest_event(stream), 0, GetCurrentTimestamp()});
+  catalog::Position position{view, stream, head.events, 0, GetCurrentTimestamp(), head.clock.time};
+  seed(position);
+  if (!at_latest) position.next_event = earliest_event(stream);
+  catalog::write_position(position);
   const catalog::Status before = catalog::read_status(view);
   catalog::write_status(view,
                         {.paused = before.paused, .seeded = true, .definition = before.definition});

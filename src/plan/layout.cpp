@@ -150,8 +150,9 @@ GroupLayout& add_grouping(Layout& layout, const Grouping& grouping,
     }
     layout.has_inputs |= call.method == Method::kReplay;
     // Where rows can leave, mode() has a tree of its counts.
-    layout.has_nodes |= call.method == Method::kTree || (call.method == Method::kCounts &&
-                                                         call.direct_arguments == NIL && grouping.retracts);
+    layout.has_nodes |=
+        call.method == Method::kTree ||
+        (call.method == Method::kCounts && call.direct_arguments == NIL && grouping.retracts);
     groups.replays |= is_replayed(call);
     groups.has_ids |= call.method == Method::kReplay || !groups.values.empty();
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-
 #include "engine/value_bytes.h"
 #include "runtime/group_state.h"
 #include "stream/numbers.h"
@@ -26,7 +25,7 @@ GroupCache::GroupCache(const plan::Grouping& grouping, std::span<const CompiledC
     if (!planned.distinct.empty()) {
       call.distinct = std::make_unique<DistinctFilter>(*next_values++, context, &memory_);
     }
-    
+
     if (planned.aggref == nullptr) {
       call.aggregate = pg::make_latest_value(context.plan->columns[planned.column], &memory_);
     } else if (planned.method == Method::kKernel || planned.method == Method::kTransition) {
@@ -157,13 +156,13 @@ void GroupCache::update(std::span<const CallInput> inputs, const engine::Batch& 
   }
   const engine::Word* row_ids =
       grouping_.id_column >= 0 ? batch.columns[grouping_.id_column].values : nullptr;
-  for (int i = 0; Call& call : calls_) {
+  for (int i = 0; Call & call : calls_) {
     const bool merges = grouping_.aggregates[i].merges;
     const CallInput& input = inputs[i++];
     if (input.rows.empty()) continue;
     TableInput rows{input.inputs, input.rows, groups, ids, batch.weights, row_ids};
     if (call.distinct) rows = call.distinct->select(rows, arena);
-        if (rows.rows.empty()) continue;
+    if (rows.rows.empty()) continue;
     if (call.in_table) {
       call.in_table->add(rows, arena);
       continue;

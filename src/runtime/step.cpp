@@ -22,10 +22,11 @@ constexpr int64 kStepTime = 250'000;
 
 class Step {
  public:
-  Step(Roster& roster, const Task& first)
+  Step(Roster& roster, const Task& first, TimestampTz wall)
       : roster_(roster),
         log_(*roster.log_of(first.position.stream)),
-        begin_(first.position.next_event) {}
+        begin_(first.position.next_event),
+        wall_(wall) {}
 
   void run(std::span<Task* const> candidates) {
     for (Task* task : candidates) {
@@ -97,8 +98,15 @@ class Step {
       if (!lock_all()) return false;
     }
     task.sweeper.begin_step(task.locks);
-    task.program->begin_step(task.careful_steps > 0);
+    task.program->begin_step(task.position.time, task.careful_steps > 0);
     return true;
+  }
+
+  // Short of the head, events that it has yet to read come first.
+  void tell_time(Task& task, int64 position) const {
+    if (position == log_.head.events && task.program->uses_time()) {
+      task.program->advance(log_.time_at(wall_));
+    }
   }
 
   // What CREATE, TRUNCATE and weir.retry() have left to do.
@@ -109,10 +117,17 @@ class Step {
       task.seeded = true;
     }
     if (!task.has_retries) return;
+    tell_time(task, begin_);
+    const engine::Time time = task.program->time();
+    const bool on_arrival_time = log_.head.clock.rules.slot == 0 && task.program->uses_time();
     bool any_group = false;
     int64 last_id = 0;
     while (pg::call_in(scratch_.get(),
                        [&] { return take_retries(task.view, events, last_id, any_group); })) {
+      // They arrive now, and move nothing.
+      events.set_timing(0, on_arrival_time ? time.clock : wall_,
+                        {.time = time, .ceiling = engine::kDawn});
+      events.set_time_after(time);
       process(task, events, false);
       scratch_.reset();
     }
@@ -128,6 +143,9 @@ class Step {
     if (end <= begin_) return begin_;
     Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
     stream::LogReader reader(log_.segments, begin_, end, snapshot);
+    if (std::ranges::any_of(tasks_, [](const Task* task) { return task->program->uses_time(); })) {
+      reader.follow_clock(log_.head.clock.rules.slot);
+    }
     const TimestampTz deadline = GetCurrentTimestamp() + kStepTime;
     for (blame(nullptr); reader.next(events); blame(nullptr)) {
       for (Task* task : tasks_) process(*blame(task), events, task->pause_on_error);
@@ -182,15 +200,25 @@ class Step {
   }
 
   [[nodiscard]] catalog::Position next_position(const Task& task) const {
-    return {task.view, log_.stream, end_, task.position.events_in + (end_ - begin_), began_at_};
+    return {task.view,
+            log_.stream,
+            end_,
+            task.position.events_in + (end_ - begin_),
+            began_at_,
+            task.program->time(),
+            task.program->alarm()};
   }
 
   void finish(Task& task) {
+    tell_time(task, end_);
     const bool changed = task.program->end_step();
     task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
     pg::call([&] {
-      if (end_ > begin_) catalog::write_position(next_position(task));
+      const catalog::Position next = next_position(task);
+      if (end_ > begin_ || next.time != task.position.time || next.alarm != task.position.alarm) {
+        catalog::write_position(next);
+      }
       if (stops_here(task)) {
         task.write_status(&task.stop->error, true);
       } else if (task.has_error || seeded_now) {
@@ -206,6 +234,7 @@ class Step {
   stream::Database& database_ = stream::my_database();
   const stream::StreamLog& log_;
   int64 begin_;
+  TimestampTz wall_;
   int64 end_ = 0;
   TimestampTz began_at_ = GetCurrentTimestamp();
   pg::OwnedContext scratch_{"pg_weir batch"};
@@ -219,8 +248,8 @@ class Step {
 
 }  // namespace
 
-void run_step(Roster& roster, std::span<Task* const> tasks, TimestampTz) {
-  Step step(roster, *tasks.front());
+void run_step(Roster& roster, std::span<Task* const> tasks, TimestampTz wall) {
+  Step step(roster, *tasks.front(), wall);
   if (const auto error = pg::try_transaction([&] { step.run(tasks); })) {
     step.rolled_back(*error);
   } else {
