@@ -277,10 +277,12 @@ const char* create_tables_sql(const Layout& layout, const char* storage) {
   }
   for (const TableLayout& table : layout.partitions) append_table(sql, table, storage);
 
-  const auto append_shared = [&](const char* purpose, const char* columns, const char* key) {
-    appendStringInfo(sql, "CREATE TABLE %1$s (%2$s) USING heap; CREATE INDEX %3$s ON %1$s (%4$s);",
+  const auto append_shared = [&](const char* purpose, const char* columns, const char* key,
+                                 const char* options = "") {
+    appendStringInfo(sql,
+                     "CREATE TABLE %1$s (%2$s) USING heap%5$s; CREATE INDEX %3$s ON %1$s (%4$s);",
                      catalog::qualified_storage_name(storage, purpose), columns,
-                     quote_identifier(psprintf("%s$%s$key", storage, purpose)), key);
+                     quote_identifier(psprintf("%s$%s$key", storage, purpose)), key, options);
   };
   if (layout.has_inputs) {
     append_shared("inputs",
@@ -292,8 +294,8 @@ const char* create_tables_sql(const Layout& layout, const char* storage) {
   if (layout.has_queues) {
     append_shared("queues",
                   "queue bigint NOT NULL, partition bigint NOT NULL, next_key bigint NOT NULL,"
-                  " batch bytea NOT NULL",
-                  "queue, partition, next_key");
+                  " serial bigint NOT NULL, batch bytea NOT NULL",
+                  "queue, partition, next_key, serial", " WITH (toast_tuple_target = 8160)");
   }
   return sql->data;
 }

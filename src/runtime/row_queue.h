@@ -5,9 +5,11 @@
 // and taken between two flushes never reach the table.
 #pragma once
 
+#include <array>
 #include <functional>
 
-#include "runtime/operator.h"
+#include "engine/sorted_rows.h"
+#include "runtime/queue_table.h"
 
 namespace weir::runtime {
 
@@ -22,13 +24,13 @@ class RowQueue {
     const Bitmapset* others = nullptr;  // may include those two
   };
   RowQueue(const Shape& shape, Context& context);
-  ~RowQueue();
 
   void put(const engine::Batch& batch);
 
   struct Range {
     int64 partition = 0;
     int64 below = engine::kNever;
+    int64 from = engine::kDawn;  // no key is less; it spares a scan the chunks that are gone
   };
 
   // Gets batches of the plan that have the queue's columns, in the arena. It must not use this
@@ -49,14 +51,20 @@ class RowQueue {
   // Of partition 0, or engine::kNever.
   int64 least_key();
 
-  [[nodiscard]] std::size_t unwritten_rows() const;
-  [[nodiscard]] std::size_t bytes() const;
+  [[nodiscard]] std::size_t unwritten_rows() const { return unwritten_.size(); }
+  [[nodiscard]] std::size_t bytes() const { return unwritten_.bytes(); }
   void flush(engine::Arena& arena);
   void discard();
 
  private:
-  struct Impl;
-  std::unique_ptr<Impl> impl_;
+  void merge(std::span<const Range> ranges, bool removes, engine::Arena& arena, const Visit& visit);
+
+  const plan::Plan& plan_;
+  int partition_;
+  std::vector<int> columns_;  // those of a chunk
+  QueueTable table_;
+  engine::SortedRows unwritten_;
+  int64 floor_ = engine::kDawn;  // no stored key of partition 0 is less
 };
 
 }  // namespace weir::runtime

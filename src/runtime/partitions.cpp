@@ -1,0 +1,121 @@
+#include "runtime/partitions.h"
+
+#include <algorithm>
+
+#include "engine/value_bytes.h"
+#include "runtime/stored_keys.h"
+#include "stream/numbers.h"
+
+namespace weir::runtime {
+namespace {
+
+using engine::GroupId;
+using engine::Row;
+
+// A saved state is this byte, and then the ID and each word as a signed varint.
+constexpr std::uint8_t kStateVersion = 1;
+
+// Erased partitions keep their keys in the cache. Once most are such, it is dropped.
+constexpr std::size_t kFewPartitions = 4096;
+
+}  // namespace
+
+Partitions::Partitions(int number, int words, Context& context)
+    : layout_(context.layout->partitions[number]), width_(words + 1), context_(context) {}
+
+const GroupId* Partitions::touch(std::span<const engine::Column> keys, engine::Selection rows,
+                                 engine::Arena& arena) {
+  if (!cache_) cache_ = std::make_unique<Cache>(layout_, context_);
+  Cache& cache = *cache_;
+  auto* partitions = arena.allocate<GroupId>(rows.back() + 1);
+  const KeyedTable::Located located = cache.table.locate(keys, rows, partitions, arena);
+  cache.words.resize(cache.table.size() * width_);
+  cache.is_erased.resize(cache.table.size());
+  for (const KeyedTable::Loaded& row : located.loaded) load(row.group, row.state);
+  if (cache.erased > 0) {
+    for (const Row row : rows) {
+      if (!cache.is_erased[partitions[row]]) continue;
+      cache.is_erased[partitions[row]] = false;
+      --cache.erased;
+    }
+  }
+  cache.changed.add(partitions, rows, cache.table.size());
+  return partitions;
+}
+
+void Partitions::load(GroupId partition, std::string_view saved) {
+  engine::ByteReader in(saved);
+  if (in.fixed<std::uint8_t>() != kStateVersion)
+    throw engine::CorruptData("a partition's state has an unknown version");
+  for (std::size_t i = 0; i < width_; ++i)
+    cache_->words[partition * width_ + i] = in.signed_varint();
+  if (in.remaining() > 0) throw engine::CorruptData("a partition's state is too long");
+}
+
+int64 Partitions::id(GroupId partition) {
+  int64& id = cache_->words[partition * width_];
+  if (id == 0) id = pg::call(stream::next_id);
+  return id;
+}
+
+void Partitions::erase(GroupId partition) {
+  std::fill_n(&cache_->words[partition * width_], width_, 0);
+  for (int i = 0; i < layout_.deadline_columns.size(); ++i) deadline(partition, i) = engine::kNever;
+  if (!cache_->is_erased[partition]) ++cache_->erased;
+  cache_->is_erased[partition] = true;
+}
+
+void Partitions::each_due(int deadline, int64 below, engine::Arena& arena, const Visit& visit) {
+  flush(arena);
+  const auto settle = [&](std::span<const engine::Column> keys, engine::Selection rows) {
+    visit({touch(keys, rows, arena), rows.size()});
+    flush(arena);
+    keep_within_memory(arena);
+  };
+  each_due_key(layout_, deadline, below, context_, arena, settle);
+}
+
+int64 Partitions::earliest(int deadline) const {
+  return earliest_deadline(layout_, deadline, context_);
+}
+
+void Partitions::begin_step() {
+  if (cache_ && cache_->table.has_moved()) discard();
+}
+
+void Partitions::flush(engine::Arena& arena) {
+  if (!cache_) return;
+  std::vector<GroupId> changed = cache_->changed.take();
+  const auto gone = std::ranges::stable_partition(
+      changed, [&](GroupId partition) { return !cache_->is_erased[partition]; });
+  cache_->table.erase(gone);
+  each_chunk({changed.begin(), gone.begin()}, engine::kBatchRows, arena,
+             [&](std::span<const GroupId> partitions) { write(partitions, arena); });
+  if (cache_->erased > kFewPartitions + cache_->table.size() / 2) discard();
+}
+
+void Partitions::write(std::span<const GroupId> partitions, engine::Arena& arena) {
+  auto* states = arena.allocate<engine::Word>(partitions.size());
+  std::string saved;
+  for (Row row = 0; const GroupId partition : partitions) {
+    saved.clear();
+    engine::ByteWriter out(saved);
+    out.fixed(kStateVersion);
+    for (std::size_t i = 0; i < width_; ++i)
+      out.signed_varint(cache_->words[partition * width_ + i]);
+    states[row++] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, saved, arena);
+  }
+  const auto count = static_cast<std::size_t>(layout_.columns.size());
+  const std::span columns(arena.allocate<engine::Column>(count), count);
+  columns[layout_.state_column] = {states};
+  cache_->table.write(partitions, cache_->table.keys_of(partitions, arena), columns,
+                      engine::all_rows(partitions.size()), arena);
+}
+
+void Partitions::keep_within_memory(engine::Arena& arena) {
+  if (bytes() <= state_memory_bytes()) return;
+  flush(arena);
+  discard();
+}
+
+}  // namespace weir::runtime
