@@ -203,12 +203,10 @@ class GroupingPlanner {
       if (!distinct && IsA(input, Const) && exprType(pg::as(input)) == UNKNOWNOID) return input;
       if (distinct) call.distinct.push_back(key_type(input, "a DISTINCT argument"));
       call.inputs = lappend(call.inputs, input);
-      return pg::make_column_reference(
-          list_length(call.inputs) - 1,
-          call.method == pg::AggregateMethod::kReplay
-              ? storable_type(input,
-                              psprintf("an argument of %s()", get_func_name(aggref->aggfnoid)))
-              : pg::value_type_of(input));
+      return pg::make_column_reference(list_length(call.inputs) - 1,
+                                       call.method == pg::AggregateMethod::kReplay
+                                           ? storable_input(call, input)
+                                           : pg::value_type_of(input));
     };
     for (SortGroupClause* clause : pg::each<SortGroupClause>(aggref->aggdistinct)) {
       check_equality(clause, pg::as<Expr>(get_sortgroupclause_expr(clause, aggref->args)));

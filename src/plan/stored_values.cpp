@@ -23,6 +23,11 @@ pg::ValueType storable_type(Expr* expression, const char* role) {
   return type;
 }
 
+pg::ValueType storable_input(const AggregateCall& call, Expr* input) {
+  return storable_type(input,
+                       psprintf("an argument of %s()", get_func_name(call.aggref->aggfnoid)));
+}
+
 pg::KeyType key_type(Expr* expression, const char* role) {
   const pg::ValueType type = storable_type(expression, role);
   const Oid equality = lookup_type_cache(type.base, TYPECACHE_EQ_OPR)->eq_opr;
@@ -61,6 +66,7 @@ void choose_retracting_methods(Grouping& grouping) {
       continue;
     }
     call.method = pg::AggregateMethod::kTree;
+    for (Expr* input : pg::each<Expr>(call.inputs)) storable_input(call, input);
   }
 }
 

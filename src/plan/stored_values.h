@@ -25,6 +25,7 @@ Expr* map_fields(Expr* expression, Field& field) {
 
 // These refuse a type that will not do. `role` says what the expression is, for the message.
 pg::ValueType storable_type(Expr* expression, const char* role);
+pg::ValueType storable_input(const AggregateCall& call, Expr* input);
 pg::KeyType key_type(Expr* expression, const char* role);
 void check_equality(const SortGroupClause* clause, Expr* expression);
 

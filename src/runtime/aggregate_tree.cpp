@@ -30,7 +30,6 @@ class Fold {
  public:
   Fold(const TableCall& call, const EntryFormat& format, std::size_t runs, engine::Arena& arena)
       : call_(call),
-        format_(format),
         arena_(arena),
         aggregate_(pg::make_aggregate(call.call.aggref, call.context.workspace,
                                       std::pmr::new_delete_resource())),
@@ -42,18 +41,7 @@ class Fold {
     aggregate_->grow(runs);
   }
 
-  void add(GroupId run, const TreeItem& item, bool is_state) {
-    if (is_state || item.count <= kFewCopies) return parts_.add(run, item, is_state);
-
-    // The copies of an entry are doubled, rather than added one by one.
-    Fold power(call_, format_, 1, arena_);
-    power.add(0, {.count = 1, .bytes = item.bytes}, false);
-    for (std::int64_t left = item.count; left > 0; left /= 2) {
-      const TreeItem state{.bytes = power.state(0)};
-      if (left % 2 == 1) parts_.add(run, state, true);
-      if (left > 1) power.add(0, state, true);
-    }
-  }
+  void add(GroupId run, const TreeItem& item, bool is_state) { parts_.add(run, item, is_state); }
 
   engine::Aggregate& result() {
     parts_.drain();
@@ -69,10 +57,7 @@ class Fold {
   }
 
  private:
-  static constexpr std::int64_t kFewCopies = 64;
-
   const TableCall& call_;
-  const EntryFormat& format_;
   engine::Arena& arena_;
   std::unique_ptr<engine::Aggregate> aggregate_;
   TreeParts parts_;

@@ -1,6 +1,7 @@
 // An aggregate that has no exact inverse, where rows can leave: pg::AggregateMethod::kTree. Each
-// group's inputs are the entries of a tree (engine/state_trees.h), under the rows' IDs if they have
-// any, and so in the order of their arrival. What a group saves is its root, as sized bytes.
+// group's inputs are the entries of a tree (engine/state_trees.h), under the rows' IDs, and so in
+// the order of their arrival; after DISTINCT, under their hashes.
+// What a group saves is its root, as sized bytes.
 //
 // If the aggregate's states can be merged, its value comes from those in the root. A node whose
 // state raises an error is left without one, and finish() goes on to the rows under it, so that the
