@@ -8,7 +8,6 @@
 #include "stream/signals.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 }
@@ -113,8 +112,8 @@ bool Sequencer::place(std::span<StreamLog> logs) {
     pg::call([&] { catalog::write_tick(stored_form()); });
   }
   for (std::size_t i = 0; i < logs.size(); ++i) {
-    adopt_rules(logs[i]);
-    if (!commits[i].empty()) write_entries(logs[i], std::move(commits[i]), before.high);
+    if (adopt_rules(logs[i]) || !commits[i].empty())
+      write_entries(logs[i], std::move(commits[i]), before.high);
     if (!cut_short) logs[i].version = logs[i].next_version;
   }
   if (!cut_short) prepared_version_ = next_prepared_version_;
@@ -151,17 +150,16 @@ bool Sequencer::is_one_run(int64 first, int64 last, int64 old_high) const {
   return first > old_high && (gap == gaps_.end() || gap->numbers.first > last);
 }
 
-void Sequencer::adopt_rules(StreamLog& log) const {
+// Returns whether the head has to be stored for that.
+bool Sequencer::adopt_rules(StreamLog& log) const {
   engine::StreamClock& clock = log.head.clock;
-  if (clock.rules == log.timekeeping.rules) return;
-  pg::call([&] {
-    clock.change_rules(log.timekeeping.rules, log.timekeeping.wall(vouched_));
-    if (clock.active_at == engine::kDawn) return;
-    // Keeps a DROP from missing the row.
-    LockRelationOid(log.segments[0].table, AccessShareLock);
-    catalog::write_head(log.stream, log.head);
-    CommandCounterIncrement();
-  });
+  if (clock.rules == log.timekeeping.rules) return false;
+  clock.change_rules(log.timekeeping.rules,
+                     pg::call([&] { return log.timekeeping.wall(vouched_); }));
+  if (clock.active_at == engine::kDawn) return false;
+  // Keeps a DROP from missing the row.
+  pg::call([&] { LockRelationOid(log.segments[0].table, AccessShareLock); });
+  return true;
 }
 
 void Sequencer::write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const {

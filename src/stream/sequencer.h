@@ -62,7 +62,7 @@ class Sequencer {
   [[nodiscard]] catalog::Tick stored_form() const;
   void close_gaps(std::vector<int64> found, int64 high);
   [[nodiscard]] bool is_one_run(int64 first, int64 last, int64 old_high) const;
-  void adopt_rules(StreamLog& log) const;
+  bool adopt_rules(StreamLog& log) const;
   void write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const;
 
   Oid loaded_from_ = InvalidOid;  // the internal schema

@@ -166,6 +166,15 @@ def test_a_timestamp_is_compared_with_arrival_in_the_zone_of_the_create(db: Data
     assert settled(db) == (time, time - 5 * SECOND)
 
 
+def test_options_and_events_in_one_transaction(db: Database) -> None:
+    create(db)
+    write(db, at(0))
+    with db.session.transaction():
+        db.execute("ALTER STREAM s SET (lateness = '1 s')")
+        write(db, at(10))
+    assert settled(db) == (at(10), at(9))
+
+
 def test_sync_refuses_an_uncommitted_punctuation(db: Database) -> None:
     create(db)
     with pytest.raises(psycopg.errors.InvalidTransactionState):
