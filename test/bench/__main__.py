@@ -8,21 +8,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import bulk, footprint, single_rows
+from bench import bulk, footprint, single_rows, steady, windows
 from bench.session import Figure, Session
-from bench.workloads import W1, W2, W4, W5
+from bench.workloads import W1, W2, W3, W4, W5
 from harness.cluster import Settings, temporary_cluster
 from harness.installation import temporary_installation
 from harness.project import HarnessError, build_extension, parse_setting, run_tool
 
 MEASUREMENTS: dict[str, Callable[[Session], Iterator[Figure]]] = {
-    **{w.name: partial(bulk.throughput, workload=w) for w in (W1, W2, W4, W5)},
+    **{w.name: partial(bulk.throughput, workload=w) for w in (W1, W2, W3, W4, W5)},
     "catchup": bulk.catch_up,
+    "windows": windows.catch_up,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,
     "delay": single_rows.delay,
     "idle": footprint.idle,
     "memory": footprint.memory,
+    "steady": steady.growth,
 }
 
 # For views and baselines alike. No checkpoint falls inside a trial; each starts after one.
@@ -37,7 +39,8 @@ def parse_options() -> argparse.Namespace:
         help=f"some of {', '.join(MEASUREMENTS)}")
     add("--repeat", type=int, default=3, help="report the median of this many (default 3)")
     add("--events", type=int, default=5_000_000,
-        help="in a load (default 5000000); w5 takes a fifth, and memory ten times as many")
+        help="in a load (default 5000000); w5, steady and some windows take a fifth, and memory "
+             "ten times as many")
     add("--seconds", type=int, default=5, help="of each single-row trial (default 5)")
     add("--connections", type=int, nargs="+", default=[1, 2], metavar="N",
         help="report the best of these (default 1 2)")

@@ -11,10 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
 
-from bench.session import Figure, Session, sync
+from bench.session import RATE, Figure, Session, resume, sync
 from bench.workloads import W1, Workload
-
-_RATE = "{:,.0f} events/s"
 
 
 def _trials(session: Session, workload: Workload, connections: int) -> Iterator[tuple[str, float]]:
@@ -57,9 +55,9 @@ def throughput(session: Session, workload: Workload) -> Iterator[Figure]:
     rates = {way: count / min(median(runs) for runs in by_connections.values())
              for way, by_connections in times.items()}
     ours = rates.pop("pg_weir")
-    yield Figure(name, ours, _RATE)
+    yield Figure(name, ours, RATE)
     for way, rate in sorted(rates.items()):
-        yield Figure(f"{name} to {way} at {_RATE.format(rate)}", ours / rate, "{:.2f}x",
+        yield Figure(f"{name} to {way} at {RATE.format(rate)}", ours / rate, "{:.2f}x",
                      at_least=workload.reach.get(way))
 
 
@@ -69,12 +67,9 @@ def catch_up(session: Session) -> Iterator[Figure]:
         with session.database(W1, W1.continuous()) as database:
             database.execute("ALTER CONTINUOUS VIEW by_url PAUSE")
             session.load(database, files, max(session.connections))
-            start = time.perf_counter()
-            database.execute("ALTER CONTINUOUS VIEW by_url RESUME")
-            sync(database)
-            times.append(time.perf_counter() - start)
+            times.append(resume(database, "by_url"))
             session.check(W1, database)
-    yield Figure("W1 catch-up", session.events / median(times), _RATE, at_least=20e6)
+    yield Figure("W1 catch-up", session.events / median(times), RATE, at_least=20e6)
 
 
 def wal(session: Session) -> Iterator[Figure]:

@@ -29,6 +29,11 @@ def query(first: int, end: int) -> str:
         FROM generate_series({first}::bigint, {end} - 1) i"""
 
 
+def binned(table: str, size: str) -> str:
+    """A FROM item: the table's rows, each with the window_start of its tumbling window."""
+    return f"(SELECT *, date_bin('{size}', ts, 'epoch') AS window_start FROM {table})"
+
+
 def files(cluster: Cluster, count: int) -> list[Path]:
     """The first `count` events."""
     folder = BUILD / "bench" / hashlib.sha256(query(0, count).encode()).hexdigest()[:12]

@@ -38,6 +38,11 @@ def _private_megabytes(pid: int) -> float:
     return sum(int(status.get(name, "0").split()[0]) for name in ("RssAnon", "VmSwap")) / 1024
 
 
+def worker_megabytes(database: Database) -> float:
+    """The private memory of the largest worker."""
+    return max(map(_private_megabytes, _workers(database)), default=0)
+
+
 def idle(session: Session) -> Iterator[Figure]:
     cluster, seconds = session.cluster, 2 * session.seconds
     with session.database(W1, W1.continuous()) as database:
@@ -69,7 +74,7 @@ def memory(session: Session) -> Iterator[Figure]:
             writer_peak = worker_peak = 0.0
             while writer.poll() is None:
                 writer_peak = max(writer_peak, _private_megabytes(writer_pid))
-                worker_peak = max([worker_peak, *map(_private_megabytes, _workers(database))])
+                worker_peak = max(worker_peak, worker_megabytes(database))
                 time.sleep(_SAMPLE_SECONDS)
         if worker_peak == 0:
             raise HarnessError("no worker was seen during the COPY")

@@ -15,6 +15,8 @@ from harness.project import HarnessError
 
 Client = subprocess.Popen[str]
 
+RATE = "{:,.0f} events/s"
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -37,7 +39,7 @@ class Session:
     connections: list[int]
     with_trigger: bool
     _templates: set[str] = field(default_factory=set)
-    _answers: dict[str, list[object]] = field(default_factory=dict)
+    _answers: dict[str, dict[str, object]] = field(default_factory=dict)
 
     def event_count(self, workload: Workload) -> int:
         return self.events // workload.input_divisor
@@ -85,19 +87,22 @@ class Session:
         return start
 
     def check(self, workload: Workload, database: Database) -> None:
-        """Compares every row of each view with what its SELECT gives on a plain table."""
+        self.compare(workload, database, {v.name: v.select("plain") for v in workload.views})
+
+    def compare(self, workload: Workload, database: Database, selects: dict[str, str]) -> None:
+        """Compares every row of each named view with a SELECT over `plain`, the input's table."""
         if workload.name not in self._answers:
             database.execute("CREATE UNLOGGED TABLE plain AS "
                              + events.query(0, self.event_count(workload)))
-            self._answers[workload.name] = [_digest(database, f"({view.select('plain')})")
-                                            for view in workload.views]
-        for view, answer in zip(workload.views, self._answers[workload.name]):
-            require_equal(view.name, _digest(database, view.name), answer)
+            self._answers[workload.name] = {name: _digest(database, f"({select})")
+                                            for name, select in selects.items()}
+        for name, answer in self._answers[workload.name].items():
+            require_equal(name, _digest(database, name), answer)
 
 
 def _digest(database: Database, relation: str) -> object:
-    return database.rows("SELECT count(*), sum(events), sum(total), "
-                         f"sum(hashtextextended(r::text, 0)) FROM {relation} r")
+    return database.rows("SELECT count(*), sum(events), sum(hashtextextended(r::text, 0)) "
+                         f"FROM {relation} r")
 
 
 def send(client: Client, *commands: str) -> None:
@@ -112,3 +117,11 @@ def require_equal(what: str, found: object, expected: object) -> None:
 
 def sync(database: Database) -> None:
     database.sync("30 minutes")
+
+
+def resume(database: Database, view: str) -> float:
+    """The seconds that a paused view takes to catch up."""
+    start = time.perf_counter()
+    database.execute(f"ALTER CONTINUOUS VIEW {view} RESUME")
+    sync(database)
+    return time.perf_counter() - start

@@ -6,33 +6,58 @@ from bench import events
 
 
 @dataclass(frozen=True)
+class Aggregate:
+    name: str
+    type: str
+    call: str
+    # Its value in an upsert, from the old row `v` and the new one.
+    merged: str
+
+
+COUNT = Aggregate("events", "bigint", "count(*)", "v.events + excluded.events")
+SUM = Aggregate("total", "bigint", "sum(amount)", "v.total + excluded.total")
+AVERAGE = Aggregate("average", "numeric", "avg(amount)",
+                    f"({SUM.merged})::numeric / ({COUNT.merged})")
+MAX = Aggregate("largest", "int", "max(amount)", "greatest(v.largest, excluded.largest)")
+
+
+@dataclass(frozen=True)
 class View:
-    """A count and a sum of amounts, and perhaps their average, for each value of a key."""
+    """Aggregates for each value of a key, and perhaps for each tumbling window."""
 
     name: str
     key: str
     key_type: str = "text"
     # What follows the events in FROM: a join or a WHERE.
     rest: str = ""
-    average: bool = False
+    aggregates: tuple[Aggregate, ...] = (COUNT, SUM)
+    tumble: str | None = None
 
-    def select(self, source: str = "events") -> str:
-        average = ", avg(amount) AS average" if self.average else ""
-        return (f"SELECT {self.key}, count(*) AS events, sum(amount) AS total{average} "
-                f"FROM {source} e {self.rest} GROUP BY {self.key}")
+    @property
+    def _keys(self) -> str:
+        return f"window_start, {self.key}" if self.tumble else self.key
+
+    def _select_from(self, item: str) -> str:
+        calls = ", ".join(f"{each.call} AS {each.name}" for each in self.aggregates)
+        return f"SELECT {self._keys}, {calls} FROM {item} e {self.rest} GROUP BY {self._keys}"
+
+    def continuous_select(self) -> str:
+        return self._select_from(f"tumble(events, '{self.tumble}')" if self.tumble else "events")
+
+    def select(self, table: str = "events") -> str:
+        return self._select_from(events.binned(table, self.tumble) if self.tumble else table)
 
     def summary_table(self) -> str:
-        average = ", average numeric" if self.average else ""
-        return (f"CREATE TABLE {self.name} "
-                f"({self.key} {self.key_type} PRIMARY KEY, events bigint, total bigint{average})")
+        columns = ["window_start timestamptz"] if self.tumble else []
+        columns += [f"{self.key} {self.key_type}",
+                    *(f"{each.name} {each.type}" for each in self.aggregates)]
+        return f"CREATE TABLE {self.name} ({', '.join(columns)}, PRIMARY KEY ({self._keys}))"
 
     def upsert(self, source: str) -> str:
-        count, total = "v.events + excluded.events", "v.total + excluded.total"
-        average = f", average = ({total})::numeric / ({count})" if self.average else ""
+        merges = ", ".join(f"{each.name} = {each.merged}" for each in self.aggregates)
         # In key order, or two connections would deadlock.
-        return (f"INSERT INTO {self.name} AS v {self.select(source)} ORDER BY {self.key} "
-                f"ON CONFLICT ({self.key}) DO UPDATE "
-                f"SET events = {count}, total = {total}{average}")
+        return (f"INSERT INTO {self.name} AS v {self.select(source)} ORDER BY {self._keys} "
+                f"ON CONFLICT ({self._keys}) DO UPDATE SET {merges}")
 
 
 @dataclass(frozen=True)
@@ -43,12 +68,15 @@ class Workload:
     tables: list[str] = field(default_factory=list)
     # It takes the first of this many parts of the input.
     input_divisor: int = 1
+    on_event_time: bool = False
     # The least speed aimed at, as a multiple of a baseline's.
     reach: dict[str, float] = field(default_factory=dict)
 
     def continuous(self) -> list[str]:
-        return ["CREATE EXTENSION pg_weir", f"CREATE STREAM events ({events.COLUMNS})",
-                *(f"CREATE CONTINUOUS VIEW {v.name} AS {v.select()}" for v in self.views),
+        options = " WITH (event_time = 'ts')" if self.on_event_time else ""
+        return ["CREATE EXTENSION pg_weir", f"CREATE STREAM events ({events.COLUMNS}){options}",
+                *(f"CREATE CONTINUOUS VIEW {v.name} AS {v.continuous_select()}"
+                  for v in self.views),
                 # The worker is up before the clock starts.
                 "SELECT weir.sync()"]
 
@@ -66,9 +94,13 @@ class Workload:
                 "FOR EACH STATEMENT EXECUTE FUNCTION summarize()"]
 
 
-W1 = Workload("w1", [View("by_url", "url", average=True)], reach={"heap": 1.0})
+W1 = Workload("w1", [View("by_url", "url", aggregates=(COUNT, SUM, AVERAGE))], reach={"heap": 1.0})
 
 W2 = Workload("w2", [View("by_user", "user_id", "int")], reach={"heap": 0.3, "trigger": 2.0})
+
+W3 = Workload(
+    "w3", [View("by_minute", "region_id", "int", aggregates=(COUNT, MAX), tumble="1 minute")],
+    on_event_time=True, reach={"heap": 1.0})
 
 W4 = Workload(
     "w4", [View("by_country", "country", rest="JOIN users u ON u.id = e.user_id")],
