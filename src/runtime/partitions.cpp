@@ -1,6 +1,7 @@
 #include "runtime/partitions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/value_bytes.h"
 #include "runtime/stored_keys.h"
@@ -23,8 +24,8 @@ constexpr std::size_t kFewPartitions = 4096;
 Partitions::Partitions(int number, int words, Context& context)
     : layout_(context.layout->partitions[number]), width_(words + 1), context_(context) {}
 
-const GroupId* Partitions::touch(std::span<const engine::Column> keys, engine::Selection rows,
-                                 engine::Arena& arena) {
+const GroupId* Partitions::locate(std::span<const engine::Column> keys, engine::Selection rows,
+                                  engine::Arena& arena) {
   if (!cache_) cache_ = std::make_unique<Cache>(layout_, context_);
   Cache& cache = *cache_;
   auto* partitions = arena.allocate<GroupId>(rows.back() + 1);
@@ -32,14 +33,21 @@ const GroupId* Partitions::touch(std::span<const engine::Column> keys, engine::S
   cache.words.resize(cache.table.size() * width_);
   cache.is_erased.resize(cache.table.size());
   for (const KeyedTable::Loaded& row : located.loaded) load(row.group, row.state);
+  return partitions;
+}
+
+void Partitions::change(const GroupId* partitions, engine::Selection rows) {
+  Cache& cache = *cache_;
   if (cache.erased > 0) {
-    for (const Row row : rows) {
-      if (!cache.is_erased[partitions[row]]) continue;
-      cache.is_erased[partitions[row]] = false;
-      --cache.erased;
-    }
+    for (const Row row : rows) cache.erased -= std::exchange(cache.is_erased[partitions[row]], 0);
   }
   cache.changed.add(partitions, rows, cache.table.size());
+}
+
+const GroupId* Partitions::touch(std::span<const engine::Column> keys, engine::Selection rows,
+                                 engine::Arena& arena) {
+  const GroupId* partitions = locate(keys, rows, arena);
+  change(partitions, rows);
   return partitions;
 }
 
@@ -61,11 +69,18 @@ int64 Partitions::id(GroupId partition) {
 void Partitions::erase(GroupId partition) {
   std::fill_n(&cache_->words[partition * width_], width_, 0);
   for (int i = 0; i < layout_.deadline_columns.size(); ++i) deadline(partition, i) = engine::kNever;
-  if (!cache_->is_erased[partition]) ++cache_->erased;
-  cache_->is_erased[partition] = true;
+  if (std::exchange(cache_->is_erased[partition], 1) == 0) ++cache_->erased;
 }
 
 void Partitions::each_due(int deadline, int64 below, engine::Arena& arena, const Visit& visit) {
+  if (cache_) {
+    // Those that are due already need never be written.
+    std::vector<GroupId> changed = cache_->changed.take();
+    for (const GroupId& partition : changed)
+      cache_->changed.add(&partition, engine::all_rows(1), cache_->table.size());
+    std::erase_if(changed, [&](GroupId each) { return this->deadline(each, deadline) >= below; });
+    each_chunk(changed, engine::kBatchRows, arena, visit);
+  }
   flush(arena);
   const auto settle = [&](std::span<const engine::Column> keys, engine::Selection rows) {
     visit({touch(keys, rows, arena), rows.size()});
@@ -87,7 +102,7 @@ void Partitions::flush(engine::Arena& arena) {
   if (!cache_) return;
   std::vector<GroupId> changed = cache_->changed.take();
   const auto gone = std::ranges::stable_partition(
-      changed, [&](GroupId partition) { return !cache_->is_erased[partition]; });
+      changed, [&](GroupId partition) { return cache_->is_erased[partition] == 0; });
   cache_->table.erase(gone);
   each_chunk({changed.begin(), gone.begin()}, engine::kBatchRows, arena,
              [&](std::span<const GroupId> partitions) { write(partitions, arena); });

@@ -16,7 +16,14 @@ class Partitions {
   // `number` is from plan::Flow::add_partitioning(). Each partition's state is that many words.
   Partitions(int number, int words, Context& context);
 
-  // Returns the partition of each of the rows, by row, and notes that it has to be written.
+  // Returns the partition of each of the rows, by row.
+  const engine::GroupId* locate(std::span<const engine::Column> keys, engine::Selection rows,
+                                engine::Arena& arena);
+
+  // Notes that partitions[row] has to be written, for each of the rows.
+  void change(const engine::GroupId* partitions, engine::Selection rows);
+
+  // Both.
   const engine::GroupId* touch(std::span<const engine::Column> keys, engine::Selection rows,
                                engine::Arena& arena);
 
@@ -61,7 +68,7 @@ class Partitions {
     KeyedTable table;
     ChangedGroups changed{&memory};
     std::pmr::vector<int64> words{&memory};  // for each partition its ID, and then its state
-    std::pmr::vector<bool> is_erased{&memory};
+    std::pmr::vector<std::uint8_t> is_erased{&memory};
     std::size_t erased = 0;
   };
 

@@ -49,8 +49,8 @@ QueueTable::QueueTable(int number, std::vector<pg::ValueType> types, const Conte
   });
 }
 
-void QueueTable::append(const int64* partitions, std::span<const engine::Column> columns, Row rows,
-                        engine::Arena& arena) const {
+void QueueTable::append(std::span<const engine::Column> columns, const engine::Word* partitions,
+                        Row rows, engine::Arena& arena) const {
   engine::BatchBuilder builder;
   for (const pg::ValueType& type : types_) builder.add_column(type.stored_layout());
   std::array<Word*, kBatch> fields{};

@@ -15,8 +15,8 @@ class QueueTable {
   QueueTable(int number, std::vector<pg::ValueType> types, const Context& context);
 
   // Stores rows that are in the order of their partitions, and within that of their keys.
-  void append(const int64* partitions, std::span<const engine::Column> columns, engine::Row rows,
-              engine::Arena& arena) const;
+  void append(std::span<const engine::Column> columns, const engine::Word* partitions,
+              engine::Row rows, engine::Arena& arena) const;
 
   struct Chunk {
     ItemPointerData place = {};

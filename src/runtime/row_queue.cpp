@@ -42,6 +42,32 @@ void RowQueue::put(const engine::Batch& batch) {
                     batch.selection);
 }
 
+template <typename VisitColumns>
+void RowQueue::each_unwritten(engine::Arena& arena, VisitColumns visit) {
+  const engine::Arena::Mark mark = arena.mark();
+  for (std::span<const Entry> rest = unwritten_.all(); !rest.empty(); arena.rewind(mark)) {
+    const auto count =
+        static_cast<engine::Row>(std::min<std::size_t>(rest.size(), engine::kBatchRows));
+    auto* partitions = arena.allocate<engine::Word>(count);
+    std::ranges::transform(rest.first(count), partitions, &Entry::partition);
+    visit(unwritten_.fetch(rest.first(count), arena), partitions, count);
+    rest = rest.subspan(count);
+  }
+}
+
+engine::Batch RowQueue::in_plan(std::span<const engine::Column> columns,
+                                const engine::Word* partitions, engine::Row rows,
+                                engine::Arena& arena) const {
+  const engine::Batch batch{rows, blank_columns(plan_, arena), engine::all_rows(rows)};
+  for (std::size_t i = 0; i < columns.size(); ++i) batch.columns[columns_[i]] = columns[i];
+  if (partition_ >= 0) batch.columns[partition_] = {partitions};
+  return batch;
+}
+
+void RowQueue::read_unwritten(engine::Arena& arena, const Visit& visit) {
+  each_unwritten(arena, [&](auto... chunk) { visit(in_plan(chunk..., arena)); });
+}
+
 void RowQueue::take(std::span<const Range> ranges, engine::Arena& arena, const Visit& visit) {
   merge(ranges, true, arena, visit);
 }
@@ -52,14 +78,8 @@ void RowQueue::read(std::span<const Range> ranges, engine::Arena& arena, const V
 
 void RowQueue::merge(std::span<const Range> ranges, bool removes, engine::Arena& arena,
                      const Visit& visit) {
-  const auto to_plan = [&](std::span<const engine::Column> columns, const engine::Word* partitions,
-                           engine::Row rows) {
-    const engine::Batch batch{rows, blank_columns(plan_, arena), engine::all_rows(rows)};
-    for (std::size_t i = 0; i < columns.size(); ++i) batch.columns[columns_[i]] = columns[i];
-    if (partition_ >= 0) batch.columns[partition_] = {partitions};
-    visit(batch);
-  };
-  QueueMerge merging(table_, unwritten_, removes, arena, to_plan);
+  QueueMerge merging(table_, unwritten_, removes, arena,
+                     [&](auto... chunk) { visit(in_plan(chunk..., arena)); });
   std::vector<std::span<const Entry>> given;
   for (const auto [partition, below, from] : ranges) {
     given.push_back(unwritten_.below(partition, below));
@@ -84,15 +104,7 @@ int64 RowQueue::least_key() {
 
 void RowQueue::flush(engine::Arena& arena) {
   if (const auto lower = unwritten_.below(0, floor_); !lower.empty()) floor_ = lower[0].key;
-  const engine::Arena::Mark mark = arena.mark();
-  for (std::span<const Entry> rest = unwritten_.all(); !rest.empty(); arena.rewind(mark)) {
-    const auto count =
-        static_cast<engine::Row>(std::min<std::size_t>(rest.size(), engine::kBatchRows));
-    auto* partitions = arena.allocate<int64>(count);
-    std::ranges::transform(rest.first(count), partitions, &Entry::partition);
-    table_.append(partitions, unwritten_.fetch(rest.first(count), arena), count, arena);
-    rest = rest.subspan(count);
-  }
+  each_unwritten(arena, [&](auto... chunk) { table_.append(chunk..., arena); });
   unwritten_.clear();
 }
 

@@ -30,7 +30,7 @@ class RowQueue {
   struct Range {
     int64 partition = 0;
     int64 below = engine::kNever;
-    int64 from = engine::kDawn;  // no key is less; it spares a scan the chunks that are gone
+    int64 from = engine::kDawn;  // no stored key is less, so a scan can skip chunks that are gone
   };
 
   // Gets batches of the plan that have the queue's columns, in the arena. It must not use this
@@ -48,6 +48,9 @@ class RowQueue {
   // The same, but they stay.
   void read(std::span<const Range> ranges, engine::Arena& arena, const Visit& visit);
 
+  // The rows that have been put since the last flush, and are still there.
+  void read_unwritten(engine::Arena& arena, const Visit& visit);
+
   // Of partition 0, or engine::kNever.
   int64 least_key();
 
@@ -57,6 +60,11 @@ class RowQueue {
   void discard();
 
  private:
+  // The visitor takes the columns of a chunk, each row's partition and the number of rows.
+  template <typename VisitColumns>
+  void each_unwritten(engine::Arena& arena, VisitColumns visit);
+  engine::Batch in_plan(std::span<const engine::Column> columns, const engine::Word* partitions,
+                        engine::Row rows, engine::Arena& arena) const;
   void merge(std::span<const Range> ranges, bool removes, engine::Arena& arena, const Visit& visit);
 
   const plan::Plan& plan_;
