@@ -37,7 +37,7 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
       set_paused(
           view,
           !reset && catalog::OptionReader(changes, "continuous view").boolean("paused", false));
-    } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings") {
+    } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings" || name == "emit" || name == "ttl_column") {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
               errhint("Drop the view, and create it again."));
@@ -48,6 +48,15 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
           catalog::with_option(options, change->defname, reset ? nullptr : defGetString(change));
     }
   }
+}
+
+void check_ttl_change(std::optional<int64> before, std::optional<int64> after) {
+  if (before.has_value() == after.has_value() && after <= before) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("the ttl of a continuous view can only be shortened"),
+          before ? errdetail("A late event would bring a removed row back with a part of its state.")
+                 : 0,
+          errhint("Drop the view, and create it again."));
 }
 
 // The server still checks the kind of relation and fires event triggers. An empty list of options
@@ -83,7 +92,7 @@ bool alter_view(const Command& command) {
       if (changes.stock == NIL) do_nothing(action);
     }
   }
-  catalog::read_view_options(ours);
+    check_ttl_change(catalog::read_view_options(before.ours).ttl, catalog::read_view_options(ours).ttl);
 
   // The server checks all of a view's options, and does not know ours.
   catalog::store_view_options(view, {NIL, before.stock});

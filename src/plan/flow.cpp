@@ -148,7 +148,7 @@ void Flow::output() {
   int ttl_key = pending_ == nullptr ? admit_by_ttl(*this) : -1;
   if (closes >= 0) {
     compute_inputs(nullptr);
-    add({.what = pg::make(Delay{"close", closes, kClosed, true, add_queue()}),
+    add({.what = pg::make(Delay{"windows to close", closes, kClosed, true, add_queue()}),
          .reads = columns({closes}),
          .holds = true});
   }

@@ -50,6 +50,33 @@ bool filters_events(const Query* query, Node* condition) {
          !may_be_volatile(condition);
 }
 
+// The call, in the grouping just below, whose value is the argument of weir.combine().
+AggregateCall& combined_call(const Plan& plan, const Grouping& grouping, const Aggref* combine,
+                             const Expr* argument) {
+  AggregateCall* call = nullptr;
+  for (const Stage& stage : plan.stages) {
+    const Grouping* below = stage.as<Grouping>();
+    if (below == &grouping) break;
+    if (below == nullptr) continue;
+    call = std::ranges::find(below->aggregates, pg::referenced_column(argument),
+                             &AggregateCall::column);
+    if (call == below->aggregates.end()) call = nullptr;
+  }
+  if (call == nullptr || call->aggref == nullptr || combine->aggdistinct != NIL ||
+      combine->aggorder != NIL) {
+    refuse("weir.combine() of this",
+           "It takes a column that is a bare aggregate of the grouping just below, with no "
+           "DISTINCT or ORDER BY.");
+  }
+  if (!call->distinct.empty() || !pg::can_merge(call->aggref)) {
+    refuse(psprintf("weir.combine() of %s(%s)", get_func_name(call->aggref->aggfnoid),
+                    call->distinct.empty() ? "" : "DISTINCT"),
+           "It has no partial state. Apply it to the events themselves, or keep the inner query as "
+           "a continuous view and call weir.combine() when you read that.");
+  }
+  return *call;
+}
+
 }  // namespace
 
 class GroupingPlanner {
@@ -179,17 +206,31 @@ class GroupingPlanner {
     grouping_.functions.push_back(function);
   }
 
+    // Unlike WHERE, FILTER goes on past a null term of an AND.
+  Expr* filter_of(const Aggref* aggref) {
+    if (aggref->aggfilter == nullptr) return nullptr;
+    auto* test = makeNode(BooleanTest);
+    test->arg = level_.translate(aggref->aggfilter);
+    test->booltesttype = IS_TRUE;
+    return pg::as<Expr>(test);
+  }
+
+  void add_combine(const Aggref* aggref, int column) {
+    Expr* argument = level_.translate(pg::each<TargetEntry>(aggref->args)[0]->expr);
+    AggregateCall& below = combined_call(plan_, grouping_, aggref, argument);
+    if (below.state_column < 0) below.state_column = new_column(plan_, BYTEAOID);
+    AggregateCall call{below.aggref, below.method};
+    merge_states(plan_, call, below.state_column);
+    call.filter = filter_of(aggref);
+    call.column = column;
+    grouping_.aggregates.push_back(call);
+  }
+
   void add_aggregate(Aggref* aggref, int column) {
-    AggregateCall call{aggref, pg::choose_aggregate_method(aggref)};
+    if (pg::is_combine(aggref)) return add_combine(aggref, column);
+    AggregateCall call{aggref, pg::choose_aggregate_method(aggref), filter_of(aggref)};
     call.column = column;
     if (can_use_counts(aggref)) call.method = pg::AggregateMethod::kCounts;
-    if (aggref->aggfilter != nullptr) {
-      // Unlike WHERE, FILTER goes on past a null term of an AND.
-      auto* test = makeNode(BooleanTest);
-      test->arg = level_.translate(aggref->aggfilter);
-      test->booltesttype = IS_TRUE;
-      call.filter = pg::as<Expr>(test);
-    }
     for (Node* argument : pg::each<Node>(aggref->aggdirectargs)) {
       const int aggregates = grouping_.aggregates.size();
       call.direct_arguments = lappend(call.direct_arguments, above(argument));

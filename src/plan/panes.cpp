@@ -94,7 +94,7 @@ void use_panes_for_hop(Flow& flow, Grouping& grouping) {
   if (!std::ranges::all_of(between, can_precede) || !only_keys_need(grouping, bounds)) return;
 
   auto* pane =
-      pg::make(HopPane{&hop, {}, hop.time, new_column(plan, INT8OID), new_column(plan, INT8OID)});
+      pg::make(HopPane{&hop, hop.grids[0].uniform().value_or(pg::WindowGrid::Uniform{}), {}, hop.time, new_column(plan, INT8OID), new_column(plan, INT8OID)});
   *place = {pane, columns({hop.time}), columns({pane->pane, pane->first_open})};
   pg::Array<Stage> kept;
   for (const Stage& stage : plan.stages) {

@@ -54,6 +54,7 @@ struct FixedWindows {
 // first window that the row may still count in.
 struct HopPane {
   const FixedWindows* windows = nullptr;
+    pg::WindowGrid::Uniform grid{};
   pg::Array<const Late*> lates;
   int time = 0;
   int pane = 0;
@@ -81,10 +82,12 @@ struct Delay {
   int key = 0;
   engine::Horizon horizon;
   bool sorts = false;  // they must come out by key, and within that in the order they came
-  int queue = 0;
+    int queue = 0;
+  int id = -1;  // gets IDs for an Expiry above, so that they are in the order of arrival
 };
 
-// Gives each row an ID and passes it on, and takes it back once the horizon has passed its key.
+// Passes each row on, with an ID that it fills in unless a Delay has, and takes it back once the
+// horizon has passed its key.
 struct Expiry {
   const char* name = nullptr;
   int key = 0;

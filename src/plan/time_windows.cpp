@@ -58,8 +58,10 @@ class PendingSliding final : public PendingWindow {
     if (call_->slide != 0 && grouping != nullptr && can_use_panes(*grouping)) {
       use_panes_for_sliding(flow, *grouping, key, front);
     } else {
-      flow.add({.what = pg::make(Delay{"sliding", key, front, false, flow.add_queue()}),
+      const int id = flow.start_retracting();
+      flow.add({.what = pg::make(Delay{"the window", key, front, false, flow.add_queue(), id}),
                 .reads = columns({key}),
+                .fills = columns({id}),
                 .holds = true});
     }
     expire_rows(flow, grouping, "sliding", key, {kOfClock, front.offset - call_->size, front.step});
@@ -131,10 +133,11 @@ void plan_sliding_window(Flow& flow, const Window& window) {
 
 void expire_rows(Flow& flow, const Grouping* grouping, const char* name, int key,
                  engine::Horizon horizon) {
-  const int id = flow.start_retracting();
+    const int given = flow.id_column();
+  const int id = given >= 0 ? given : flow.start_retracting();
   flow.add({.what = pg::make(Expiry{name, key, horizon, id, flow.add_queue(), grouping == nullptr}),
-            .reads = columns({key}),
-            .fills = columns({id}),
+            .reads = columns({key, given}),
+            .fills = given >= 0 ? nullptr : columns({id}),
             .holds = true});
 }
 

@@ -27,7 +27,7 @@ int64 closing_time(const plan::FixedWindows& windows, int64 end) {
 
 // A level keeps a window until the next level's window after the one around it is over. Raises.
 int64 expiry_time(const plan::FixedWindows& windows, int level, int64 start) {
-  if (level + 1 == windows.grids.size()) return engine::kNever - 1;
+  if (level + 1 == windows.grids.size()) return engine::kNever;
   const pg::WindowGrid& next = windows.grids[level + 1];
   return next.end(next.last_holding(next.end(next.last_holding(start))));
 }

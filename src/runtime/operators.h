@@ -22,5 +22,8 @@ OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& 
 OperatorPtr make_operator(const plan::Late&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::FixedWindows&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::HopPane&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Panes&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Delay&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Expiry&, const plan::Stage&, Operator& next, Context&);
 
 }  // namespace weir::runtime
