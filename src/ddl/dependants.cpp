@@ -1,5 +1,7 @@
 #include "ddl/dependants.h"
 
+#include <algorithm>
+
 #include "catalog/schema.h"
 #include "catalog/stream.h"
 #include "catalog/view.h"
@@ -95,17 +97,28 @@ List* views_that_may_use(Oid type) {
   return views;
 }
 
-// One of the continuous views whose aggregates or their inputs are of the type.
+bool has_states_of(Oid type, const plan::Grouping* grouping) {
+  const auto uses = [&](const plan::AggregateCall& call) {
+    if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr) return false;
+    return (call.aggref != nullptr && declared_state_type(call.aggref->aggfnoid) == type) ||
+           std::ranges::count(pg::each<Node>(call.inputs), type, exprType) > 0;
+  };
+  return grouping != nullptr && std::ranges::any_of(grouping->aggregates, uses);
+}
+
+// One of the continuous views whose aggregates, their inputs or a window's rows have the type.
 Oid view_with_states_of(Oid type, const List* views) {
   for (int i = 0; i < list_length(views); ++i) {
     const plan::Plan* plan = plan::outline_of(list_nth_oid(views, i));
-    for (int n = 0; plan->grouping != nullptr && n < plan->grouping->aggregates.size(); ++n) {
-      const plan::AggregateCall& call = plan->grouping->aggregates[n];
-      if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr) continue;
-      bool uses = call.aggref != nullptr && declared_state_type(call.aggref->aggfnoid) == type;
-      for (const Node* input : pg::each<Node>(call.inputs)) uses = uses || exprType(input) == type;
-      if (uses) return list_nth_oid(views, i);
-    }
+    const auto keeps = [&](const plan::Stage& stage) {
+      const Bitmapset* kept = stage.holds ? bms_union(stage.carried, stage.reads) : nullptr;
+      for (int column = -1; (column = bms_next_member(kept, column)) >= 0;) {
+        if (plan->columns[column].type == type) return true;
+      }
+      return has_states_of(type, stage.as<plan::Grouping>());
+    };
+    if (has_states_of(type, plan->grouping) || std::ranges::any_of(plan->stages, keeps))
+      return list_nth_oid(views, i);
   }
   return InvalidOid;
 }

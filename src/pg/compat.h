@@ -1,10 +1,11 @@
 // What differs between the supported major versions of PostgreSQL, as one interface. All raises.
 #pragma once
 
-#include "pg/server.h"
+#include "pg/nodes.h"
 
 extern "C" {
 #include "access/genam.h"
+#include "access/sysattr.h"
 #include "access/tableam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
@@ -163,6 +164,20 @@ inline void keep_nulling_joins([[maybe_unused]] Var* var, [[maybe_unused]] Bitma
 #if PG_VERSION_NUM >= 160000
   var->varnullingrels = bms_intersect(var->varnullingrels, joins);
 #endif
+}
+
+// Makes a statement need the right to read one more column of a relation that it reads.
+inline void require_select(PlannedStmt* statement, Oid relation, AttrNumber column) {
+#if PG_VERSION_NUM >= 160000
+  const std::span entries = each<RTEPermissionInfo>(statement->permInfos);
+#else
+  const std::span entries = each<RangeTblEntry>(statement->rtable);
+#endif
+  for (auto* entry : entries) {
+    if (entry->relid != relation) continue;
+    entry->selectedCols =
+        bms_add_member(entry->selectedCols, column - FirstLowInvalidHeapAttributeNumber);
+  }
 }
 
 // For a query that takes range table entries from another.

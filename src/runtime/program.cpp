@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "catalog/view.h"
+#include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "plan/lookup.h"
@@ -50,8 +51,12 @@ engine::Column scan(stream::EventBatch& events, AttrNumber attribute, engine::Ti
 
 // The server's plan of the whole SELECT is never run. Starting it checks every privilege, and it
 // knows all that the SELECT depends on. Raises.
-PlannedStmt* check_privileges(const Query* query) {
+PlannedStmt* check_privileges(const Query* query, const plan::Plan& plan) {
   PlannedStmt* statement = plan::plan_select(query).statement;
+  // A window may read the event time without naming it.
+  for (const plan::ScanColumn& column : plan.scan) {
+    if (column.attribute > 0) pg::require_select(statement, plan.stream, column.attribute);
+  }
   QueryDesc* run = CreateQueryDesc(statement, "", GetActiveSnapshot(), InvalidSnapshot,
                                    None_Receiver, nullptr, nullptr, 0);
   ExecutorStart(run, EXEC_FLAG_EXPLAIN_ONLY);
@@ -87,13 +92,15 @@ Program::Program(Oid view) {
   });
   context_.dependencies.add(definition);
   as_owner([&] {
-    const pg::OwnedContext checking("pg_weir privileges");
-    context_.dependencies.add(*pg::call_in(
-        checking.get(), [&] { return check_privileges(catalog::query_of_view(definition)); }));
+    
     pg::call_in(context_.memory.get(), [&] {
       context_.plan = plan::make_plan(catalog::query_of_view(definition), options);
       context_.layout = plan::make_layout(*context_.plan);
     });
+        const pg::OwnedContext checking("pg_weir privileges");
+    context_.dependencies.add(*pg::call_in(checking.get(), [&] {
+      return check_privileges(catalog::query_of_view(definition), *context_.plan);
+    }));
     auto result = context_.plan->grouping != nullptr
                       ? make_aggregation(*context_.plan->grouping, nullptr, context_)
                       : make_row_sink(context_);
