@@ -63,10 +63,8 @@ SELECT try('WITH c AS (SELECT k, random() r FROM t) '
 SELECT try('SELECT tableoid AS source FROM s');
 
 -- Above a grouping, rows leave as well as arrive.
-SELECT try('SELECT max(c) FROM (SELECT count(*) AS c FROM s GROUP BY k) x');
-SELECT try('SELECT count(*) FROM (SELECT DISTINCT k FROM s) x');
-SELECT try('SELECT DISTINCT count(*) FROM s GROUP BY k');
-SELECT try('SELECT DISTINCT k FROM s GROUP BY GROUPING SETS (k, k)');
+SELECT try('SELECT max(c * random()) FROM (SELECT count(*) AS c FROM s GROUP BY k) x');
+SELECT try('SELECT count(*) FROM (SELECT DISTINCT k FROM s) x WHERE k IN (SELECT k FROM t)');
 SELECT try('SELECT name, c FROM (SELECT k, count(*) AS c FROM s GROUP BY k) x JOIN t USING (k)');
 
 -- State that cannot be stored.

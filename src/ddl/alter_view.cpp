@@ -37,7 +37,8 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
       set_paused(
           view,
           !reset && catalog::OptionReader(changes, "continuous view").boolean("paused", false));
-    } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings" || name == "emit" || name == "ttl_column") {
+    } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings" ||
+               name == "emit" || name == "ttl_column") {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
               errhint("Drop the view, and create it again."));
@@ -54,8 +55,9 @@ void check_ttl_change(std::optional<int64> before, std::optional<int64> after) {
   if (before.has_value() == after.has_value() && after <= before) return;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
           errmsg("the ttl of a continuous view can only be shortened"),
-          before ? errdetail("A late event would bring a removed row back with a part of its state.")
-                 : 0,
+          before
+              ? errdetail("A late event would bring a removed row back with a part of its state.")
+              : 0,
           errhint("Drop the view, and create it again."));
 }
 
@@ -92,7 +94,8 @@ bool alter_view(const Command& command) {
       if (changes.stock == NIL) do_nothing(action);
     }
   }
-    check_ttl_change(catalog::read_view_options(before.ours).ttl, catalog::read_view_options(ours).ttl);
+  check_ttl_change(catalog::read_view_options(before.ours).ttl,
+                   catalog::read_view_options(ours).ttl);
 
   // The server checks all of a view's options, and does not know ours.
   catalog::store_view_options(view, {NIL, before.stock});

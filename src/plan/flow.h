@@ -74,7 +74,7 @@ class Flow {
   int add_partitioning(const List* keys, int deadlines, const char* role);
 
   [[nodiscard]] const Bound* bound_of(int column) const;
-    [[nodiscard]] int id_column() const { return id_; }
+  [[nodiscard]] int id_column() const { return id_; }
   [[nodiscard]] bool retracts() const { return id_ >= 0; }
   [[nodiscard]] bool has_held() const { return has_held_; }
   [[nodiscard]] bool is_last(const Grouping* grouping) const { return grouping == result_; }

@@ -206,7 +206,7 @@ class GroupingPlanner {
     grouping_.functions.push_back(function);
   }
 
-    // Unlike WHERE, FILTER goes on past a null term of an AND.
+  // Unlike WHERE, FILTER goes on past a null term of an AND.
   Expr* filter_of(const Aggref* aggref) {
     if (aggref->aggfilter == nullptr) return nullptr;
     auto* test = makeNode(BooleanTest);

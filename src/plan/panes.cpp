@@ -93,8 +93,12 @@ void use_panes_for_hop(Flow& flow, Grouping& grouping) {
   const auto can_precede = [&](const Stage& stage) { return can_precede_panes(stage, bounds); };
   if (!std::ranges::all_of(between, can_precede) || !only_keys_need(grouping, bounds)) return;
 
-  auto* pane =
-      pg::make(HopPane{&hop, hop.grids[0].uniform().value_or(pg::WindowGrid::Uniform{}), {}, hop.time, new_column(plan, INT8OID), new_column(plan, INT8OID)});
+  auto* pane = pg::make(HopPane{&hop,
+                                hop.grids[0].uniform().value_or(pg::WindowGrid::Uniform{}),
+                                {},
+                                hop.time,
+                                new_column(plan, INT8OID),
+                                new_column(plan, INT8OID)});
   *place = {pane, columns({hop.time}), columns({pane->pane, pane->first_open})};
   pg::Array<Stage> kept;
   for (const Stage& stage : plan.stages) {

@@ -54,7 +54,7 @@ struct FixedWindows {
 // first window that the row may still count in.
 struct HopPane {
   const FixedWindows* windows = nullptr;
-    pg::WindowGrid::Uniform grid{};
+  pg::WindowGrid::Uniform grid{};
   pg::Array<const Late*> lates;
   int time = 0;
   int pane = 0;
@@ -82,7 +82,7 @@ struct Delay {
   int key = 0;
   engine::Horizon horizon;
   bool sorts = false;  // they must come out by key, and within that in the order they came
-    int queue = 0;
+  int queue = 0;
   int id = -1;  // gets IDs for an Expiry above, so that they are in the order of arrival
 };
 

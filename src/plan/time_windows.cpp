@@ -133,7 +133,7 @@ void plan_sliding_window(Flow& flow, const Window& window) {
 
 void expire_rows(Flow& flow, const Grouping* grouping, const char* name, int key,
                  engine::Horizon horizon) {
-    const int given = flow.id_column();
+  const int given = flow.id_column();
   const int id = given >= 0 ? given : flow.start_retracting();
   flow.add({.what = pg::make(Expiry{name, key, horizon, id, flow.add_queue(), grouping == nullptr}),
             .reads = columns({key, given}),

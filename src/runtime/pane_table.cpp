@@ -42,7 +42,8 @@ void PaneTable::update(const engine::Batch& batch, std::span<const CallInput> in
 void PaneTable::merge(const engine::Batch& batch, engine::Arena& arena) {
   const GroupId* groups = locate(batch, arena);
   for (std::size_t i = 0; const plan::AggregateCall& call : panes_.aggregates)
-    aggregates_[i++]->merge({batch.columns.subspan(call.column, 1), batch.selection, groups}, arena);
+    aggregates_[i++]->merge({batch.columns.subspan(call.column, 1), batch.selection, groups},
+                            arena);
 }
 
 engine::Column PaneTable::key(int column, std::span<const GroupId> groups,

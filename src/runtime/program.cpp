@@ -92,12 +92,11 @@ Program::Program(Oid view) {
   });
   context_.dependencies.add(definition);
   as_owner([&] {
-    
     pg::call_in(context_.memory.get(), [&] {
       context_.plan = plan::make_plan(catalog::query_of_view(definition), options);
       context_.layout = plan::make_layout(*context_.plan);
     });
-        const pg::OwnedContext checking("pg_weir privileges");
+    const pg::OwnedContext checking("pg_weir privileges");
     context_.dependencies.add(*pg::call_in(checking.get(), [&] {
       return check_privileges(catalog::query_of_view(definition), *context_.plan);
     }));

@@ -70,8 +70,8 @@ class Delay final : public WaitingRows {
     const engine::Word* keys = batch.columns[delay_.key].values;
     const int64 horizon = horizon_.at(context_.time);
     engine::Batch due = batch;
-    due.selection = engine::keep_rows(batch.selection, arena,
-                                      [&](Row row) { return static_cast<int64>(keys[row]) < horizon; });
+    due.selection = engine::keep_rows(
+        batch.selection, arena, [&](Row row) { return static_cast<int64>(keys[row]) < horizon; });
     if (!due.selection.empty()) next_.push(due, arena);
     auto* others = arena.allocate<Row>(batch.selection.size());
     put(batch, engine::other_rows(batch.selection, due.selection, others), arena);
