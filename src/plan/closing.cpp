@@ -1,6 +1,7 @@
 #include "plan/closing.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "pg/expression_compiler.h"
 #include "plan/sources.h"
@@ -46,10 +47,12 @@ pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
 
 void close_groups(Flow& flow, Grouping& grouping) {
   if (flow.has_final_groups) return;
-  const Bound* bound = std::ranges::find_if(flow.bounds, [&](const Bound& each) {
+    // The outermost window is the last to close.
+  const auto bounds = std::views::reverse(flow.bounds.span());
+  const auto bound = std::ranges::find_if(bounds, [&](const Bound& each) {
     return key_in_all_sets(grouping, each.column) != nullptr;
   });
-  if (bound == flow.bounds.end() || flow.retracts()) {
+  if (bound == bounds.end() || flow.retracts()) {
     refuse("emit = 'final' for a group that is not in just one window",
            "Group by window_start or window_end themselves, in every grouping set; by the "
            "partition too for session() and batch_rows(), and by granularity for tilt().");
