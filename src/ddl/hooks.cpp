@@ -13,6 +13,7 @@
 #include "ddl/streams.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "runtime/combine_rewrite.h"
 #include "runtime/launcher.h"
 #include "stream/commit.h"
 #include "stream/signals.h"
@@ -26,6 +27,7 @@ extern "C" {
 #include "catalog/pg_proc.h"
 #include "commands/dbcommands.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/planner.h"
 #include "parser/analyze.h"
 #include "parser/parse_type.h"
 #include "parser/parsetree.h"
@@ -39,6 +41,7 @@ namespace {
 ProcessUtility_hook_type next_utility_hook = nullptr;
 object_access_hook_type next_access_hook = nullptr;
 post_parse_analyze_hook_type next_analyze_hook = nullptr;
+planner_hook_type next_planner_hook = nullptr;
 
 bool may_create_databases() {
   HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
@@ -270,12 +273,20 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   refuse_writes(query);
 }
 
+PlannedStmt* on_planning(Query* query, const char* text, int options, ParamListInfo parameters) {
+  runtime::rewrite_combine_calls(query);
+  const planner_hook_type next =
+      next_planner_hook != nullptr ? next_planner_hook : standard_planner;
+  return next(query, text, options, parameters);
+}
+
 }  // namespace
 
 void install_hooks() {
   next_utility_hook = std::exchange(ProcessUtility_hook, on_utility);
   next_access_hook = std::exchange(object_access_hook, on_access);
   next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
+  next_planner_hook = std::exchange(planner_hook, on_planning);
   stream::install_commit_callbacks(drop_all_storage);
 }
 

@@ -13,6 +13,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 #include "utils/tuplesort.h"
 }
 
@@ -20,10 +21,10 @@ namespace weir::pg {
 namespace {
 
 // Sorts the rows of one group after another. A last column numbers them, so that ties stay in
-// order of arrival. It has no destructor, and raises.
+// order of arrival. With DISTINCT, it drops repeats. It has no destructor, and raises.
 class InputSort {
  public:
-  InputSort(List* arguments, List* order) {
+  InputSort(List* arguments, List* order, bool distinct) {
     const int arrival = list_length(arguments) + 1;
     Expr* number = as<Expr>(makeNullConst(INT8OID, -1, InvalidOid));
     TupleDesc columns = ExecTypeFromTL(lappend(
@@ -31,11 +32,13 @@ class InputSort {
         makeTargetEntry(number, static_cast<AttrNumber>(arrival), nullptr, /*resjunk=*/true)));
     in_ = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
     out_ = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+    if (distinct) previous_ = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
 
     for (SortGroupClause* clause : each<SortGroupClause>(order)) {
       if (clause->sortop == InvalidOid) elog(ERROR, "an aggregate's input has no sort order");
       const TargetEntry* entry = get_sortgroupclause_tle(clause, arguments);
       add_key(entry->resno, clause->sortop, exprCollation(as(entry->expr)), clause->nulls_first);
+      if (distinct) fmgr_info(get_opcode(clause->eqop), equalities_.push_back(make<FmgrInfo>()));
     }
     add_key(arrival, Int8LessOperator, InvalidOid, false);
   }
@@ -64,10 +67,14 @@ class InputSort {
 
   // Gives the first columns of the next row. They are good until the next call.
   bool next(std::span<NullableDatum> values) {
-    if (!tuplesort_gettupleslot(sort_, /*forward=*/true, /*copy=*/false, out_, nullptr)) {
-      return false;
-    }
-    slot_getallattrs(out_);
+    do {
+      CHECK_FOR_INTERRUPTS();
+      if (!tuplesort_gettupleslot(sort_, /*forward=*/true, /*copy=*/false, out_, nullptr)) {
+        return false;
+      }
+      slot_getallattrs(out_);
+    } while (is_repeat());
+    if (previous_ != nullptr) slot_getallattrs(ExecCopySlot(previous_, out_));
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = {out_->tts_values[i], out_->tts_isnull[i]};
     }
@@ -76,10 +83,25 @@ class InputSort {
 
   void end() {
     ExecClearTuple(out_);
+    if (previous_ != nullptr) ExecClearTuple(previous_);
     tuplesort_end(sort_);
   }
 
  private:
+  [[nodiscard]] bool is_repeat() const {
+    if (previous_ == nullptr || TTS_EMPTY(previous_)) return false;
+    for (int i = 0; i < equalities_.size(); ++i) {
+      const int column = keys_[i] - 1;
+      if (out_->tts_isnull[column] != previous_->tts_isnull[column]) return false;
+      if (!out_->tts_isnull[column] &&
+          !DatumGetBool(FunctionCall2Coll(equalities_[i], collations_[i], out_->tts_values[column],
+                                          previous_->tts_values[column]))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   void add_key(int column, Oid sort_operator, Oid collation, bool nulls_first) {
     keys_.push_back(static_cast<AttrNumber>(column));
     operators_.push_back(sort_operator);
@@ -91,6 +113,8 @@ class InputSort {
   Array<Oid> operators_;
   Array<Oid> collations_;
   Array<bool> nulls_first_;
+  Array<FmgrInfo*> equalities_;  // with DISTINCT, as is previous_
+  TupleTableSlot* previous_ = nullptr;
   TupleTableSlot* in_ = nullptr;
   TupleTableSlot* out_ = nullptr;
   Tuplesortstate* sort_ = nullptr;
@@ -113,7 +137,7 @@ struct AggregateReplay::Impl {
     in_group = false;
     if (order != NIL) {
       MemoryContext previous = MemoryContextSwitchTo(workspace.executor());
-      sort = make(InputSort(calls.aggref()->args, order));
+      sort = make(InputSort(calls.aggref()->args, order, calls.aggref()->aggdistinct != NIL));
       MemoryContextSwitchTo(previous);
     }
     generation = workspace.generation();
@@ -181,17 +205,20 @@ void AggregateReplay::begin() {
   });
 }
 
-void AggregateReplay::add(std::span<const engine::Column> arguments, engine::Selection rows) {
+void AggregateReplay::add(std::span<const engine::Column> arguments, engine::Selection rows,
+                          const engine::Weight* weights) {
   Impl& replay = *impl_;
   replay.require_group();
   replay.calls.run([&](AggregateCall& call) {
     for (const engine::Row row : rows) {
-      if (replay.sort != nullptr) {
-        replay.sort->add(arguments, row);
-        replay.calls.next_turn();
-      } else {
-        call.set_inputs(arguments, row);
-        replay.advance(call);
+      for (engine::Weight left = weights == nullptr ? 1 : weights[row]; left > 0; --left) {
+        if (replay.sort != nullptr) {
+          replay.sort->add(arguments, row);
+          replay.calls.next_turn();
+        } else {
+          call.set_inputs(arguments, row);
+          replay.advance(call);
+        }
       }
     }
   });

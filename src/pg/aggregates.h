@@ -51,8 +51,8 @@ std::unique_ptr<engine::Aggregate> make_latest_value(const ValueType& type,
                                                      std::pmr::memory_resource* memory);
 
 // Computes any aggregate for one group at a time, from all of its inputs in the order of their
-// arrival, sorting them first if the aggregate asks for that. Its methods throw; after an error and
-// the workspace's reset, begin() may be called again.
+// arrival, sorting them and dropping repeats if the aggregate asks for that. Its methods throw;
+// after an error and the workspace's reset, begin() may be called again.
 class AggregateReplay {
  public:
   AggregateReplay(const Aggref* aggref, Workspace& workspace);
@@ -64,7 +64,8 @@ class AggregateReplay {
              engine::Arena& arena);
 
   void begin();
-  void add(std::span<const engine::Column> arguments, engine::Selection rows);
+  void add(std::span<const engine::Column> arguments, engine::Selection rows,
+           const engine::Weight* weights = nullptr);  // by row, and positive
 
   // `direct` holds the values of aggref->aggdirectargs at `row`. The result is in the arena.
   NullableDatum finish(std::span<const engine::Column> direct, engine::Row row,

@@ -17,14 +17,6 @@ using engine::GroupId;
 using engine::Row;
 using engine::TreeItem;
 
-std::span<const Column> arguments_of(const TableCall& call, const engine::AggregateInput& part,
-                                     engine::Arena& arena) {
-  const std::span inputs(arena.allocate<Column>(part.arguments.size()), part.arguments.size());
-  std::ranges::copy(part.arguments, inputs.begin());
-  const engine::Batch batch{static_cast<Row>(part.rows.size()), inputs, part.rows};
-  return evaluate_all(call.arguments, batch, part.rows, arena);
-}
-
 // The states of some runs of items, each of which is a group of an aggregate made for the purpose.
 class Fold {
  public:
@@ -35,7 +27,7 @@ class Fold {
                                       std::pmr::new_delete_resource())),
         parts_(format, arena, [this](engine::AggregateInput part, bool of_states) {
           if (of_states) return aggregate_->merge(part, arena_);
-          part.arguments = arguments_of(call_, part, arena_);
+          part.arguments = arguments_of(call_.arguments, part, arena_);
           aggregate_->update(part, arena_);
         }) {
     aggregate_->grow(runs);
@@ -172,7 +164,7 @@ class ReplayedTree final : public AggregateTree {
                 std::span<const Column> direct, engine::Arena& arena) override {
     TreeParts parts(format_, arena, [&](const engine::AggregateInput& part, bool of_states) {
       if (of_states) throw engine::CorruptData("a tree has states that cannot be merged");
-      replay(arguments_of(call_, part, arena), part);
+      replay_.add(arguments_of(call_.arguments, part, arena), part.rows, part.weights);
     });
     return finish_each(groups.size(), arena, [&](Row row) {
       replay_.begin();
@@ -183,14 +175,6 @@ class ReplayedTree final : public AggregateTree {
   }
 
  private:
-  void replay(std::span<const Column> arguments, const engine::AggregateInput& part) {
-    if (part.weights == nullptr) return replay_.add(arguments, part.rows);
-    for (const Row& row : part.rows) {
-      for (engine::Weight left = part.weights[row]; left > 0; --left)
-        replay_.add(arguments, {&row, 1});
-    }
-  }
-
   pg::AggregateReplay replay_;
 };
 

@@ -29,27 +29,64 @@ ScanKeyData is_equal(Column column, int64 value) {
 
 }  // namespace
 
+InputsTable::InputsTable(const plan::AggregateCall& call, int number, const char* storage)
+    : number_(number) {
+  pg::call([&] {
+    table_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs"));
+    index_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs$key"));
+    for (const Expr* input : pg::each<Expr>(call.inputs))
+      types_.push_back(pg::value_type_of(input));
+  });
+}
+
+void InputsTable::append(int64 group_id, std::string_view batch) const {
+  pg::insert_row(table_, {pg::datum(group_id), pg::datum(number_), pg::datum(stream::next_id()),
+                          pg::bytea_datum(batch)});
+}
+
+void InputsTable::erase(int64 group_id) const {
+  erase_rows(table_, index_, {is_equal(kGroup, group_id), is_equal(kAggregate, number_)});
+}
+
+void InputsTable::read(int64 group_id, Snapshot snapshot, engine::Arena& arena,
+                       const Visit& visit) const {
+  const pg::OwnedContext scratch("pg_weir inputs");
+  pg::call_in(scratch.get(), [&] {
+    pg::OrderedScan scan(table_, index_,
+                         {is_equal(kGroup, group_id), is_equal(kAggregate, number_)}, snapshot);
+    pg::scan_in_order(scan, [&](pg::RowView part) {
+      const Datum stored = part.at(kBatch).value;
+      bytea* batch = DatumGetByteaPP(stored);
+      decode(pg::bytes_of(PointerGetDatum(batch)), arena, visit);
+      if (PointerGetDatum(batch) != stored) pfree(batch);
+      return true;
+    });
+  });
+}
+
+void InputsTable::decode(std::string_view stored, engine::Arena& arena, const Visit& visit) const {
+  const engine::Arena::Mark mark = arena.mark();
+  const engine::BatchDecoder decoder(stored);
+  const std::span inputs(arena.allocate<engine::Column>(types_.size()), types_.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = pg::decode_column(decoder, i, types_[i], arena);
+  visit({decoder.rows(), inputs, engine::all_rows(decoder.rows())});
+  arena.rewind(mark);
+}
+
 RetainedInputs::RetainedInputs(const TableCall& call)
-    : number_(call.number),
+    : table_(call.call, call.number, call.context.storage),
       arguments_(call.arguments),
       memory_(call.memory),
       replay_(call.call.aggref, call.context.workspace),
       unwritten_groups_(call.memory),
-      forgotten_(call.memory) {
-  const char* storage = call.context.storage;
-  pg::call([&] {
-    table_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs"));
-    index_ = catalog::internal_relation(catalog::storage_relation_name(storage, "inputs$key"));
-    for (const Expr* input : pg::each<Expr>(call.call.inputs))
-      types_.push_back(pg::value_type_of(input));
-  });
-}
+      forgotten_(call.memory) {}
 
 void RetainedInputs::add(const TableInput& input, engine::Arena& /*arena*/) {
   if (input.weights != nullptr) throw std::logic_error("this aggregate takes no weighted rows");
   if (!unwritten_) {
     std::vector<engine::Layout> layouts;
-    std::ranges::transform(types_, std::back_inserter(layouts), &pg::ValueType::layout);
+    std::ranges::transform(table_.types(), std::back_inserter(layouts), &pg::ValueType::layout);
     unwritten_.emplace(layouts, memory_);
   }
   unwritten_->append(input.inputs, input.rows);
@@ -86,7 +123,7 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
   const auto count = static_cast<engine::Row>(indexes.size());
   engine::BatchBuilder builder;
   std::vector<engine::Column> columns;
-  for (const pg::ValueType& type : types_) {
+  for (const pg::ValueType& type : table_.types()) {
     columns.push_back(unwritten_->fetch(builder.add_column(type.stored_layout()), indexes.data(),
                                         engine::all_rows(count), count, arena));
   }
@@ -95,7 +132,8 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
   pg::call_in(scratch.get(), [&] {
     for (engine::Row row = 0; row < count; ++row) {
       for (std::size_t i = 0; i < columns.size(); ++i) {
-        pg::append_value(builder, i, types_[i], columns[i].values[row], columns[i].is_null(row));
+        pg::append_value(builder, i, table_.types()[i], columns[i].values[row],
+                         columns[i].is_null(row));
       }
       builder.end_row();
     }
@@ -103,17 +141,14 @@ void RetainedInputs::write(int64 group_id, std::span<const engine::RowStore::Ind
       const std::size_t end = builder.slice_end(begin, count, kBatchBytes);
       stored.clear();
       builder.encode(std::exchange(begin, end), end, stored);
-      pg::insert_row(table_, {pg::datum(group_id), pg::datum(number_), pg::datum(stream::next_id()),
-                              pg::bytea_datum(stored)});
+      table_.append(group_id, stored);
     }
   });
 }
 
 void RetainedInputs::forget(engine::GroupId /*group*/, int64 id) {
   forgotten_.push_back(id);
-  pg::call([&] {
-    erase_rows(table_, index_, {is_equal(kGroup, id), is_equal(kAggregate, number_)});
-  });
+  pg::call([&] { table_.erase(id); });
 }
 
 engine::Column RetainedInputs::finish(std::span<const engine::GroupId> groups,
@@ -122,35 +157,11 @@ engine::Column RetainedInputs::finish(std::span<const engine::GroupId> groups,
                                       engine::Arena& arena) {
   return finish_each(groups.size(), arena, [&](engine::Row row) {
     replay_.begin();
-    replay_group(ids[groups[row]], arena);
+    table_.read(ids[groups[row]], SnapshotSelf, arena, [&](const engine::Batch& inputs) {
+      replay_.add(evaluate_all(arguments_, inputs, inputs.selection, arena), inputs.selection);
+    });
     return replay_.finish(direct, row, arena);
   });
-}
-
-void RetainedInputs::replay_group(int64 group_id, engine::Arena& arena) {
-  const pg::OwnedContext scratch("pg_weir inputs");
-  pg::call_in(scratch.get(), [&] {
-    pg::OrderedScan scan(table_, index_,
-                         {is_equal(kGroup, group_id), is_equal(kAggregate, number_)}, SnapshotSelf);
-    pg::scan_in_order(scan, [&](pg::RowView part) {
-      const Datum stored = part.at(kBatch).value;
-      bytea* batch = DatumGetByteaPP(stored);
-      replay(pg::bytes_of(PointerGetDatum(batch)), arena);
-      if (PointerGetDatum(batch) != stored) pfree(batch);
-      return true;
-    });
-  });
-}
-
-void RetainedInputs::replay(std::string_view stored, engine::Arena& arena) {
-  const engine::Arena::Mark mark = arena.mark();
-  const engine::BatchDecoder decoder(stored);
-  const std::span inputs(arena.allocate<engine::Column>(types_.size()), types_.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    inputs[i] = pg::decode_column(decoder, i, types_[i], arena);
-  const engine::Batch batch{decoder.rows(), inputs, engine::all_rows(decoder.rows())};
-  replay_.add(evaluate_all(arguments_, batch, batch.selection, arena), batch.selection);
-  arena.rewind(mark);
 }
 
 }  // namespace weir::runtime

@@ -5,6 +5,7 @@
 // number that rises with time, and a stored batch. A step only appends.
 #pragma once
 
+#include <functional>
 #include <memory_resource>
 #include <optional>
 
@@ -13,6 +14,31 @@
 #include "runtime/table_aggregate.h"
 
 namespace weir::runtime {
+
+// One call's rows of that table.
+class InputsTable {
+ public:
+  using Visit = std::function<void(const engine::Batch&)>;
+
+  InputsTable(const plan::AggregateCall& call, int number, const char* storage);
+
+  [[nodiscard]] const std::vector<pg::ValueType>& types() const { return types_; }
+
+  // These two raise.
+  void append(int64 group_id, std::string_view batch) const;
+  void erase(int64 group_id) const;
+
+  // Visits a group's inputs in their order, and takes back what `visit` takes from the arena.
+  void read(int64 group_id, Snapshot snapshot, engine::Arena& arena, const Visit& visit) const;
+
+ private:
+  void decode(std::string_view stored, engine::Arena& arena, const Visit& visit) const;
+
+  int64 number_;
+  Oid table_ = InvalidOid;
+  Oid index_ = InvalidOid;
+  std::vector<pg::ValueType> types_;
+};
 
 class RetainedInputs final : public TableAggregate {
  public:
@@ -32,15 +58,10 @@ class RetainedInputs final : public TableAggregate {
  private:
   void write(int64 group_id, std::span<const engine::RowStore::Index> indexes,
              engine::Arena& arena);
-  void replay_group(int64 group_id, engine::Arena& arena);
-  void replay(std::string_view stored, engine::Arena& arena);
 
-  int64 number_;
+  InputsTable table_;
   const engine::Expressions& arguments_;
   std::pmr::memory_resource* memory_;
-  Oid table_ = InvalidOid;
-  Oid index_ = InvalidOid;
-  std::vector<pg::ValueType> types_;
   pg::AggregateReplay replay_;
 
   std::optional<engine::RowStore> unwritten_;

@@ -6,6 +6,7 @@
 #include "engine/typed_aggregate.h"
 #include "engine/value_bytes.h"
 #include "pg/nodes.h"
+#include "runtime/operator.h"
 
 namespace weir::runtime {
 namespace {
@@ -54,6 +55,14 @@ std::span<const Column> EntryFormat::read(std::span<const Word> entries,
   for (std::size_t i = 0; i < types_.size(); ++i)
     columns[i] = {values + i * count, nulls + i * count};
   return {columns, types_.size()};
+}
+
+std::span<const Column> arguments_of(const engine::Expressions& arguments,
+                                     const engine::AggregateInput& part, engine::Arena& arena) {
+  const std::span inputs(arena.allocate<Column>(part.arguments.size()), part.arguments.size());
+  std::ranges::copy(part.arguments, inputs.begin());
+  const engine::Batch batch{static_cast<Row>(part.rows.size()), inputs, part.rows};
+  return evaluate_all(arguments, batch, part.rows, arena);
 }
 
 void TreeParts::add(engine::GroupId group, const engine::TreeItem& item, bool is_state) {

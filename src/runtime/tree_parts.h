@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/aggregate.h"
+#include "engine/expression.h"
 #include "engine/tree_node.h"
 #include "plan/plan.h"
 
@@ -32,6 +33,11 @@ class EntryFormat {
   bool holds_states_;
   std::vector<pg::ValueType> types_;
 };
+
+// A call's arguments for a part that holds its inputs.
+std::span<const engine::Column> arguments_of(const engine::Expressions& arguments,
+                                             const engine::AggregateInput& part,
+                                             engine::Arena& arena);
 
 // Gathers items into batches, and keeps each group's in their order.
 class TreeParts {

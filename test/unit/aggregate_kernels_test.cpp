@@ -73,6 +73,46 @@ class AggregateKernels : public testing::Test {
     aggregate->load(0, in);
   }
 
+  // Merges the states of the first `count` groups of `from`, in their order, into group 0.
+  void merge(Aggregate& into, Aggregate& from, GroupId count, const Weight* weights = nullptr) {
+    const Column states = save_states(from, all_rows(count), arena_);
+    into.grow(1);
+    into.merge({{&states, 1}, all_rows(count), arena_.filled<GroupId>(count, 0), weights}, arena_);
+  }
+
+  // Gives each run a group of its own, and merges those.
+  std::optional<Word> over_runs(const std::function<AggregatePtr()>& make,
+                                const std::vector<std::vector<Word>>& runs) {
+    const AggregatePtr parts = make();
+    parts->grow(runs.size());
+    for (GroupId group = 0; const std::vector<Word>& run : runs) {
+      const Column column{.values = run.data()};
+      parts->update({{&column, 1}, all_rows(run.size()), arena_.filled(run.size(), group++)},
+                    arena_);
+    }
+    const AggregatePtr whole = make();
+    merge(*whole, *parts, runs.size());
+    return result(*whole);
+  }
+
+  // Calls check(merged, in_one_pass) for random values in random runs, some of them empty.
+  void split(const std::function<AggregatePtr()>& make, const std::function<Word(int)>& encode,
+             const std::function<void(Word, Word)>& check) {
+    std::mt19937 random(2);
+    for (int trial = 0; trial < 200; ++trial) {
+      std::vector<std::vector<Word>> runs(1 + random() % 5);
+      std::vector<Word> all;
+      for (std::vector<Word>& run : runs) {
+        for (auto left = random() % 4; left > 0; --left)
+          all.push_back(run.emplace_back(encode(static_cast<int>(random() % 2001) - 1000)));
+      }
+      const std::optional<Word> merged = over_runs(make, runs);
+      const std::optional<Word> wanted = over(make(), all);
+      ASSERT_EQ(merged.has_value(), wanted.has_value());
+      if (merged && wanted) check(*merged, *wanted);
+    }
+  }
+
   // Feeds batches of every shape, taking rows back if it may, with a reload after each. `naive`
   // computes a group's result from its values, of which there is at least one.
   void compare(const std::function<AggregatePtr()>& make, const std::function<Word(int)>& encode,
@@ -276,7 +316,84 @@ TEST_F(AggregateKernels, NumericsThatDoNotFitGoToTheWideSum) {
   }
 }
 
+TEST_F(AggregateKernels, MergingRunsIsAsOnePass) {
+  const auto same = [](int value) -> Word { return std::int64_t{value}; };
+  const auto truth = [](int value) -> Word { return value > -500 ? 1 : 0; };
+  const auto equal = [](Word merged, Word wanted) { EXPECT_EQ(merged, wanted); };
+  const auto equal_numerics = [](Word merged, Word wanted) {
+    EXPECT_EQ(payload(merged), payload(wanted));
+  };
+  split([&] { return make_count(&memory_); }, same, equal);
+  split([&] { return make_bigint_sum(overflow, &memory_); }, same, equal);
+  split([&] { return make_integer_mean(&memory_); }, same, equal_numerics);
+  for (const Extreme extreme : {Extreme::kMin, Extreme::kMax}) {
+    split([&] { return make_integer_extreme(extreme, &memory_); }, same, equal);
+    split([&] { return make_float_extreme(FloatWidth::kDouble, extreme, &memory_); },
+          [](int value) {
+            return bits(std::array{0.0, -0.0, kNaN, -1.0, 1.0}[(value + 1000) % 5]);
+          },
+          equal);
+  }
+  for (const Bitwise operation : {Bitwise::kAnd, Bitwise::kOr, Bitwise::kXor})
+    split([&] { return make_bitwise(operation, &memory_); }, same, equal);
+  for (const Quantifier quantifier : {Quantifier::kEvery, Quantifier::kAny})
+    split([&] { return make_quantifier(quantifier, &memory_); }, truth, equal);
+  split([&] { return make_float_sum(FloatWidth::kDouble, overflow, &memory_); }, bits, equal);
+  split([&] { return make_counting_total(Total::kSum, memory_); },
+        [&](int value) {
+          const std::string decimals(1 + (value + 1000) % 3, '5');
+          return numeric_from_text(value > 800 ? "NaN" : std::to_string(value) + "." + decimals,
+                                   arena_);
+        },
+        equal_numerics);
+  split(
+      [&] {
+        return make_float_moment(FloatWidth::kDouble, Moment::kSampleVariance, overflow, &memory_);
+      },
+      bits,
+      [](Word merged, Word wanted) {
+        EXPECT_NEAR(std::bit_cast<double>(merged), std::bit_cast<double>(wanted), 1e-6);
+      });
+}
+
+TEST_F(AggregateKernels, OnlyFiniteFloatsOverflowInAMerge) {
+  const auto sum = [&] { return make_float_sum(FloatWidth::kDouble, overflow, &memory_); };
+  const auto mean = [&] {
+    return make_float_moment(FloatWidth::kDouble, Moment::kMean, overflow, &memory_);
+  };
+  EXPECT_EQ(over_runs(sum, {{}, {bits(-0.0)}, {}}), bits(-0.0));
+  EXPECT_THROW(over_runs(sum, {{bits(1e308)}, {bits(1e308)}}), std::overflow_error);
+  EXPECT_EQ(over_runs(mean, {{bits(1)}, {bits(kInfinity)}, {bits(1)}}), bits(kInfinity));
+  EXPECT_THROW(over_runs(mean, {{bits(1e308)}, {bits(1e308)}}), std::overflow_error);
+  EXPECT_THROW(over_runs(mean, {{bits(1e200)}, {bits(-1e200)}}), std::overflow_error);
+}
+
+TEST_F(AggregateKernels, StatesHaveWeightsAndGroupsCanBeReset) {
+  const AggregatePtr part = make_bigint_sum(overflow, &memory_);
+  const AggregatePtr whole = make_bigint_sum(overflow, &memory_);
+  over(part, {3, 4});
+  const auto after = [&](Weight weight) {
+    merge(*whole, *part, 1, &weight);
+    return result(*whole);
+  };
+  EXPECT_EQ(after(3), 21U);
+  EXPECT_EQ(after(-2), 7U);
+  EXPECT_EQ(after(-1), std::nullopt);
+  after(1);
+  whole->reset(0);
+  EXPECT_EQ(result(*whole), std::nullopt);
+
+  const AggregatePtr total = make_counting_total(Total::kSum, memory_);
+  const std::vector<Word> wide{numeric_from_text("NaN", arena_)};
+  over(total, wide);
+  total->reset(0);
+  EXPECT_EQ(payload(over(total, wide).value()), numeric_payload("1"));
+}
+
 TEST_F(AggregateKernels, RefusesImpossibleStates) {
+  const AggregatePtr longer = make_bigint_sum(overflow, &memory_);
+  over(longer, {1});
+  EXPECT_THROW(merge(*make_count(&memory_), *longer, 1), CorruptData);
   EXPECT_THROW(load(make_count(&memory_), std::string(9, '\xFF') + '\x01'), CorruptData);
   EXPECT_THROW(load(make_integer_mean(&memory_), "\x01"), CorruptData);
   EXPECT_THROW(load(make_integer_mean(&memory_), "\x01" + std::string(10, '\xFF') + '\x01'),
