@@ -69,6 +69,7 @@ def assert_combines(db: Database, calls: list[str]) -> None:
 def test_every_built_in_aggregate(sample: Database) -> None:
     # Sums of such different magnitudes cancel differently in another order.
     sample.execute("UPDATE loaded SET f4 = least(f4, 50), f8 = least(f8, 50)")
+    # xmlagg() has neither a combine function nor its inputs.
     assert_combines(sample, [call for call in test_aggregates.built_in_calls(sample)
                              if not call.startswith("xmlagg(")])
 
