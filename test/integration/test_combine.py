@@ -88,8 +88,8 @@ def test_distinct_filter_and_order_by(sample: Database) -> None:
         "count(DISTINCT i4)", "count(DISTINCT n)", "count(DISTINCT word)", "sum(DISTINCT i8)",
         "count(DISTINCT (i2, word))", "count(DISTINCT mood) FILTER (WHERE flag)",
         "array_agg(DISTINCT i8 ORDER BY i8 DESC)", "string_agg(DISTINCT word, ',')",
-        "stddev(DISTINCT i2)", "avg(i4) FILTER (WHERE flag)", "array_agg(id ORDER BY mood, id DESC)",
-        "mode() WITHIN GROUP (ORDER BY word DESC)",
+        "stddev(DISTINCT i2)", "avg(i4) FILTER (WHERE flag)",
+        "array_agg(id ORDER BY mood, id DESC)", "mode() WITHIN GROUP (ORDER BY word DESC)",
     ])
 
 
@@ -163,7 +163,8 @@ def test_queries_of_many_shapes(shop: Database) -> None:
         ("SELECT region, (SELECT weir.combine(mean) FROM regions LIMIT 1) FROM by_city GROUP BY 1",
          "SELECT region, avg(price) FROM plain GROUP BY 1"),
         ("SELECT (SELECT weir.combine(buyers) FROM by_city WHERE region = r.region) FROM regions r",
-         "SELECT count(DISTINCT buyer) FROM regions LEFT JOIN plain USING (region) GROUP BY region"),
+         "SELECT count(DISTINCT buyer) FROM regions LEFT JOIN plain USING (region)"
+         " GROUP BY region"),
         ("SELECT DISTINCT city, weir.combine(mean) OVER (ORDER BY city RANGE 20 PRECEDING)"
          " FROM by_city",
          "SELECT DISTINCT city, avg(price) OVER (ORDER BY city RANGE 20 PRECEDING) FROM plain"),
@@ -174,6 +175,37 @@ def test_queries_of_many_shapes(shop: Database) -> None:
          " (PARTITION BY date_trunc('minute', ts)) FROM plain) p WHERE count > 8 GROUP BY 1"),
     ]:
         assert (shop.rows(f"{combined} ORDER BY 1") == shop.rows(f"{plain} ORDER BY 1")), combined
+
+
+CALLS = ["count(*)", "avg(price)", "max(price)", "sum(price * 0.25)", "stddev(price)", "min(buyer)"]
+KEPT_CALLS = ["count(DISTINCT buyer)", "percentile_disc(0.9) WITHIN GROUP (ORDER BY price)",
+              "mode() WITHIN GROUP (ORDER BY price)", "array_agg(price ORDER BY price)"]
+HOPPED = "(SELECT plain.* FROM plain, generate_series(1, 3)) p"
+TOTALS = ("(SELECT region, city, sum(price) AS price, max(buyer) AS buyer FROM {}"
+          " GROUP BY 1, 2, extract(minute FROM ts)) p")
+LATEST = "(SELECT * FROM plain ORDER BY ts DESC LIMIT 2000) p"
+
+
+@pytest.mark.parametrize("calls", [CALLS, CALLS + KEPT_CALLS], ids=["states", "inputs"])
+@pytest.mark.parametrize(("source", "key", "plain"), [
+    ("tumble(timed, '1 minute')", "window_start", "plain"),
+    ("hop(timed, '5 minutes', '15 minutes')", "window_start", HOPPED),
+    (TOTALS.format("timed"), "city % 2", TOTALS.format("plain")),
+    ("sliding(timed, '14000 seconds')", "city % 2", LATEST),
+], ids=["tumble", "hop", "aggregate", "sliding"])
+def test_over_windows_and_rows_that_leave(shop: Database, source: str, key: str, plain: str,
+                                          calls: list[str]) -> None:
+    outputs = ", ".join(f"{call} AS a{i}" for i, call in enumerate(calls))
+    shop.execute(f"""
+        CREATE STREAM timed (ts timestamp, region int, city int, price int, buyer text)
+          WITH (event_time = ts);
+        CREATE CONTINUOUS VIEW fine AS SELECT region, {outputs} FROM {source} GROUP BY 1, {key}""")
+    for start in range(0, 3000, 1000):
+        shop.execute(f"INSERT INTO timed SELECT * FROM plain ORDER BY ts OFFSET {start} LIMIT 1000")
+        shop.sync()
+    combined = ", ".join(f"weir.combine(a{i})" for i in range(len(calls)))
+    assert (shop.rows(f"SELECT region, {combined} FROM fine GROUP BY 1 ORDER BY 1")
+            == shop.rows(f"SELECT region, {outputs} FROM {plain} GROUP BY 1 ORDER BY 1"))
 
 
 def test_plans_that_are_kept_spill_or_run_in_parallel(shop: Database) -> None:
@@ -249,8 +281,8 @@ def test_refusals(shop: Database) -> None:
         ("weir.combine(mean) FROM (SELECT mean FROM by_city GROUP BY 1) s", "through GROUP BY"),
         ("weir.combine(mean) OVER () FROM by_city GROUP BY mean", "through GROUP BY"),
         ("weir.combine(mean) FROM (TABLE by_city UNION TABLE by_city) s", "through UNION"),
-        ("weir.combine(mean) FROM (SELECT mean FROM by_city UNION ALL SELECT spread FROM by_city) s",
-         "different aggregates"),
+        ("weir.combine(mean) FROM (SELECT mean FROM by_city"
+         " UNION ALL SELECT spread FROM by_city) s", "different aggregates"),
         ("weir.combine(mean), max(b::text) FROM by_city b", "as a whole row"),
     ]:
         with pytest.raises(psycopg.errors.FeatureNotSupported) as raised:
