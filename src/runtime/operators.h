@@ -25,5 +25,8 @@ OperatorPtr make_operator(const plan::HopPane&, const plan::Stage&, Operator& ne
 OperatorPtr make_operator(const plan::Panes&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Delay&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Expiry&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Counting&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Sessions&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::PartitionRows&, const plan::Stage&, Operator& next, Context&);
 
 }  // namespace weir::runtime
