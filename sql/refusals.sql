@@ -44,7 +44,6 @@ SELECT try('SELECT count(*) FROM parent');
 SELECT try('SELECT n FROM s JOIN parent USING (k)');
 
 -- Clauses, at any level above the stream.
-SELECT try('SELECT sum(n) OVER (PARTITION BY k) FROM s');
 SELECT try('SELECT n FROM s ORDER BY n LIMIT 3');
 SELECT try('SELECT sum(n) FROM (SELECT n FROM s OFFSET 1) x');
 SELECT try('SELECT DISTINCT ON (k) n FROM s');

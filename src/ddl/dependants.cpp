@@ -7,7 +7,7 @@
 #include "catalog/view.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
-#include "plan/plan.h"
+#include "plan/over.h"
 #include "runtime/dead_letters.h"
 #include "stream/retention.h"
 
@@ -106,16 +106,26 @@ bool has_states_of(Oid type, const plan::Grouping* grouping) {
   return grouping != nullptr && std::ranges::any_of(grouping->aggregates, uses);
 }
 
+bool has_states_of(Oid type, const plan::Over* over) {
+  const auto uses = [&](const plan::OverFunction& function) {
+    return function.aggref != nullptr && declared_state_type(function.aggref->aggfnoid) == type;
+  };
+  return over != nullptr && std::ranges::any_of(over->functions, uses);
+}
+
 // One of the continuous views whose aggregates, their inputs or a window's rows have the type.
 Oid view_with_states_of(Oid type, const List* views) {
   for (int i = 0; i < list_length(views); ++i) {
     const plan::Plan* plan = plan::outline_of(list_nth_oid(views, i));
     const auto keeps = [&](const plan::Stage& stage) {
-      const Bitmapset* kept = stage.holds ? bms_union(stage.carried, stage.reads) : nullptr;
+      const plan::Over* over = stage.as<plan::Over>();
+      const Bitmapset* kept = stage.holds       ? bms_union(stage.carried, stage.reads)
+                              : over != nullptr ? stage.reads
+                                                : nullptr;
       for (int column = -1; (column = bms_next_member(kept, column)) >= 0;) {
         if (plan->columns[column].type == type) return true;
       }
-      return has_states_of(type, stage.as<plan::Grouping>());
+      return has_states_of(type, stage.as<plan::Grouping>()) || has_states_of(type, over);
     };
     if (has_states_of(type, plan->grouping) || std::ranges::any_of(plan->stages, keeps))
       return list_nth_oid(views, i);

@@ -6,6 +6,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/closing.h"
+#include "plan/conditions.h"
 #include "plan/over.h"
 #include "plan/panes.h"
 #include "plan/partitioned_windows.h"
@@ -16,7 +17,6 @@
 #include "plan/ttl.h"
 
 extern "C" {
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 }
@@ -25,21 +25,6 @@ namespace weir::plan {
 namespace {
 
 using Consumer = PendingWindow::Consumer;
-
-// An aggregate's input is not evaluated for the rows that its FILTER leaves out.
-Expr* only_where(Expr* condition, Expr* value) {
-  if (condition == nullptr || pg::referenced_column(value) >= 0) return value;
-  auto* when = makeNode(CaseWhen);
-  when->expr = condition;
-  when->result = value;
-  auto* choice = makeNode(CaseExpr);
-  choice->casetype = exprType(pg::as(value));
-  choice->casecollid = exprCollation(pg::as(value));
-  choice->args = list_make1(when);
-  choice->defresult =
-      pg::as<Expr>(makeNullConst(choice->casetype, exprTypmod(pg::as(value)), choice->casecollid));
-  return pg::as<Expr>(choice);
-}
 
 void plan_window(Flow& flow, const Window& window) {
   switch (window.call.kind) {
@@ -78,7 +63,7 @@ void Flow::take(const Stage& stage) {
   if (pending_ != nullptr && pending_->is_needed_for(read_by(stage))) settle(Consumer::kOther);
   has_window_ = has_window_ || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
-  if (Over* over = stage.as<Over>()) return plan_over(*this, *over);
+  if (stage.as<Over>() != nullptr) return plan_over(*this, stage);
   if (const Filter* filter = stage.as<Filter>()) check_repeatable(filter->condition);
   if (const Compute* step = stage.as<Compute>()) check_repeatable(step->value);
   if (stage.as<Lookup>() != nullptr && retracts()) {

@@ -5,6 +5,7 @@
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/conditions.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
 
@@ -206,13 +207,8 @@ class GroupingPlanner {
     grouping_.functions.push_back(function);
   }
 
-  // Unlike WHERE, FILTER goes on past a null term of an AND.
   Expr* filter_of(const Aggref* aggref) {
-    if (aggref->aggfilter == nullptr) return nullptr;
-    auto* test = makeNode(BooleanTest);
-    test->arg = level_.translate(aggref->aggfilter);
-    test->booltesttype = IS_TRUE;
-    return pg::as<Expr>(test);
+    return aggref->aggfilter == nullptr ? nullptr : is_true(level_.translate(aggref->aggfilter));
   }
 
   void add_combine(const Aggref* aggref, int column) {

@@ -8,6 +8,7 @@
 #include "pg/nodes.h"
 #include "plan/grouping.h"
 #include "plan/lookup.h"
+#include "plan/over.h"
 #include "plan/semi_join.h"
 #include "plan/sources.h"
 #include "plan/window.h"
@@ -82,6 +83,7 @@ Level* Level::plan(Plan& plan, Query* query) {
 
 void Level::plan_outputs() {
   if (is_grouped(query_)) grouping_ = plan_grouping(*plan_, *this);
+  if (query_->hasWindowFuncs) add_window_functions(*plan_, *this);
   for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
     // However often the levels above name it, a volatile value is taken once. One that is a
     // grouping key or an aggregate's argument has been already.

@@ -8,6 +8,7 @@
 #include "catalog/view.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/grouping.h"
 #include "plan/plan.h"
 
 extern "C" {
@@ -165,7 +166,7 @@ void check_clauses(const Query* query) {
     refuse("UNION, INTERSECT or EXCEPT over a stream",
            "Make a continuous view of each side, and combine them in a plain view.");
   }
-  if (query->hasWindowFuncs) refuse("a window function (OVER) over a stream", kWhenReading);
+  if (query->hasWindowFuncs && is_grouped(query)) refuse("OVER above an aggregate", kWhenReading);
   if (query->limitCount != nullptr || query->limitOffset != nullptr) {
     refuse("LIMIT or OFFSET over a stream", kWhenReading);
   }

@@ -52,32 +52,6 @@ Arguments arguments_of(const FuncExpr* call) {
   return arguments;
 }
 
-bool is_constant(Expr* argument) {
-  const auto is_users = [](Oid function, void*) { return function >= FirstNormalObjectId; };
-  const bool has_other = pg::any_node(argument, [&](Node* node, Index) {
-    switch (nodeTag(node)) {
-      case T_List:
-      case T_CaseWhen:
-        return false;
-      case T_ArrayExpr:
-      case T_BoolExpr:
-      case T_CaseExpr:
-      case T_CoalesceExpr:
-      case T_Const:
-      case T_FuncExpr:
-      case T_MinMaxExpr:
-      case T_NamedArgExpr:
-      case T_OpExpr:
-      case T_RelabelType:
-        return exprType(node) >= FirstNormalObjectId ||
-               check_functions_in_node(node, is_users, nullptr);
-      default:
-        return true;
-    }
-  });
-  return !has_other && !contain_mutable_functions(pg::as(argument));
-}
-
 // Nothing for a null, or for an argument that is left out.
 std::optional<Datum> value_of(Expr* argument) {
   if (argument == nullptr) return std::nullopt;
@@ -215,6 +189,32 @@ std::optional<WindowCall> read_call(const FuncExpr* function, Kind kind, bool is
 }
 
 }  // namespace
+
+bool is_constant(Expr* argument) {
+  const auto is_users = [](Oid function, void*) { return function >= FirstNormalObjectId; };
+  const bool has_other = pg::any_node(argument, [&](Node* node, Index) {
+    switch (nodeTag(node)) {
+      case T_List:
+      case T_CaseWhen:
+        return false;
+      case T_ArrayExpr:
+      case T_BoolExpr:
+      case T_CaseExpr:
+      case T_CoalesceExpr:
+      case T_Const:
+      case T_FuncExpr:
+      case T_MinMaxExpr:
+      case T_NamedArgExpr:
+      case T_OpExpr:
+      case T_RelabelType:
+        return exprType(node) >= FirstNormalObjectId ||
+               check_functions_in_node(node, is_users, nullptr);
+      default:
+        return true;
+    }
+  });
+  return !has_other && !contain_mutable_functions(pg::as(argument));
+}
 
 std::optional<WindowCall> window_call_in(const RangeTblEntry* entry) {
   if (entry->rtekind != RTE_FUNCTION) return std::nullopt;

@@ -36,4 +36,7 @@ std::optional<WindowCall> window_call_in(const RangeTblEntry* entry);
 // Whether the node, which may be null, is a call of weir.arrival_time().
 bool is_arrival_time(const Node* node);
 
+// Whether an expression can be folded to a value that never changes, with no code of a user's.
+bool is_constant(Expr* argument);
+
 }  // namespace weir::plan
