@@ -49,7 +49,12 @@ SELECT try($$SELECT count(*) FROM sliding(s, '1 min')$$, 'emit = final');
 SELECT try($$SELECT count(*) FROM sliding(s, other, '1 min')$$);
 SELECT try($$SELECT count(*) FROM sliding(s, weir.arrival_time(), '1 min')$$);
 
+SELECT try($$SELECT weir.arrival_time(), count(*) FROM s$$);
+SELECT try($$SELECT max(weir.arrival_time()) FROM (SELECT count(*) FROM s GROUP BY k) x$$);
+
 -- Windows over windows.
+SELECT try($$WITH m AS (SELECT max(ts) FROM tumble(s, '1 min') GROUP BY window_start)
+             SELECT count(*) FROM tumble(m, max, '1 hour') GROUP BY window_start$$, 'emit = final');
 SELECT try($$WITH m AS (SELECT window_start, count(*) FROM tumble(s, '1 min') GROUP BY 1)
              SELECT sum(count) FROM sliding(m, window_start, '1 hour')$$);
 SELECT try($$WITH m AS (SELECT k, count(*) FROM s GROUP BY 1)

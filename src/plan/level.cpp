@@ -126,7 +126,7 @@ Expr* Level::translate(const void* expression) {
 Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
   CHECK_FOR_INTERRUPTS();
   return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
-    if (is_arrival_time(node)) return arrival_time(*plan_);
+    if (is_arrival_time(node) && !is_above_grouping_) return arrival_time(*plan_);
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {

@@ -14,8 +14,8 @@ namespace {
 
 using engine::Row;
 
-// Rows are sorted in memory that the processor's cache can hold.
-constexpr std::size_t kMostUnwrittenRows = std::size_t{1} << 16U;
+// About as many as the processor's cache holds.
+constexpr std::size_t kManyRows = std::size_t{1} << 16U;
 
 // They rise with arrival, also across restarts.
 engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {
@@ -27,6 +27,16 @@ engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {
 
 class WaitingRows : public Relay {
  public:
+    void advance(engine::Time time, engine::Arena& arena) final {
+    queue_.take(horizon_.at(time), arena, [&](const engine::Batch& rows) { release(rows, arena); });
+    left_over_ = queue_.unwritten_rows();
+  }
+
+  // Rows that come and go within a step need never be written.
+  [[nodiscard]] bool is_full() const final {
+    return queue_.unwritten_rows() > left_over_ + std::max(left_over_, kManyRows);
+  }
+
   void flush(engine::Arena& arena) final { queue_.flush(arena); }
   void discard() final { queue_.discard(); }
   [[nodiscard]] std::size_t cached_bytes() const final { return queue_.bytes(); }
@@ -46,8 +56,13 @@ class WaitingRows : public Relay {
     if (queue_.bytes() > state_memory_bytes() / 2) queue_.flush(arena);
   }
 
+    virtual void release(const engine::Batch& rows, engine::Arena& arena) = 0;
+
   engine::Horizon horizon_;
+
+ private:
   RowQueue queue_;
+  std::size_t left_over_ = 0;
 };
 
 class Delay final : public WaitingRows {
@@ -77,19 +92,12 @@ class Delay final : public WaitingRows {
     put(batch, engine::other_rows(batch.selection, due.selection, others), arena);
   }
 
-  [[nodiscard]] bool is_full() const override {
-    return queue_.unwritten_rows() > left_over_ + std::max(left_over_, kMostUnwrittenRows);
+   private:
+  void release(const engine::Batch& rows, engine::Arena& arena) override {
+    pass_on(next_, rows, context_, arena);
   }
 
-  void advance(engine::Time time, engine::Arena& arena) override {
-    queue_.take(horizon_.at(time), arena,
-                [&](const engine::Batch& rows) { pass_on(next_, rows, context_, arena); });
-    left_over_ = queue_.unwritten_rows();
-  }
-
- private:
   const plan::Delay& delay_;
-  std::size_t left_over_ = 0;
 };
 
 class Expiry final : public WaitingRows {
@@ -124,13 +132,11 @@ class Expiry final : public WaitingRows {
     put(batch, engine::keep_rows(present.selection, arena, will_leave), arena);
   }
 
-  void advance(engine::Time time, engine::Arena& arena) override {
-    queue_.take(horizon_.at(time), arena, [&](const engine::Batch& rows) {
-      pass_on(next_, leaving(rows, arena), context_, arena);
-    });
+   private:
+  void release(const engine::Batch& rows, engine::Arena& arena) override {
+    pass_on(next_, leaving(rows, arena), context_, arena);
   }
 
- private:
   const plan::Expiry& expiry_;
   bool draws_ids_;
 };
