@@ -11,10 +11,12 @@
 #include "stream/commit.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 }
 
 namespace weir::ddl {
@@ -51,14 +53,24 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
   }
 }
 
-void check_ttl_change(std::optional<int64> before, std::optional<int64> after) {
-  if (before.has_value() == after.has_value() && after <= before) return;
-  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("the ttl of a continuous view can only be shortened"),
-          before
-              ? errdetail("A late event would bring a removed row back with a part of its state.")
-              : 0,
-          errhint("Drop the view, and create it again."));
+void change_ttl(Oid view, std::optional<int64> before, std::optional<int64> after) {
+  if (before == after) return;
+  if (!before || !after || after > before) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("the ttl of a continuous view can only be shortened"),
+            before
+                ? errdetail("A late event would bring a removed row back with a part of its state.")
+                : 0,
+            errhint("Drop the view, and create it again."));
+  }
+  // The worker plans the view again, and looks at once for what has now expired.
+  CacheInvalidateRelcacheByRelid(catalog::definition_of(view));
+  pg::with_latest_snapshot([&] {
+    catalog::Position position = catalog::read_position(view);
+    position.alarm.clock = engine::kDawn;
+    if (OidIsValid(position.stream)) catalog::write_position(position);
+  });
+  CommandCounterIncrement();
 }
 
 // The server still checks the kind of relation and fires event triggers. An empty list of options
@@ -94,8 +106,8 @@ bool alter_view(const Command& command) {
       if (changes.stock == NIL) do_nothing(action);
     }
   }
-  check_ttl_change(catalog::read_view_options(before.ours).ttl,
-                   catalog::read_view_options(ours).ttl);
+  change_ttl(view, catalog::read_view_options(before.ours).ttl,
+             catalog::read_view_options(ours).ttl);
 
   // The server checks all of a view's options, and does not know ours.
   catalog::store_view_options(view, {NIL, before.stock});

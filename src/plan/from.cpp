@@ -127,7 +127,7 @@ void Level::plan_entry(Index index) {
   Query* subquery =
       from->rtekind == RTE_SUBQUERY ? from->subquery : catalog::query_of_view(from->relid);
   sources_[index].subquery = Level::plan(*plan_, subquery);
-    is_above_grouping_ = last_grouping(*plan_) != nullptr;
+  is_above_grouping_ = last_grouping(*plan_) != nullptr;
   if (subquery->sortClause != NIL) plan_->has_sorted_input = true;
 }
 

@@ -63,7 +63,7 @@ class Level {
   Source* sources_;  // by range table index
   Expr** outputs_;   // by target number
   GroupingPlanner* grouping_ = nullptr;
-    bool is_above_grouping_ = false;
+  bool is_above_grouping_ = false;
   Bitmapset* joined_ = nullptr;
   List* waiting_conditions_ = NIL;
 };

@@ -17,7 +17,7 @@ void simplify(Expr*& expression) {
   if (expression == nullptr) return;
   expression = pg::as<Expr>(eval_const_expressions(nullptr, pg::as(expression)));
   fix_opfuncids(pg::as(expression));
-    check_no_clock(expression);
+  check_no_clock(expression);
   if (pg::any_node(expression, [](Node* node, Index) { return is_arrival_time(node); })) {
     refuse("weir.arrival_time() where there is no one event",
            "Call it in the query itself, and not in a function; and with GROUP BY, in a key or in "
@@ -91,7 +91,7 @@ void add_outputs(Plan& plan, Level& level) {
 
 // Events cannot be put in any order but the stream's.
 void check_order_is_unused(const Grouping& grouping) {
-    for (const AggregateCall& call : grouping.aggregates) {
+  for (const AggregateCall& call : grouping.aggregates) {
     if (call.method != pg::AggregateMethod::kKernel && call.aggref->aggorder == NIL) {
       refuse("ORDER BY in a subquery or view over a stream",
              "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "

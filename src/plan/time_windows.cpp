@@ -77,7 +77,7 @@ void plan_closing(Flow& flow, FixedWindows& windows) {
     windows.below = bound->windows;
     windows.by_end_below = bound->is_end;
     if (windows.below != nullptr) windows.closes = new_column(flow.plan, INT8OID);
-    } else if (last_grouping(flow.plan) != nullptr) {
+  } else if (last_grouping(flow.plan) != nullptr) {
     refuse("emit = 'final' for a window over this time of an inner grouping",
            "Only the window_start and window_end that it groups by have a watermark; of a session, "
            "only window_end.");

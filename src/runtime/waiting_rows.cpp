@@ -27,7 +27,7 @@ engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {
 
 class WaitingRows : public Relay {
  public:
-    void advance(engine::Time time, engine::Arena& arena) final {
+  void advance(engine::Time time, engine::Arena& arena) final {
     queue_.take(horizon_.at(time), arena, [&](const engine::Batch& rows) { release(rows, arena); });
     left_over_ = queue_.unwritten_rows();
   }
@@ -56,7 +56,7 @@ class WaitingRows : public Relay {
     if (queue_.bytes() > state_memory_bytes() / 2) queue_.flush(arena);
   }
 
-    virtual void release(const engine::Batch& rows, engine::Arena& arena) = 0;
+  virtual void release(const engine::Batch& rows, engine::Arena& arena) = 0;
 
   engine::Horizon horizon_;
 
@@ -92,7 +92,7 @@ class Delay final : public WaitingRows {
     put(batch, engine::other_rows(batch.selection, due.selection, others), arena);
   }
 
-   private:
+ private:
   void release(const engine::Batch& rows, engine::Arena& arena) override {
     pass_on(next_, rows, context_, arena);
   }
@@ -132,7 +132,7 @@ class Expiry final : public WaitingRows {
     put(batch, engine::keep_rows(present.selection, arena, will_leave), arena);
   }
 
-   private:
+ private:
   void release(const engine::Batch& rows, engine::Arena& arena) override {
     pass_on(next_, leaving(rows, arena), context_, arena);
   }
