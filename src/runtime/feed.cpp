@@ -4,6 +4,7 @@
 
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
+#include "stream/numbers.h"
 
 namespace weir::runtime {
 
@@ -41,6 +42,13 @@ void pass_on(Operator& next, const engine::Batch& batch, Context& context, engin
     if (batch.weights == nullptr || batch.weights[row] > 0)
       record_held_row(context, batch, row, error);
   });
+}
+
+engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {
+  const int64 first = pg::call(stream::next_id) * engine::kBatchRows;
+  auto* ids = arena.allocate<engine::Word>(batch.rows);
+  for (engine::Row row = 0; row < batch.rows; ++row) ids[row] = first + row;
+  return {ids};
 }
 
 engine::Batch leaving(engine::Batch batch, engine::Arena& arena) {

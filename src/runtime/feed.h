@@ -18,6 +18,9 @@ void feed(Operator& first, const engine::Batch& batch, Context& context, engine:
 // same way if it is taken back, and that is no news.
 void pass_on(Operator& next, const engine::Batch& batch, Context& context, engine::Arena& arena);
 
+// For rows that can leave. They rise with arrival, also across restarts.
+engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena);
+
 // The same rows, leaving.
 engine::Batch leaving(engine::Batch batch, engine::Arena& arena);
 

@@ -1,12 +1,10 @@
 #include "runtime/partition_rows.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/selection.h"
 #include "runtime/feed.h"
 #include "runtime/operators.h"
-#include "stream/numbers.h"
 
 namespace weir::runtime {
 namespace {
@@ -68,11 +66,7 @@ void PartitionRows::note_closed(int64 id, int64 events, int64 end) {
 }
 
 void PartitionRows::push(const Batch& batch, engine::Arena& arena) {
-  if (planned_.id >= 0) {
-    auto* ids = arena.allocate<Word>(batch.rows);
-    std::iota(ids, ids + batch.rows, pg::call(stream::next_id) * engine::kBatchRows);
-    batch.columns[planned_.id] = {ids};
-  }
+  if (planned_.id >= 0) batch.columns[planned_.id] = new_row_ids(batch, arena);
   context_.touched = true;
   queue_.put(batch);
 }

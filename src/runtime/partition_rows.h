@@ -20,7 +20,7 @@ class PartitionRows final : public Relay {
   // Null if the head has none. `next` is the operator after it.
   static PartitionRows* of(const plan::PartitionHead& head, Operator& next);
 
-  // These take the ID of a partition or a session. `end` is the session's, before this event.
+  // These take the ID of a partition or a session. Only a session has ends.
   void note_event(int64 id, int64 number, int64 end = 0, int64 new_end = 0);
   void note_closed(int64 id, int64 events, int64 end);
 

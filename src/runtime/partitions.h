@@ -39,7 +39,7 @@ class Partitions {
     return cache_->table.deadline(partition, which);
   }
 
-  // For one that has been touched. Its row goes, unless it is touched again before flush().
+  // For one that has changed. Its row goes, unless it changes again before flush().
   void erase(engine::GroupId partition);
 
   // Touches those whose deadline is less than `below`, a batch at a time. `visit` must erase each,

@@ -7,7 +7,6 @@
 #include "runtime/feed.h"
 #include "runtime/operators.h"
 #include "runtime/row_queue.h"
-#include "stream/numbers.h"
 
 namespace weir::runtime {
 namespace {
@@ -16,14 +15,6 @@ using engine::Row;
 
 // About as many as the processor's cache holds.
 constexpr std::size_t kManyRows = std::size_t{1} << 16U;
-
-// They rise with arrival, also across restarts.
-engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {
-  const int64 first = pg::call(stream::next_id) * engine::kBatchRows;
-  auto* ids = arena.allocate<engine::Word>(batch.rows);
-  for (Row row = 0; row < batch.rows; ++row) ids[row] = first + row;
-  return {ids};
-}
 
 class WaitingRows : public Relay {
  public:

@@ -72,6 +72,20 @@ def test_full_batches_agree_with_plain_sql(check):
         check.compare()
 
 
+def test_count_windows_and_tumbling_windows_stack(check):
+    query = "SELECT window_start, count(*), max(n) FROM {w} w GROUP BY 1"
+    minutes = "SELECT *, date_trunc('minute', ts) AS window_start FROM ({}) e"
+    check.add(query, "(WITH latest AS (SELECT * FROM last_rows(s, 30, partition_by => k))"
+              " SELECT * FROM tumble(latest, ts, '1 minute'))",
+              minutes.format(model(CONDITIONS["last_rows"], 30, "k")))
+    check.add(query, "(WITH minutes AS (SELECT * FROM tumble(s, '1 minute'))"
+              " SELECT * FROM last_rows(minutes, 3, partition_by => window_start))",
+              minutes.format(model(CONDITIONS["last_rows"], 3, "date_trunc('minute', ts)")))
+    for count in [1, 100, 7, 300]:
+        check.write_random(count)
+        check.compare()
+
+
 def test_count_windows_survive_restarts_with_little_memory(make_cluster):
     db = Database.create(make_cluster({"weir.state_memory": "64kB"}), "test")
     check = WindowCheck(db)

@@ -174,6 +174,18 @@ def test_closed_sessions_can_be_counted_in_windows(check):
             GROUP BY 1 ORDER BY 1""")
 
 
+@pytest.mark.parametrize("query", [QUERIES[0], QUERIES[2], QUERIES[5]])
+def test_closed_sessions_go_with_their_ttl(check, query):
+    check.db.execute("CREATE CONTINUOUS VIEW v WITH (emit = 'final', ttl = '1 minute',"
+                     f" ttl_column = 'window_end') AS {query.format(w=BY_KEY)}")
+    check.models["v"] = query.format(
+        w=f"({model('final')} AND window_end >= (SELECT max(ts) FROM log) - interval '1 minute')"
+    ), query
+    for count in [30, 100, 7, 30]:
+        check.write_random(count)
+        check.compare()
+
+
 def test_whole_sessions_are_aggregated_without_keeping_their_rows(check, emit):
     whole, filtered = (check.add(query, BY_KEY, model(emit), emit) for query in QUERIES[:3:2])
     check.write([(0, "a", 0, 10), (5, "a", 0, 10)])
