@@ -4,6 +4,7 @@ import datetime
 import random
 import re
 
+import psycopg
 import pytest
 
 from harness.cluster import wait_until
@@ -300,6 +301,41 @@ def test_a_row_that_fails_after_waiting_holds_up_no_other(db, call):
     send(db, (0, 1, 1), (1, 1, 0), (2, 1, 2), (3, 1, 3), (200, 1, 4))
     assert db.rows("SELECT part FROM v ORDER BY 1") == [(4,), (6,), (12,)]
     assert db.rows("SELECT event->>'n' FROM weir.dead_letters") == [("0",)]
+
+
+def test_a_value_that_fails_leaves_only_its_row_out(db):
+    create_stream(db)
+    db.execute("""
+        CREATE FUNCTION share(total int) RETURNS int RETURN 12 / total;
+        CREATE AGGREGATE share_of(int) (sfunc = int4pl, combinefunc = int4pl, stype = int,
+                                        finalfunc = share);
+        CREATE CONTINUOUS VIEW v AS
+          SELECT n, share_of(n) OVER (ORDER BY ts RANGE '1 second' PRECEDING) FROM s""")
+    send(db, (0, 1, 1), (1, 1, 2), (2, 1, -2), (3, 1, 8), (200, 1, 0))
+    assert db.rows("TABLE v ORDER BY n") == [(1, 12), (2, 4), (8, 2)]
+    assert db.rows("SELECT event->>'n' FROM weir.dead_letters") == [("-2",)]
+
+
+def test_a_retried_event_cannot_come_out_of_order(db):
+    create_stream(db)
+    db.execute("""CREATE TABLE divisors AS SELECT 1 AS k, 0 AS by UNION SELECT 2, 1;
+                  CREATE CONTINUOUS VIEW v AS
+                    SELECT n, sum(n / by) OVER (ORDER BY ts) FROM s JOIN divisors USING (k)""")
+    send(db, (0, 1, 1), (1, 2, 2), (100, 1, 4))
+    db.execute("UPDATE divisors SET by = 1")
+    db.execute("SELECT weir.retry('v')")
+    db.sync()
+    advance(db, at(200))
+    assert db.rows("TABLE v ORDER BY n") == [(2, 2), (4, 6)]
+    assert db.rows("SELECT reason, event->>'n' FROM weir.dead_letters") == [("late", "1")]
+
+
+def test_the_types_that_a_frame_stores_cannot_change(db):
+    db.execute("""CREATE TYPE pair AS (a int, b int);
+                  CREATE STREAM s (n int);
+                  CREATE CONTINUOUS VIEW v AS SELECT (lag((n, n)::pair) OVER ()).a FROM s""")
+    with pytest.raises(psycopg.Error, match="has stored values"):
+        db.execute("ALTER TYPE pair DROP ATTRIBUTE b")
 
 
 def test_a_window_above(db):
