@@ -1,4 +1,4 @@
--- A stream of clicks, joined to a table of users and added up by region as it arrives.
+-- Clicks by region over the last ten seconds, every two seconds.
 CREATE EXTENSION IF NOT EXISTS pg_weir;
 
 CREATE TABLE users (name text PRIMARY KEY, region text NOT NULL);
@@ -7,23 +7,14 @@ INSERT INTO users VALUES ('ada', 'europe'), ('bo', 'asia'), ('cy', 'europe'), ('
 CREATE STREAM clicks (name text, n int);
 
 CREATE CONTINUOUS VIEW by_region AS
-  SELECT u.region, count(*) AS events, sum(c.n) AS clicks
-  FROM clicks c JOIN users u USING (name)
-  GROUP BY u.region;
+  SELECT region, count(*) AS events, sum(n) AS clicks
+  FROM sliding(clicks, '10 seconds', slide => '2 seconds') JOIN users USING (name)
+  GROUP BY region;
 
--- A worker updates the view just after each commit. weir.sync() waits for it.
+-- A burst of clicks, and four seconds later a few more.
+INSERT INTO clicks SELECT name, 1 + i % 5 FROM users, generate_series(1, 25000) i;
+SELECT pg_sleep(4), weir.sync() \gset
 INSERT INTO clicks VALUES ('ada', 3), ('bo', 1);
-SELECT weir.sync() \gset
-SELECT * FROM by_region ORDER BY region;
 
--- Only the new events are processed, however many came before.
-INSERT INTO clicks
-  SELECT name, 1 + i % 5 FROM users, generate_series(1, 25000) i;
-SELECT weir.sync() \gset
-SELECT * FROM by_region ORDER BY region;
-
--- The table is read as each event is processed: new clicks follow a move, and old ones stay put.
-UPDATE users SET region = 'oceania' WHERE name = 'ada';
-INSERT INTO clicks VALUES ('ada', 7);
-SELECT weir.sync() \gset
-SELECT * FROM by_region ORDER BY region;
+-- The window moves on by itself: the burst leaves it, and then the rest.
+SELECT * FROM by_region ORDER BY region \watch 2

@@ -1,6 +1,7 @@
 """Runs an example in a private cluster, and then hands it over to psql if there is a terminal."""
 
 import argparse
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,25 @@ from harness.cluster import temporary_cluster
 from harness.database import Database
 from harness.installation import temporary_installation
 from harness.project import ROOT, build_extension, run_tool
+
+
+def run_script(psql: Path, script: Path, environment: dict[str, str]) -> int:
+    """A \\watch ends the script once it shows no rows. psql before 17 cannot do that itself."""
+    command: list[str | Path] = [psql, "--no-psqlrc", "--quiet", "--echo-all", "--pset=pager=off",
+                                 "--set=ON_ERROR_STOP=1", "--file", script]
+    with subprocess.Popen(command, env={**environment, "LC_MESSAGES": "C", "LANGUAGE": "C"},
+                          stdout=subprocess.PIPE, text=True) as client:
+        assert client.stdout is not None
+        is_watching = False
+        try:
+            for line in client.stdout:
+                print(line, end="", flush=True)
+                is_watching = is_watching or re.search(r"\(every .*s\)$", line) is not None
+                if is_watching and line == "(0 rows)\n":
+                    return 0
+            return client.wait()
+        finally:
+            client.terminate()
 
 
 def main() -> int:
@@ -22,9 +42,7 @@ def main() -> int:
     with temporary_installation() as installation, temporary_cluster(installation) as cluster:
         Database.create(cluster, "example", extension=False)
         psql, environment = installation.program("psql"), cluster.environment("example")
-        status = subprocess.run([psql, "--no-psqlrc", "--quiet", "--echo-all", "--pset=pager=off",
-                                 "--set=ON_ERROR_STOP=1", "--file", options.script],
-                                env=environment).returncode
+        status = run_script(psql, options.script, environment)
         if status != 0:
             print(f"The end of the server's log:\n{cluster.log()[-2000:]}", file=sys.stderr)
         elif sys.stdin.isatty() and sys.stdout.isatty():

@@ -3,8 +3,10 @@
 A page is one psql session on a new cluster. Its blocks marked `sql` and `sh tested` run in order.
 Each must print exactly the `text` block that directly follows it, or nothing if there is none.
 Pages leave out command tags, and the empty result of a function such as weir.sync().
+The README's block marked `sql watched` never ends, and has a test of its own.
 """
 
+import itertools
 import os
 import pty
 import re
@@ -19,10 +21,8 @@ from harness.project import ROOT, make_command
 PAGES = [ROOT / "README.md", *sorted((ROOT / "contrib_docs").glob("*.md"))]
 
 _EXAMPLE = re.compile(r"^```(sql|sh tested)\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.M | re.S)
-_VOID_RESULT = re.compile(r"^ (?:sync|execute)\n-+\n\n\(1 row\)$", re.M)
+_VOID_RESULT = re.compile(r"^ (?:sync|execute|advance)\n-+\n\n\(1 row\)$", re.M)
 _END = "=== end of the example ==="
-# An outer `make test ARGS=...` would otherwise hand its arguments down.
-_MAKE_RUN = make_command("run", "ARGS=")
 
 
 @dataclass
@@ -78,6 +78,32 @@ def test_page(page, make_cluster, tmp_path):
         pytest.fail("\n".join(wrong), pytrace=False)
 
 
+def test_the_readmes_clicks_change_and_leave_under_watch(cluster, tmp_path):
+    source, shown = re.findall(r"^```sql watched\n(.*?)^```\n\n```text\n(.*?)^```$",
+                               PAGES[0].read_text(), re.M | re.S)[0]
+    (tmp_path / "clicks.sql").write_text(source)
+    database = Database.create(cluster, "readme", extension=False)
+    command = ["timeout", "60", cluster.installation.program("psql"), "--no-psqlrc", "--quiet",
+               "--set=ON_ERROR_STOP=1", "--file", tmp_path / "clicks.sql"]
+    with subprocess.Popen(command, env=cluster.environment(database.name), text=True,
+                          stdout=subprocess.PIPE) as psql:
+        def watch_for(table):
+            seen = []
+            while seen[-len(lines_of(table)):] != lines_of(table):
+                line = psql.stdout.readline()
+                assert line, "\n".join(seen)
+                seen += lines_of(line)
+
+        try:
+            watch_for(shown)
+            database.execute("INSERT INTO clicks VALUES ('bo', 6)")
+            watch_for(shown.replace(" 1\n", " 7\n"))
+            watch_for("(0 rows)")
+        finally:
+            psql.terminate()
+    database.drop()
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -100,22 +126,24 @@ def test_every_setting_is_described(db):
 
 
 def test_make_run_without_a_terminal():
-    result = subprocess.run(_MAKE_RUN, stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                            timeout=300)
+    # An outer `make test ARGS=...` would otherwise hand its arguments down.
+    result = subprocess.run(make_command("run", "ARGS="), stdin=subprocess.DEVNULL,
+                            capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
-    rows = re.findall(r"^ (\w+) +\| +(\d+) \| +(\d+)$", result.stdout, re.M)
-    assert [" ".join(row) for row in rows] == [
-        "asia 1 1", "europe 1 3",
-        "americas 25000 75000", "asia 25001 75001", "europe 50001 150003",
-        "americas 25000 75000", "asia 25001 75001", "europe 50001 150003", "oceania 1 7"]
+    results = re.split(r"\(every 2s\)", result.stdout)[1:]
+    totals = [sum(map(int, re.findall(r"^ \w+ +\| +(\d+) \|", each, re.M))) for each in results]
+    assert [total for total, _ in itertools.groupby(totals)][-3:] == [100_002, 2, 0]
 
 
-def test_make_run_hands_a_terminal_to_psql():
+def test_make_run_hands_a_terminal_to_psql(tmp_path):
+    script = tmp_path / "example.sql"
+    script.write_text("CREATE TABLE t AS SELECT 7 AS events;\nTABLE t LIMIT 0 \\watch 1\n")
     keyboard, terminal = pty.openpty()
     environment = {**os.environ, "TERM": "dumb", "PSQL_PAGER": "", "PSQLRC": os.devnull,
                    "PSQL_HISTORY": os.devnull}
-    with (subprocess.Popen(["timeout", "300", *_MAKE_RUN], env=environment,
-                           stdin=terminal, stdout=terminal, stderr=terminal) as process,
+    with (subprocess.Popen(["timeout", "300", *make_command("run", f"ARGS={script}")],
+                           env=environment, stdin=terminal, stdout=terminal,
+                           stderr=terminal) as process,
           open(keyboard, "r+b", buffering=0) as screen):
         os.close(terminal)
 
@@ -126,9 +154,9 @@ def test_make_run_hands_a_terminal_to_psql():
             return seen.decode()
 
         read_to_prompt()
-        screen.write(b"SELECT sum(events), current_setting('data_directory') FROM by_region;\n")
+        screen.write(b"SELECT sum(events), current_setting('data_directory') FROM t;\n")
         events, data = re.findall(r"(\d+) \| (/\S+)", read_to_prompt())[0]
         screen.write(b"\\q\n")
         assert process.wait() == 0
-    assert events == "100003"
+    assert events == "7"
     assert not os.path.exists(data)

@@ -340,6 +340,15 @@ def test_a_ttl_removes_closed_windows(db: Database) -> None:
     assert shown(db) == [(70, 2), (80, 2), (90, 2)]
 
 
+def test_a_shortened_ttl_applies_at_once(db: Database) -> None:
+    create_stream(db)
+    create(db, TUMBLING, "ttl = '30 s', ttl_column = 'window_start'")
+    write(db, (0, 1), (10, 2), (20, 4))
+    db.sync()
+    db.execute("ALTER CONTINUOUS VIEW v SET (ttl = '10 s')")
+    assert shown(db) == [(10, 2), (20, 4)]
+
+
 # TRUNCATE, and memory
 
 
