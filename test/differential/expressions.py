@@ -1,7 +1,8 @@
 """Random expressions of a wanted kind. None raises, so the order of evaluation does not matter."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -57,6 +58,13 @@ class Expressions:
         self.random = random
         self.schema = schema
         self._aliases = 0
+        self._allows_subqueries = True
+
+    @contextlib.contextmanager
+    def without_subqueries(self) -> Iterator[None]:
+        before, self._allows_subqueries = self._allows_subqueries, False
+        yield
+        self._allows_subqueries = before
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -82,7 +90,7 @@ class Expressions:
             if columns and self.chance(0.8):
                 return self.random.choice(columns)
             return KINDS[kind].literal(self.random)
-        if subqueries and self.chance(0.25 if kind == "bool" else 0.06):
+        if subqueries and self._allows_subqueries and self.chance(0.25 if kind == "bool" else 0.06):
             return self._subquery(kind, scope)
 
         same = kind

@@ -1,6 +1,6 @@
 """Random queries whose result SQL determines, but for the choice among equal values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from differential.expressions import Expressions, Scope, Value
 from differential.kinds import KINDS, spelling
@@ -12,8 +12,11 @@ class Query:
     sql: str
     targets: list[Value]
     raises: bool = False  # for some events, whichever others there are
-    # If it raises for some groups: the same query without them.
-    without_failing_groups: str | None = None
+    has_unforeseen_errors: bool = False  # so its dead letters for errors are not compared
+    model: str | None = None  # what to run over tables, if not the same text
+    options: list[str] = field(default_factory=list)
+    relations: dict[str, str] = field(default_factory=dict)  # that the model reads, by name
+    late: str | None = None  # a query for the ids of the late events
 
 
 # The kind of the argument, the call, and the kind of its result.
@@ -49,7 +52,7 @@ def random_query(make: Expressions) -> Query:
         raising = [Value(f"({make.random.choice(_RAISING).format(source.event_id)})", "int4")]
     if not raising and make.chance(0.05):
         return _with_failing_groups(make, source)
-    query = (_grouped if make.chance(0.72) else _ungrouped)(make, source, raising)
+    query = (grouped if make.chance(0.72) else ungrouped)(make, source, raising)
     if raising or not make.chance(0.25):
         return query
     above = nest(make, query.sql, query.targets)
@@ -60,20 +63,21 @@ def random_query(make: Expressions) -> Query:
     return Query(above.select(targets), targets)
 
 
-def _representative(value: Value) -> Value:
+def representative(value: Value) -> Value:
     """What is left of a value that stands for all that equal it."""
     return Value(value.sql, value.kind, value.kind is not None and KINDS[value.kind].loose)
 
 
-def _ungrouped(make: Expressions, source: Source, raising: list[Value]) -> Query:
-    targets = [make.any(source.scope) for _ in range(make.random.randint(1, 4))] + raising
+def ungrouped(make: Expressions, source: Source, raising: Scope = ()) -> Query:
+    targets = [*source.keys, *(make.any(source.scope) for _ in range(make.random.randint(1, 4))),
+               *raising]
     distinct = make.chance(0.4)
     if distinct:
-        targets = [_representative(value) for value in targets]
+        targets = [representative(value) for value in targets]
     return Query(source.select(targets, distinct), targets, bool(raising))
 
 
-def _aggregate(make: Expressions, scope: Scope) -> Value:
+def random_aggregate(make: Expressions, scope: Scope) -> Value:
     value = make.any(scope, 1)
     assert value.kind is not None
     if make.chance(0.5):
@@ -92,7 +96,7 @@ def _aggregate(make: Expressions, scope: Scope) -> Value:
             Value(f"count(DISTINCT ({value.sql}, {make.any(scope, 0).sql}))", "int8"),
             Value(f"nulls_in({value.sql})", "int8"),
             Value(f"jsonb_agg({value.sql} ORDER BY {spelling(value.sql)})", "jsonb"),
-            *(_representative(Value(make.random.choice(picks).format(value.sql), value.kind))
+            *(representative(Value(make.random.choice(picks).format(value.sql), value.kind))
               for _ in range(3))])
     if not make.chance(0.25):
         return aggregate
@@ -100,38 +104,41 @@ def _aggregate(make: Expressions, scope: Scope) -> Value:
                  aggregate.loose)
 
 
-def _keys(make: Expressions, source: Source) -> list[Value]:
+def random_keys(make: Expressions, source: Source) -> list[Value]:
     keys = [make.random.choice(source.scope) if make.chance(0.65) else make.any(source.scope)
             for _ in range(make.random.choice([0, 1, 1, 1, 2, 2, 3]))]
     if make.chance(0.15):
         keys.append(Value(f"({source.event_id} % 700)", "int4"))
-    return [_representative(key) for key in dict.fromkeys(keys)]
+    return [representative(key) for key in dict.fromkeys(keys)]
 
 
 def _grouping_sets(make: Expressions, keys: list[str]) -> str:
     sets = ", ".join(f"({', '.join(key for key in keys if make.chance(0.5))})" for _ in range(2))
-    return make.random.choice(["", "DISTINCT "]) + make.random.choice([
+    return make.random.choice([
         f"ROLLUP ({', '.join(keys)})", f"CUBE ({', '.join(keys)})",
         f"{keys[0]}, ROLLUP ({', '.join(reversed(keys))})",
         f"GROUPING SETS ({sets}, ({', '.join(keys)}))"])
 
 
-def _grouped(make: Expressions, source: Source, raising: list[Value]) -> Query:
-    keys = _keys(make, source)
-    results = [_aggregate(make, source.scope)
+def grouped(make: Expressions, source: Source, raising: Scope = ()) -> Query:
+    keys = random_keys(make, source)
+    results = [random_aggregate(make, source.scope)
                for _ in range(make.random.randint(0 if keys else 1, 4))]
     results += [Value(f"sum({value.sql})", "int8") for value in raising]
-    grouping = ", ".join(key.sql for key in keys)
+    grouping, quantifier = [key.sql for key in keys], ""
     # Before version 18, PostgreSQL itself mistakes expressions over the keys of grouping sets.
     usable = keys + results
     if keys and make.chance(0.3):
-        results.append(Value(f"GROUPING({grouping})", "int4"))
-        grouping = _grouping_sets(make, [key.sql for key in keys])
+        results.append(Value(f"GROUPING({', '.join(grouping)})", "int4"))
+        grouping = [_grouping_sets(make, grouping)]
+        quantifier = make.random.choice(["", "DISTINCT "])
         usable = results
-    targets = [key for key in keys if make.chance(0.9)] + results
+    targets = source.keys + [key for key in keys if make.chance(0.9)] + results
     if not targets or make.chance(0.3):
         targets.append(make.any(usable, subqueries=False))
-    sql = source.select(targets) + (f"\nGROUP BY {grouping}" if keys else "")
+    sql = source.select(targets)
+    if grouping := [key.sql for key in source.keys] + grouping:
+        sql += f"\nGROUP BY {quantifier}{', '.join(grouping)}"
     if not raising and make.chance(0.25):
         sql += f"\nHAVING {make.condition([*usable, Value('count(*)', 'int8')], False)}"
     return Query(sql, targets, bool(raising))
@@ -139,7 +146,8 @@ def _grouped(make: Expressions, source: Source, raising: list[Value]) -> Query:
 
 def _with_failing_groups(make: Expressions, source: Source) -> Query:
     """A group's row goes whenever its count is a multiple of three, and comes back afterwards."""
-    keys = _keys(make, source)
-    targets = [*keys, _aggregate(make, source.scope), Value("6 / (count(*) % 3)", "int8")]
+    keys = random_keys(make, source)
+    targets = [*keys, random_aggregate(make, source.scope), Value("6 / (count(*) % 3)", "int8")]
     sql = source.select(targets) + f"\nGROUP BY {', '.join(key.sql for key in keys) or '()'}"
-    return Query(sql, targets, without_failing_groups=f"{sql}\nHAVING count(*) % 3 <> 0")
+    return Query(sql, targets, has_unforeseen_errors=True,
+                 model=f"{sql}\nHAVING count(*) % 3 <> 0")

@@ -7,6 +7,7 @@ it, and in `plain` a table and a view of that. So the search path decides what a
 from random import Random
 
 from differential.kinds import DEFINITIONS, KINDS, LONG
+from differential.timeline import Timeline
 from harness.database import Database
 
 SMALL_TABLES = ("small", "tiny", "parted", "small_view")
@@ -24,23 +25,30 @@ CREATE AGGREGATE nulls_in(anyelement) (sfunc = count_null, stype = bigint, initc
 
 
 class Schema:
-    """In every relation `id` is unique, and `k` is a small integer that repeats or is null."""
+    """In every relation `id` is unique, and `k` is a small integer that repeats or is null.
 
-    def __init__(self, random: Random) -> None:
+    A timed schema also has `ts`, which is the stream's event time.
+    """
+
+    def __init__(self, random: Random, timed: bool = False) -> None:
         self._random = random
         kinds = random.sample(list(KINDS), random.randint(4, 9))
         self.columns = {"id": "int4", "k": "int4", **{f"c_{kind}": kind for kind in kinds}}
         self._null_share = {name: random.choice([0, 0.1, 0.1, 0.6]) for name in self.columns}
         self.events = random.choice([40, 300, 300, 900, 5000])
+        self.timeline = Timeline(random, self.events) if timed else None
+        if self.timeline:
+            self.columns["ts"] = self.timeline.type
 
     def create(self, db: Database) -> None:
         """Also fills `script` with the events that are to be written."""
         columns = ", ".join(f"{name} {KINDS[kind].declaration}"
                             for name, kind in self.columns.items())
+        options = f"OPTIONS ({self.timeline.options})" if self.timeline else ""
         db.execute(DEFINITIONS + _AGGREGATES + f"""
             CREATE SCHEMA live;
             CREATE SCHEMA plain;
-            CREATE FOREIGN TABLE live.events ({columns}) SERVER weir;
+            CREATE FOREIGN TABLE live.events ({columns}) SERVER weir {options};
             CREATE TABLE plain.events ({columns});
             CREATE VIEW live.some_events AS SELECT * FROM live.events WHERE id % 5 <> 0;
             CREATE VIEW plain.some_events AS SELECT * FROM plain.events WHERE id % 5 <> 0;
@@ -58,11 +66,15 @@ class Schema:
                             "parted": 6, LARGE_TABLE: _LARGE_ROWS}.items():
             with db.session.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                 for number in range(rows):
-                    copy.write_row([number, *(self._value(name, rows)
+                    copy.write_row([number, *(self._value(name, number, rows)
                                               for name in list(self.columns)[1:])])
             db.execute(f"ANALYZE {table}")
+        if self.timeline:
+            self.timeline.create(db)
 
-    def _value(self, column: str, rows: int) -> str | None:
+    def _value(self, column: str, number: int, rows: int) -> str | None:
+        if self.timeline and column == "ts":
+            return self.timeline.event_time(number % self.events)
         if self._random.random() < self._null_share[column]:
             return None
         if column == "k":

@@ -13,6 +13,7 @@ class Source:
     event_id: str
     conditions: list[str] = field(default_factory=list)
     ctes: list[str] = field(default_factory=list)
+    keys: list[Value] = field(default_factory=list)  # first among the targets, and in every group
 
     def select(self, targets: list[Value], distinct: bool = False) -> str:
         """A SELECT up to its WHERE clause, with columns named v0, v1 and so on."""
@@ -39,13 +40,21 @@ def random_source(make: Expressions, depth: int = 2) -> Source:
         source = nest(make, below.select(targets), targets)
     else:
         source = _events(make)
-    for _ in range(make.random.choice([0, 0, 0, 1, 1, 2] if depth == 2 else [0, 0, 1])):
+    join_and_filter(make, source, [0, 0, 0, 1, 1, 2] if depth == 2 else [0, 0, 1])
+    return source
+
+
+def join_and_filter(make: Expressions, source: Source, numbers_of_joins: list[int]) -> None:
+    for _ in range(make.random.choice(numbers_of_joins)):
         make.random.choice([_join, _join, _join, _join_nested, _join_lateral])(make, source)
     if make.chance(0.12):
         _join_by_comma(make, source)
     if make.chance(0.45):
-        source.conditions.append(make.condition(source.scope))
-    return source
+        condition = make.condition(source.scope)
+        # Many conditions hold for no row, and would leave a window with nothing to show.
+        if make.schema.timeline and make.chance(0.6):
+            condition = f"({condition} OR {source.event_id} % 3 = 0)"
+        source.conditions.append(condition)
 
 
 def _whole_row(alias: str) -> Value:

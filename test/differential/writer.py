@@ -1,12 +1,15 @@
 """Writes events in random transactions, to the stream and alike to the table `written`."""
 
+import contextlib
+from collections.abc import Iterator
 from random import Random
 
+from differential.timeline import Timeline
 from harness.database import Database
 
 
-def write_events(db: Database, random: Random, ids: range) -> None:
-    """Some of the events are rolled back."""
+def write_events(db: Database, random: Random, ids: range, timeline: Timeline | None) -> None:
+    """Some of the events and punctuations are rolled back."""
     for transaction in _split(random, ids, 5):
         db.execute("BEGIN")
         savepoints = 0
@@ -14,6 +17,8 @@ def write_events(db: Database, random: Random, ids: range) -> None:
             if random.random() < 0.4:
                 db.execute("SAVEPOINT s")
                 savepoints += 1
+            if timeline:
+                timeline.punctuate(db, statement.start)
             _write(db, random, statement)
             if savepoints > 0 and random.random() < 0.5:
                 db.execute(random.choice(["RELEASE s", "RELEASE s", "ROLLBACK TO s; RELEASE s"]))
@@ -21,6 +26,17 @@ def write_events(db: Database, random: Random, ids: range) -> None:
         db.execute("ROLLBACK" if random.random() < 0.1 else "COMMIT")
         if random.random() < 0.3:
             db.sync()
+        if timeline:
+            timeline.punctuate(db, transaction.stop)
+
+
+@contextlib.contextmanager
+def paused(db: Database, views: list[str]) -> Iterator[None]:
+    for name in views:
+        db.execute(f"ALTER CONTINUOUS VIEW live.{name} PAUSE")
+    yield
+    for name in views:
+        db.execute(f"ALTER CONTINUOUS VIEW live.{name} RESUME")
 
 
 def restart_workers(db: Database) -> None:

@@ -1,5 +1,6 @@
 """Random continuous views hold what the same SELECT returns from a plain table.
 
+Where the SELECT has a window, it reads a naive model of that window in its place.
 WEIR_SEEDS=17 runs that seed, and WEIR_SEEDS=100-199 those, in place of the usual few.
 """
 
@@ -14,12 +15,14 @@ from differential.expressions import Expressions
 from differential.oracle import catch_up, differences
 from differential.queries import Query, random_query
 from differential.schema import Schema
-from differential.writer import restart_workers, write_events
+from differential.timed import random_timed_query
+from differential.writer import paused, restart_workers, write_events
 from harness.cluster import Cluster, temporary_cluster
 from harness.database import Database
 from harness.installation import Installation
 
 NEW_VIEWS = (10, 3, 1)  # in each round; the later ones start with a backlog
+NEW_TIMED_VIEWS = (12, 2, 2, 0)
 
 
 def seeds() -> range:
@@ -35,19 +38,25 @@ def cramped_cluster(installation: Installation) -> Iterator[Cluster]:
 
 
 def create_view(db: Database, name: str, query: Query) -> list[str]:
-    db.execute("SET search_path = plain, public;"
-               f"CREATE VIEW {name} AS {query.without_failing_groups or query.sql}")
+    db.execute("SET search_path = plain, public")
+    for relation, sql in query.relations.items():
+        db.execute(f"CREATE MATERIALIZED VIEW public.{relation} AS {sql} WITH NO DATA")
+    db.execute(f"CREATE VIEW {name} AS {query.model or query.sql}")
+    if query.late:
+        db.execute(f"CREATE VIEW {name}_late AS {query.late}")
+    options = ", ".join(["weir.continuous", *query.options])
     try:
         db.execute("SET search_path = live, public;"
-                   f"CREATE VIEW {name} WITH (weir.continuous) AS {query.sql}")
+                   f"CREATE VIEW {name} WITH ({options}) AS {query.sql}")
     except psycopg.Error as error:
         return [f"refused: {error}"]
     return []
 
 
-def run_seed(db: Database, seed: int) -> None:
+def run_seed(db: Database, seed: int, timed: bool) -> None:
     random = Random(seed)
-    schema = Schema(random)
+    schema = Schema(random, timed)
+    timeline = schema.timeline
     make = Expressions(random, schema)
     db.execute("SET jit = off; SET TimeZone = 'Europe/Berlin'")
     schema.create(db)
@@ -55,31 +64,36 @@ def run_seed(db: Database, seed: int) -> None:
 
     def check(name: str, faults: list[str]) -> None:
         if faults:
-            pytest.fail("\n".join([f"WEIR_SEEDS={seed}, view {name}:", views[name].sql, *faults]),
-                        pytrace=False)
+            heading = f"WEIR_SEEDS={seed}, view {name} {' '.join(views[name].options)}"
+            stream = [f"stream options: {timeline.options}"] if timeline else []
+            pytest.fail("\n".join([heading, views[name].sql, *stream, *faults]), pytrace=False)
 
-    for turn, new_views in enumerate(NEW_VIEWS):
+    rounds = NEW_TIMED_VIEWS if timed else NEW_VIEWS
+    for turn, new_views in enumerate(rounds):
         for _ in range(new_views):
             name = f"view_{len(views)}"
-            views[name] = random_query(make)
+            views[name] = random_timed_query(make, timeline) if timeline else random_query(make)
             check(name, create_view(db, name, views[name]))
-        write_events(db, random, range(schema.events * turn // len(NEW_VIEWS),
-                                       schema.events * (turn + 1) // len(NEW_VIEWS)))
+        with paused(db, random.sample(list(views), 2 if timed else 0)):
+            write_events(db, random, range(schema.events * turn // len(rounds),
+                                           schema.events * (turn + 1) // len(rounds)), timeline)
         if random.random() < 0.3:
             restart_workers(db)
-        if turn != 1:
-            catch_up(db)
+        if timed or turn != 1:
+            catch_up(db, ["timeline", "present"] if timed else [])
             for name, query in views.items():
                 check(name, differences(db, name, query))
 
 
 @pytest.mark.parametrize("seed", seeds())
-def test_views_match_tables(cluster: Cluster, cramped_cluster: Cluster, seed: int) -> None:
+@pytest.mark.parametrize("timed", [False, True], ids=["plain", "timed"])
+def test_views_match_tables(cluster: Cluster, cramped_cluster: Cluster, seed: int,
+                            timed: bool) -> None:
     chosen = cramped_cluster if seed % 2 else cluster
     crashes = chosen.crashes()
     db = Database.create(chosen, f"seed_{seed}")
     try:
-        run_seed(db, seed)
+        run_seed(db, seed, timed)
     finally:
         assert chosen.crashes() == crashes
         db.drop()
