@@ -14,6 +14,8 @@ import stream_load
 from harness.cluster import wait_until
 from harness.database import Database
 
+_FAR_BEHIND = "SELECT max(lag_events) > 3000 FROM weir.queries"
+
 
 @contextlib.contextmanager
 def writers(db: Database, acknowledged: list[int]) -> Iterator[None]:
@@ -24,6 +26,9 @@ def writers(db: Database, acknowledged: list[int]) -> Iterator[None]:
         chance = random.Random(seed)
         with contextlib.suppress(psycopg.OperationalError), db.cluster.connect(db.name) as session:
             while not done.is_set():
+                if session.execute(_FAR_BEHIND).fetchone() == (True,):
+                    done.wait(0.02)
+                    continue
                 events = chance.choices([1, 30, 4500], [30, 10, 1])[0]
                 session.execute(stream_load.write(events))
                 acknowledged.append(events)
