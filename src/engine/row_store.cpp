@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "engine/hashing.h"
+
 namespace weir::engine {
 namespace {
 
@@ -32,24 +34,26 @@ std::string_view RowStore::keep(std::string_view bytes) {
 void RowStore::append_value(Stored& column, Word value) {
   if (column.layout.kind == Layout::Kind::kWord) return column.values.push_back(value);
   const std::string_view bytes = whole_value(column.layout, value);
+  const std::uint64_t hash = column.coded ? hash_bytes(bytes) : 0;
   if (column.coded) {
-    if (const auto known = column.code_of.find(bytes); known != column.code_of.end()) {
-      return column.codes.push_back(known->second);
-    }
+    const GroupId known = column.code_of.find(hash, [&](GroupId code) {
+      return whole_value(column.layout, column.values[code]) == bytes;
+    });
+    if (known != kNoGroup) return column.codes.push_back(static_cast<std::uint16_t>(known));
     if (column.values.size() == kMostEntries) {
       std::pmr::vector<Word> plain(column.values.get_allocator());
       for (const std::uint16_t code : column.codes) plain.push_back(column.values[code]);
       column.values.swap(plain);
       column.codes.clear();
       column.codes.shrink_to_fit();
-      column.code_of.clear();
+
       column.coded = false;
     }
   }
   const std::string_view copy = keep(bytes);
   if (column.coded) {
     column.codes.push_back(static_cast<std::uint16_t>(column.values.size()));
-    column.code_of.emplace(copy, column.codes.back());
+    column.code_of.add(hash, column.codes.back());
   }
   column.values.push_back(to_word(copy.data()));
 }
@@ -58,6 +62,12 @@ void RowStore::append(std::span<const Column> columns, Selection rows) {
   if (rows.size() >= kNoRow - size_) throw std::length_error("too many rows in memory");
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     Stored& stored = columns_[i];
+    if (stored.layout.kind == Layout::Kind::kWord && columns[i].nulls == nullptr) {
+      stored.values.resize(size_ + rows.size());
+      for (Word* value = stored.values.data() + size_; const Row row : rows)
+        *value++ = columns[i].values[row];
+      continue;
+    }
     for (std::size_t index = size_; const Row row : rows) {
       ++index;
       if (!columns[i].is_null(row)) {

@@ -5,11 +5,12 @@
 #include <memory_resource>
 #include <span>
 #include <string_view>
-#include <unordered_map>
+
 #include <vector>
 
 #include "engine/arena.h"
 #include "engine/batch.h"
+#include "engine/hash_index.h"
 
 namespace weir::engine {
 
@@ -45,7 +46,7 @@ class RowStore {
     std::pmr::vector<bool> nulls;  // as far as the last null
     std::pmr::vector<Word> values;
     std::pmr::vector<std::uint16_t> codes;
-    std::pmr::unordered_map<std::string_view, std::uint16_t> code_of;
+    HashIndex code_of;
   };
 
   void append_value(Stored& column, Word value);

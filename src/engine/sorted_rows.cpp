@@ -5,6 +5,30 @@
 
 namespace weir::engine {
 
+namespace {
+
+using Iterator = std::vector<SortedRows::Entry>::iterator;
+
+// Moves only the entries where the two runs overlap.
+void merge_runs(Iterator first, Iterator middle, Iterator last) {
+  if (first == middle || middle == last || middle[-1] < *middle) return;
+  std::inplace_merge(std::upper_bound(first, middle, *middle), middle,
+                     std::lower_bound(middle, last, middle[-1]));
+}
+
+// A merge sort that costs little for entries that are nearly in order, as a stream's times are.
+void sort_runs(Iterator first, Iterator last) {
+  constexpr std::ptrdiff_t kShortRun = 64;
+  if (std::is_sorted(first, last)) return;
+  if (last - first <= kShortRun) return std::sort(first, last);
+  const Iterator middle = first + (last - first) / 2;
+  sort_runs(first, middle);
+  sort_runs(middle, last);
+  merge_runs(first, middle, last);
+}
+
+}  // namespace
+
 void SortedRows::append(std::span<const Column> columns, const Word* partitions, Selection rows) {
   if (!store_) store_ = std::make_unique<RowStore>(layouts_, &memory_);
   auto index = static_cast<RowStore::Index>(store_->size());
@@ -17,9 +41,8 @@ void SortedRows::append(std::span<const Column> columns, const Word* partitions,
 
 std::span<const SortedRows::Entry> SortedRows::all() {
   const auto newer = entries_.begin() + static_cast<std::ptrdiff_t>(sorted_);
-  if (!std::is_sorted(newer, entries_.end())) std::sort(newer, entries_.end());
-  if (sorted_ > 0 && newer != entries_.end() && *newer < newer[-1])
-    std::inplace_merge(entries_.begin(), newer, entries_.end());
+  sort_runs(newer, entries_.end());
+  merge_runs(entries_.begin(), newer, entries_.end());
   sorted_ = entries_.size();
   return entries_;
 }

@@ -94,7 +94,8 @@ struct Expiry {
   engine::Horizon horizon;
   int id = 0;
   int queue = 0;
-  bool by_id_alone = false;  // what follows needs no other column of a row that leaves
+  bool by_id_alone = false;     // what follows needs no other column of a row that leaves
+  Bitmapset* spared = nullptr;  // or not these, which are then null
 };
 
 }  // namespace weir::plan

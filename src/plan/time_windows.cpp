@@ -137,9 +137,17 @@ void plan_sliding_window(Flow& flow, const Window& window) {
 
 void expire_rows(Flow& flow, const Grouping* grouping, const char* name, int key,
                  engine::Horizon horizon) {
+  // A tree finds a pane's state by its ID.
+  Bitmapset* spared = nullptr;
+  for (int i = 0; grouping != nullptr && i < grouping->aggregates.size(); ++i) {
+    const AggregateCall& call = grouping->aggregates[i];
+    if (call.merges && !pg::can_retract(call.aggref))
+      spared = bms_join(spared, columns_in(call.inputs));
+  }
   const int given = flow.id_column();
   const int id = given >= 0 ? given : flow.start_retracting();
-  flow.add({.what = pg::make(Expiry{name, key, horizon, id, flow.add_queue(), grouping == nullptr}),
+  flow.add({.what = pg::make(
+                Expiry{name, key, horizon, id, flow.add_queue(), grouping == nullptr, spared}),
             .reads = columns({key, given}),
             .fills = given >= 0 ? nullptr : columns({id}),
             .holds = true});

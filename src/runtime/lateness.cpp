@@ -1,5 +1,7 @@
 // The operators that decide, event by event, whether a time can still count.
 
+#include <tuple>
+
 #include "engine/selection.h"
 #include "plan/time_stages.h"
 #include "runtime/operators.h"
@@ -18,19 +20,14 @@ class TimeCheck final : public Relay {
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     const engine::Word* times = batch.columns[check_.time].values;
     auto* panes = arena.allocate<engine::Word>(batch.rows);
-    int64 start = 0;
-    int64 end = 0;
-    for (const Row row : batch.selection) {
-      const auto time = static_cast<int64>(times[row]);
-      if (time == engine::kNever || time == engine::kDawn)
-        pg::call([&] { pg::check_window_time(time); });
-      if (check_.pane < 0) continue;
-      if (time < start || time >= end) {
-        start = engine::floor_time(time, check_.step);
-        end = engine::add_time(start, check_.step);
-      }
+    // The finite times from `start` on that are in the same pane.
+    engine::Word start = 0;
+    engine::Word length = 0;
+    engine::for_each_row(batch.selection, [&](std::size_t row) {
+      if (times[row] - start >= length) [[unlikely]]
+        std::tie(start, length) = pane_of(static_cast<int64>(times[row]));
       panes[row] = start;
-    }
+    });
     if (check_.pane >= 0) batch.columns[check_.pane] = {panes};
     next_.push(batch, arena);
   }
@@ -38,6 +35,13 @@ class TimeCheck final : public Relay {
   void describe(std::vector<Description>& /*lines*/) const override {}
 
  private:
+  [[nodiscard]] std::pair<engine::Word, engine::Word> pane_of(int64 time) const {
+    if (time == engine::kNever || time == engine::kDawn)
+      pg::call([&] { pg::check_window_time(time); });
+    if (check_.pane < 0) return {engine::kDawn + 1, ~engine::Word{0} - 1};
+    return {engine::floor_time(time, check_.step), check_.step};
+  }
+
   const plan::TimeCheck& check_;
 };
 

@@ -3,33 +3,65 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/selection.h"
+
 namespace weir::runtime {
 namespace {
 
 using engine::GroupId;
 
-std::vector<pg::KeyType> types_of(const plan::Panes& panes) {
-  std::vector<pg::KeyType> types;
-  std::ranges::transform(panes.keys, std::back_inserter(types), &plan::GroupKey::type);
-  return types;
+constexpr int kPanesSearched = 16;
+
+template <typename T>
+std::vector<T> of_series(const plan::Panes& panes, T plan::GroupKey::*member) {
+  std::vector<T> values;
+  for (const plan::GroupKey& key : panes.keys) {
+    if (key.column != panes.pane) values.push_back(key.*member);
+  }
+  return values;
 }
 
 }  // namespace
 
 PaneTable::PaneTable(const plan::Panes& panes, Context& context)
-    : panes_(panes), plan_(*context.plan), types_(types_of(panes)), keys_(types_, &memory_) {
+    : panes_(panes),
+      plan_(*context.plan),
+      key_columns_(of_series(panes, &plan::GroupKey::column)),
+      series_(of_series(panes, &plan::GroupKey::type), &memory_) {
   for (const plan::AggregateCall& call : panes.aggregates)
     aggregates_.push_back(pg::make_aggregate(call.aggref, context.workspace, &memory_));
 }
 
 const GroupId* PaneTable::locate(const engine::Batch& batch, engine::Arena& arena) {
-  const std::span keys(arena.allocate<engine::Column>(types_.size()), types_.size());
-  std::ranges::transform(panes_.keys, keys.begin(),
-                         [&](const plan::GroupKey& key) { return batch.columns[key.column]; });
+  const std::span keys(arena.allocate<engine::Column>(key_columns_.size()), key_columns_.size());
+  std::ranges::transform(key_columns_, keys.begin(),
+                         [&](int column) { return batch.columns[column]; });
   auto* groups = arena.allocate<GroupId>(batch.rows);
-  keys_.insert(keys, batch.selection, groups, arena);
+  series_.insert(keys, batch.selection, groups, arena);
+  newest_.resize(series_.size());
+
+  const engine::Word* panes = batch.columns[panes_.pane].values;
+  const Newest* newest = newest_.data();
+  engine::for_each_row(batch.selection, [&](std::size_t row) {
+    const auto pane = static_cast<int64>(panes[row]);
+    const Newest known = newest[groups[row]];
+    groups[row] = known.pane == pane ? known.group : find_or_add(groups[row], pane);
+  });
   for (const auto& aggregate : aggregates_) aggregate->grow(size());
   return groups;
+}
+
+GroupId PaneTable::find_or_add(GroupId series, int64 pane) {
+  Newest& newest = newest_[series];
+  GroupId group = pane > newest.pane ? engine::kNoGroup : newest.group;
+  for (int left = kPanesSearched; group != engine::kNoGroup && left > 0; --left) {
+    if (places_[group].pane == pane) return group;
+    group = places_[group].older;
+  }
+  places_.push_back({pane, series, newest.group});
+  group = static_cast<GroupId>(size() - 1);
+  newest = {pane, group};
+  return group;
 }
 
 void PaneTable::update(const engine::Batch& batch, std::span<const CallInput> inputs,
@@ -46,17 +78,17 @@ void PaneTable::merge(const engine::Batch& batch, engine::Arena& arena) {
                             arena);
 }
 
-engine::Column PaneTable::key(int column, std::span<const GroupId> groups,
-                              engine::Arena& arena) const {
-  const plan::GroupKey* key = std::ranges::find(panes_.keys, column, &plan::GroupKey::column);
-  return keys_.keys(key - panes_.keys.begin(), groups, arena);
-}
-
 engine::Batch PaneTable::rows(std::span<const GroupId> groups, engine::Arena& arena) {
   const auto count = static_cast<engine::Row>(groups.size());
   const engine::Batch batch{count, blank_columns(plan_, arena), engine::all_rows(count)};
-  for (const plan::GroupKey& each : panes_.keys)
-    batch.columns[each.column] = key(each.column, groups, arena);
+  const std::span series(arena.allocate<GroupId>(count), count);
+  std::ranges::transform(groups, series.begin(),
+                         [&](GroupId group) { return places_[group].series; });
+  for (std::size_t i = 0; i < key_columns_.size(); ++i)
+    batch.columns[key_columns_[i]] = series_.keys(i, series, arena);
+  auto* panes = arena.allocate<engine::Word>(count);
+  std::ranges::transform(groups, panes, [&](GroupId group) { return places_[group].pane; });
+  batch.columns[panes_.pane] = {panes};
   for (std::size_t i = 0; const plan::AggregateCall& call : panes_.aggregates)
     batch.columns[call.column] = engine::save_states(*aggregates_[i++], groups, arena);
   return batch;

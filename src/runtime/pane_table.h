@@ -1,4 +1,6 @@
-// The partial aggregates of plan::Panes, in memory: a group for each pane and key.
+// The partial aggregates of plan::Panes, in memory: a group for each pane and series. A series is
+// a value of the other keys. Only a series' last few panes are searched, so rows that come far out
+// of order may give a pane several groups.
 #pragma once
 
 #include "engine/memory.h"
@@ -20,22 +22,34 @@ class PaneTable {
   // Row i of the result has the key and the saved states of groups[i].
   engine::Batch rows(std::span<const engine::GroupId> groups, engine::Arena& arena);
 
-  // One column of the plan that is a key, as in rows().
-  engine::Column key(int column, std::span<const engine::GroupId> groups,
-                     engine::Arena& arena) const;
+  struct Place {
+    int64 pane;
+    engine::GroupId series;
+    engine::GroupId older;  // the group that the series got before this one
+  };
+  [[nodiscard]] Place place_of(engine::GroupId group) const { return places_[group]; }
 
   [[nodiscard]] std::vector<engine::GroupId> all_groups() const;
-  [[nodiscard]] std::size_t size() const { return keys_.size(); }
+  [[nodiscard]] std::size_t size() const { return places_.size(); }
   [[nodiscard]] std::size_t bytes() const;
 
  private:
   const engine::GroupId* locate(const engine::Batch& batch, engine::Arena& arena);
+  engine::GroupId find_or_add(engine::GroupId series, int64 pane);
 
   const plan::Panes& panes_;
   const plan::Plan& plan_;
   engine::CountedMemory memory_;
-  std::vector<pg::KeyType> types_;
-  pg::KeyTable keys_;
+  std::vector<int> key_columns_;
+  pg::KeyTable series_;
+  std::pmr::vector<Place> places_{&memory_};
+
+  // By series: the group that it last got. Nearly all of its rows are for that one.
+  struct Newest {
+    int64 pane = engine::kNever;
+    engine::GroupId group = engine::kNoGroup;
+  };
+  std::pmr::vector<Newest> newest_{&memory_};
   std::vector<std::unique_ptr<engine::Aggregate>> aggregates_;
 };
 

@@ -22,7 +22,7 @@ class Panes : public Relay {
     context_.touched = true;
     if (!table_) table_ = new_table();
     table_->update(batch, inputs, arena);
-    if (is_large(*table_, arena)) empty_table(arena);
+    if (is_large(*table_)) empty_table(arena);
   }
 
   void flush(engine::Arena& arena) override { empty_table(arena); }
@@ -44,7 +44,7 @@ class Panes : public Relay {
     if (const std::unique_ptr<PaneTable> table = std::move(table_)) emit(*table, arena);
   }
 
-  [[nodiscard]] virtual bool is_large(const PaneTable& table, engine::Arena& /*arena*/) const {
+  [[nodiscard]] virtual bool is_large(const PaneTable& table) const {
     return table.bytes() > state_memory_bytes() / 4;
   }
   virtual void emit(PaneTable& table, engine::Arena& arena) = 0;
@@ -84,7 +84,7 @@ class SlidingPanes final : public Panes {
       if (context_.careful) return next_.push(parts, arena);
       if (!entering) entering = new_table();
       entering->merge(parts, arena);
-      if (is_large(*entering, arena)) emit(*std::exchange(entering, nullptr), arena);
+      if (is_large(*entering)) emit(*std::exchange(entering, nullptr), arena);
     });
     if (entering) emit(*entering, arena);
     empty_table(arena);
@@ -108,12 +108,10 @@ class SlidingPanes final : public Panes {
 
  private:
   // Panes that are over are better passed on while the table is still in the processor's cache.
-  [[nodiscard]] bool is_large(const PaneTable& table, engine::Arena& arena) const override {
-    if (Panes::is_large(table, arena)) return true;
-    if (table.size() <= kManyGroups) return false;
-    const auto middle = static_cast<GroupId>(table.size() / 2);
-    return static_cast<int64>(table.key(panes_.pane, {&middle, 1}, arena).values[0]) <
-           panes_.horizon.at(context_.time);
+  [[nodiscard]] bool is_large(const PaneTable& table) const override {
+    return Panes::is_large(table) ||
+           (table.size() > kManyGroups &&
+            table.place_of(table.size() / 2).pane < panes_.horizon.at(context_.time));
   }
 
   void emit(PaneTable& table, engine::Arena& arena) override {

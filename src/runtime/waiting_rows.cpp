@@ -1,6 +1,7 @@
 // The two operators that keep rows in a queue until a horizon passes them: one then lets them go
 // on, and the other takes them back.
 
+#include "engine/column_ops.h"
 #include "engine/selection.h"
 #include "plan/columns.h"
 #include "plan/time_stages.h"
@@ -98,8 +99,11 @@ class Expiry final : public WaitingRows {
                     {expiry.queue, expiry.key, -1,
                      pg::call_in(context.memory.get(),
                                  [&] {
-                                   return bms_union(plan::columns({expiry.id}),
-                                                    expiry.by_id_alone ? nullptr : stage.carried);
+                                   return bms_union(
+                                       plan::columns({expiry.id}),
+                                       expiry.by_id_alone
+                                           ? nullptr
+                                           : bms_difference(stage.carried, expiry.spared));
                                  })},
                     expiry.horizon, next, context),
         expiry_(expiry),
@@ -125,6 +129,8 @@ class Expiry final : public WaitingRows {
 
  private:
   void release(const engine::Batch& rows, engine::Arena& arena) override {
+    for (int column = -1; (column = bms_next_member(expiry_.spared, column)) >= 0;)
+      rows.columns[column] = engine::constant_column(0, true, rows.rows, arena);
     pass_on(next_, leaving(rows, arena), context_, arena);
   }
 

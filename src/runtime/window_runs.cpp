@@ -20,32 +20,17 @@ using engine::Row;
 using engine::Word;
 
 struct Pane {
-  GroupId series;  // the panes that have the same keys
+  GroupId series;
   GroupId group;
   int64 time;  // from the grid's origin
 };
 
 // By series, and then by time.
-std::vector<Pane> sorted_panes(const PaneTable& table, const plan::Panes& planned, int64 origin,
-                               engine::Arena& arena) {
-  std::vector<pg::KeyType> types;
-  for (const plan::GroupKey& key : planned.keys) {
-    if (key.column != planned.pane) types.push_back(key.type);
-  }
-  pg::KeyTable series(types, std::pmr::new_delete_resource());
+std::vector<Pane> sorted_panes(const PaneTable& table, int64 origin) {
   std::vector<Pane> panes;
   panes.reserve(table.size());
-  each_chunk(table.all_groups(), engine::kBatchRows, arena, [&](std::span<const GroupId> groups) {
-    std::vector<engine::Column> keys;
-    for (const plan::GroupKey& key : planned.keys) {
-      if (key.column != planned.pane) keys.push_back(table.key(key.column, groups, arena));
-    }
-    auto* numbers = arena.allocate<GroupId>(groups.size());
-    series.insert(keys, engine::all_rows(groups.size()), numbers, arena);
-    const Word* times = table.key(planned.pane, groups, arena).values;
-    for (std::size_t i = 0; i < groups.size(); ++i)
-      panes.push_back({numbers[i], groups[i], static_cast<int64>(times[i]) - origin});
-  });
+  for (GroupId group = 0; group < table.size(); ++group)
+    panes.push_back({table.place_of(group).series, group, table.place_of(group).pane - origin});
   std::ranges::sort(panes, {}, [](const Pane& pane) { return std::tie(pane.series, pane.time); });
   return panes;
 }
@@ -139,7 +124,7 @@ class Sweep {
 void push_window_runs(PaneTable& table, const plan::Panes& panes, Operator& next, Context& context,
                       engine::Arena& arena) {
   const pg::WindowGrid::Uniform& grid = panes.hop->grid;
-  std::vector<Pane> order = sorted_panes(table, panes, grid.origin, arena);
+  std::vector<Pane> order = sorted_panes(table, grid.origin);
   Sweep sweep(panes, grid, context);
   sweep.run(table, order, true, next, arena);
   std::ranges::reverse(order);
