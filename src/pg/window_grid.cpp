@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "engine/time.h"
 #include "pg/compat.h"
 
 extern "C" {
@@ -12,7 +13,9 @@ extern "C" {
 namespace weir::pg {
 namespace {
 
-constexpr int64 kUnixEpoch = (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
+using engine::floor_divide;
+using engine::kUnixEpoch;
+
 constexpr int64 kMostWindowsOfEvent = 10'000;
 constexpr int64 kMostYears = 10'000;
 
@@ -21,12 +24,8 @@ constexpr int64 kCycleMonths = 400 * MONTHS_PER_YEAR;
 constexpr int64 kCycleDays = 146'097;
 constexpr int64 kAverageMonth = kCycleDays * USECS_PER_DAY / kCycleMonths;
 
-int64 floor_divide(int128 value, int64 divisor) {
-  return static_cast<int64>(value / divisor - (value % divisor < 0 ? 1 : 0));
-}
-
 int64 floor_remainder(int128 value, int64 divisor) {
-  return static_cast<int64>(value - int128{floor_divide(value, divisor)} * divisor);
+  return static_cast<int64>(value - floor_divide<int128>(value, divisor) * divisor);
 }
 
 // Days and months are both counted from January 2000.
@@ -47,7 +46,7 @@ int64 month_of(int64 day) {
 
 // A day that the month lacks becomes its last.
 int128 add_months(int128 time, int64 months) {
-  const int64 day = floor_divide(time, USECS_PER_DAY);
+  const auto day = static_cast<int64>(floor_divide<int128>(time, USECS_PER_DAY));
   const int64 month = month_of(day);
   const int64 moved = std::min(first_day_of(month + months) + day - first_day_of(month),
                                first_day_of(month + months + 1) - 1);
@@ -62,7 +61,8 @@ struct Period {
 };
 
 Period period_at(int128 time, const pg_tz* zone) {
-  const pg_time_t seconds = floor_divide(time - kUnixEpoch, USECS_PER_SEC);
+  const auto seconds =
+      static_cast<pg_time_t>(floor_divide<int128>(time - kUnixEpoch, USECS_PER_SEC));
   long before = 0;
   long after = 0;
   int is_dst = 0;
@@ -210,7 +210,7 @@ int128 WindowGrid::unchecked_end(int64 index) const {
 
 int64 WindowGrid::index_near(int128 time) const {
   if (zone_ != nullptr && follows_local_clock()) time += period_at(time, zone_).offset;
-  return floor_divide(time - origin_, slide_.roughly());
+  return static_cast<int64>(floor_divide<int128>(time - origin_, slide_.roughly()));
 }
 
 int64 WindowGrid::last_holding(int64 time) const {
