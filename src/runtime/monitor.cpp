@@ -17,6 +17,7 @@ extern "C" {
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
@@ -72,6 +73,14 @@ NullableDatum storage_bytes(Oid view) {
   return pg::datum(bytes);
 }
 
+// The clock is a value of the event time's column.
+bool may_read_time(Oid stream) {
+  const char* column = catalog::latest_stream_options(stream).event_time;
+  return column == nullptr || pg_class_aclcheck(stream, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+         pg_attribute_aclcheck(stream, get_attnum(stream, column), GetUserId(), ACL_SELECT) ==
+             ACLCHECK_OK;
+}
+
 NullableDatum shown_time(Oid stream, int64 time) {
   if (time == engine::kDawn) return pg::kNull;
   return pg::datum(stream::Timekeeping::of(stream).to_timestamptz(time));
@@ -124,7 +133,8 @@ WEIR_SQL_FUNCTION(weir_streams) {
     const std::optional<LogSummary> log = may_read(stream) ? summarize(stream) : std::nullopt;
     if (!log) continue;
     const catalog::Tail tail = catalog::read_tail(stream);
-    const engine::Time time = stream::committed_time(stream, log->segments);
+    const engine::Time time =
+        may_read_time(stream) ? stream::committed_time(stream, log->segments) : engine::Time{};
     add_row(fcinfo,
             {pg::datum(ObjectIdGetDatum(stream)), pg::datum(log->committed.events - tail.events),
              pg::datum(log->committed.bytes - tail.bytes), shown_time(stream, time.clock),

@@ -175,6 +175,17 @@ def test_options_and_events_in_one_transaction(db: Database) -> None:
     assert settled(db) == (at(10), at(9))
 
 
+def test_the_time_shows_only_to_those_who_may_read_its_column(db: Database) -> None:
+    create(db)
+    write(db, at(0))
+    with db.session.transaction(force_rollback=True):
+        db.execute(f"CREATE ROLE {db.name}_reader")
+        for column, time in [("n", (None, None)), ("ts", (at(0), at(-5)))]:
+            db.execute(f"RESET ROLE; GRANT SELECT ({column}) ON s TO {db.name}_reader;"
+                       f"SET ROLE {db.name}_reader")
+            assert shown(db) == time
+
+
 def test_sync_refuses_an_uncommitted_punctuation(db: Database) -> None:
     create(db)
     with pytest.raises(psycopg.errors.InvalidTransactionState):
