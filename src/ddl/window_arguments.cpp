@@ -246,10 +246,10 @@ class Binder {
 }  // namespace
 
 const WindowForm* window_form_of(const FuncCall* call) {
-  if (list_length(call->funcname) != 1) return nullptr;
-  const auto* form = std::ranges::find_if(kForms, [&](const WindowForm& each) {
-    return strcmp(each.name, strVal(linitial(call->funcname))) == 0;
-  });
+  const char* name = strVal(llast(call->funcname));
+  if (list_length(call->funcname) != 1 && !equal(call->funcname, weir_name(name))) return nullptr;
+  const auto* form = std::ranges::find_if(
+      kForms, [&](const WindowForm& each) { return strcmp(each.name, name) == 0; });
   return form == kForms.end() ? nullptr : form;
 }
 

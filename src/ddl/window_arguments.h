@@ -22,7 +22,7 @@ struct WindowForm {
   std::span<const char* const> columns;         // that it adds
 };
 
-// Null unless the call has the unqualified name of a window.
+// Null unless the call has the name of a window, alone or after "weir.".
 const WindowForm* window_form_of(const FuncCall* call);
 
 // The argument that should name the source, or null.

@@ -33,7 +33,10 @@ FuncCandidateList functions_taking(const FuncCall* call) {
 // Whether a call that has a window's name is of a function on the search path instead.
 bool is_ordinary(const FuncCall* call, const Scope& scope) {
   const std::optional<WindowSource> source = WindowSource::named_by(source_argument(call), scope);
-  if (source && source->may_have_events()) {
+  const bool has_source = source && source->may_have_events();
+  // In the stored form the first argument is a column, which may have the name of a stream.
+  if (list_length(call->funcname) > 1) return !has_source || scope.has_columns;
+  if (has_source) {
     return scope.has_columns && has_one_outside_weir(functions_taking(call));
   }
   auto* namesakes = FuncnameGetCandidates(call->funcname, -1, NIL, false, false, false, true);

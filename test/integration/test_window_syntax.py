@@ -40,6 +40,7 @@ def columns_used(db):
     ("tumble(public.s, naive, interval '1' day, origin => '2024-01-01')", "origin => '2024-01-01"),
     ("tumble(size => '1 day', timezone => 'Asia/Tokyo', ts => s.ts, s => s)", ".ts, '1 day'"),
     ("tumble(s, weir.arrival_time(), 2 * interval '1 s')", "weir.tumble(weir.arrival_time(), "),
+    ("weir.tumble(s, ts, '1 min')", ".ts, '00:01:00'"),
     ("hop(s, '1 min', size => '2 min')", "'00:01:00'::interval, '00:02:00'::interval)"),
     ("session(s, ts, '1 min', partition_by => (k, n % 2))", "partition_by => ROW("),
     ("sliding(s, '1 min', slide => '1 s')", "slide => '00:00:01'"),
