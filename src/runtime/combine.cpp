@@ -60,7 +60,7 @@ void append(StringInfoData& buffer, std::string_view bytes) {
 
 WEIR_SQL_FUNCTION(weir_combine_refused) {
   refuse_combine("its argument here",
-                 "Call it on a column of a continuous view, in a query that reads no stream. A "
+                 "Call it on a column of a continuous view, with no stream in the same FROM. A "
                  "set-returning SQL function that calls it must be VOLATILE, so that it is not "
                  "inlined.");
 }

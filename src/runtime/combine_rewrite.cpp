@@ -32,6 +32,26 @@ bool is_stream_entry(const Node* node, Index /*depth*/) {
          catalog::is_stream(entry->relid);
 }
 
+bool is_cte_entry(const Node* node, Index /*depth*/) {
+  return IsA(node, RangeTblEntry) && pg::as<RangeTblEntry>(node)->rtekind == RTE_CTE;
+}
+
+// Whether a query's rows may come from a stream.
+bool may_read_stream(const QueryScope& scope) {
+  const auto from_has = [&](auto test) {
+    return std::ranges::any_of(
+        pg::each<RangeTblEntry>(scope.query->rtable), [&](const auto* entry) {
+          return pg::any_node(entry, test) || pg::any_node(entry->subquery, test);
+        });
+  };
+  if (from_has(is_stream_entry)) return true;
+  if (!from_has(is_cte_entry)) return false;
+  for (const QueryScope* each = &scope; each != nullptr; each = each->outer) {
+    if (pg::any_node(each->query->cteList, is_stream_entry)) return true;
+  }
+  return false;
+}
+
 Expr* finished(const CombineSource& source, void* gathered, const Node* original) {
   const Oid type = exprType(original);
   const Oid collation = exprCollation(original);
@@ -117,6 +137,7 @@ struct Rewriter {
     Rewriter inner{&own};
     inner(pg::as(own.query->cteList));
     pg::walk_children(node, inner, QTW_IGNORE_CTE_SUBQUERIES);
+    if (may_read_stream(own)) return false;
     rewrite_calls(own, T_Aggref);
     rewrite_calls(own, T_WindowFunc);
     return false;
@@ -127,7 +148,7 @@ struct Rewriter {
 
 void rewrite_combine_calls(Query* query) {
   if (pg::any_node(query, [](const Node* node, Index) { return is_combine_call(node); }) &&
-      OidIsValid(catalog::internal_schema()) && !pg::any_node(query, is_stream_entry)) {
+      OidIsValid(catalog::internal_schema())) {
     Rewriter()(pg::as(query));
   }
 }

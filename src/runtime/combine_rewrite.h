@@ -12,8 +12,8 @@
 
 namespace weir::runtime {
 
-// Changes a query whose views have been expanded. One that reads a stream is left alone, since in a
-// continuous view the planning is ours. Raises.
+// Changes a query whose views have been expanded. A level with a stream in its FROM is left alone,
+// since in a continuous view the planning is ours. Raises.
 void rewrite_combine_calls(Query* query);
 
 }  // namespace weir::runtime
