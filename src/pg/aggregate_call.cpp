@@ -189,6 +189,16 @@ void AggregateCall::merge(TransitionState& state, NullableDatum later, MemoryCon
   apply(combine_, state, memory, home);
 }
 
+bool AggregateCall::starts_neutral() {
+  if (initial_.isnull) return true;
+  TransitionState state{copy(initial_.value, work_), false, true};
+  merge(state, {copy(initial_.value, work_), false}, work_, work_);
+  const bool is_same =
+      !state.is_null && datum_image_eq(state.value, initial_.value, state_by_value_, state_length_);
+  release();
+  return is_same;
+}
+
 void AggregateCall::apply(FunctionCallInfo function, TransitionState& state, MemoryContext memory,
                           MemoryContext home) {
   function->args[0] = {state.value, state.is_null};

@@ -48,6 +48,9 @@ class AggregateCall {
   // As advance(), for the state of later rows. If that is internal, it is given as a bytea.
   void merge(TransitionState& state, NullableDatum later, MemoryContext memory, MemoryContext home);
 
+  // Whether the initial value, if there is one, stays the same when it is merged with itself.
+  bool starts_neutral();
+
   // The aggregate's value. The final function may change the state, and the value may point into
   // it.
   NullableDatum finish(TransitionState state, std::span<const engine::Column> direct,

@@ -2,6 +2,7 @@
 
 #include "engine/state_trees.h"
 #include "runtime/faults.h"
+#include "runtime/initial_value.h"
 #include "runtime/node_table.h"
 #include "runtime/tree_parts.h"
 
@@ -181,7 +182,8 @@ class ReplayedTree final : public AggregateTree {
 }  // namespace
 
 std::unique_ptr<TableAggregate> make_aggregate_tree(const TableCall& call) {
-  if (pg::call([&] { return pg::can_merge(call.call.aggref); }))
+  const Aggref* aggref = call.call.aggref;
+  if (pg::call([&] { return pg::can_merge(aggref); }) && !counts_initial_value(aggref))
     return std::make_unique<MergingTree>(call);
   return std::make_unique<ReplayedTree>(call);
 }

@@ -10,6 +10,7 @@
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "runtime/group_state.h"
+#include "runtime/initial_value.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -92,6 +93,7 @@ Combiner::Combiner(CallId id) : number_(id.number) {
 
 void Combiner::prepare() {
   if (pg::call([&] { return merges_states(*call_); })) {
+    check_initial_value(call_->aggref);
     merged_ =
         pg::make_aggregate(call_->aggref, context_.workspace, std::pmr::new_delete_resource());
     merged_->grow(1);

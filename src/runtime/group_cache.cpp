@@ -5,6 +5,7 @@
 
 #include "engine/value_bytes.h"
 #include "runtime/group_state.h"
+#include "runtime/initial_value.h"
 #include "stream/numbers.h"
 
 namespace weir::runtime {
@@ -26,6 +27,7 @@ GroupCache::GroupCache(const plan::Grouping& grouping, std::span<const CompiledC
       call.distinct = std::make_unique<DistinctFilter>(*next_values++, context, &memory_);
     }
 
+    if (planned.merges) check_initial_value(planned.aggref);
     if (planned.aggref == nullptr) {
       call.aggregate = pg::make_latest_value(context.plan->columns[planned.column], &memory_);
     } else if (planned.method == Method::kKernel || planned.method == Method::kTransition) {

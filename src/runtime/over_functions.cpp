@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/initial_value.h"
+
 extern "C" {
 #include "utils/fmgrprotos.h"
 }
@@ -41,7 +43,8 @@ engine::FrameFunctionPtr make_aggregate(const plan::OverFunction& function,
                                         engine::FrameInputs inputs, pg::Workspace& workspace,
                                         std::pmr::memory_resource* memory) {
   const Aggref* aggref = function.aggref;
-  if (is_replayed(function)) return std::make_unique<Replay>(aggref, std::move(inputs), workspace);
+  if (is_replayed(function) || (function.start && counts_initial_value(aggref)))
+    return std::make_unique<Replay>(aggref, std::move(inputs), workspace);
   const auto make = [aggref, &workspace, memory] {
     return pg::make_aggregate(aggref, workspace, memory);
   };

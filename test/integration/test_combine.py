@@ -192,7 +192,9 @@ LATEST = "(SELECT * FROM plain ORDER BY ts DESC LIMIT 2000) p"
     ("hop(timed, '5 minutes', '15 minutes')", "window_start", HOPPED),
     (TOTALS.format("timed"), "city % 2", TOTALS.format("plain")),
     ("sliding(timed, '14000 seconds')", "city % 2", LATEST),
-], ids=["tumble", "hop", "aggregate", "sliding"])
+    ("last_rows(timed, 2000)", "city % 2", LATEST),
+    ("session(timed, '20 minutes', partition_by => city)", "city, window_start", "plain"),
+], ids=["tumble", "hop", "aggregate", "sliding", "last_rows", "session"])
 def test_over_windows_and_rows_that_leave(shop: Database, source: str, key: str, plain: str,
                                           calls: list[str]) -> None:
     outputs = ", ".join(f"{call} AS a{i}" for i, call in enumerate(calls))
@@ -203,9 +205,76 @@ def test_over_windows_and_rows_that_leave(shop: Database, source: str, key: str,
     for start in range(0, 3000, 1000):
         shop.execute(f"INSERT INTO timed SELECT * FROM plain ORDER BY ts OFFSET {start} LIMIT 1000")
         shop.sync()
+    if source.startswith("session"):
+        shop.execute("SELECT weir.advance('timed', timestamp '2025-01-01')")
+        shop.sync()
     combined = ", ".join(f"weir.combine(a{i})" for i in range(len(calls)))
     assert (shop.rows(f"SELECT region, {combined} FROM fine GROUP BY 1 ORDER BY 1")
             == shop.rows(f"SELECT region, {outputs} FROM {plain} GROUP BY 1 ORDER BY 1"))
+
+
+@pytest.mark.parametrize("calls", [CALLS, CALLS + KEPT_CALLS], ids=["states", "inputs"])
+@pytest.mark.parametrize("window", ["tumble(timed, '1 hour')", "hop(timed, '20 min', '1 hour')"])
+def test_only_closed_windows_of_a_final_view(shop: Database, window: str, calls: list[str]) -> None:
+    outputs = ", ".join(f"{call} AS a{i}" for i, call in enumerate(calls))
+    shop.execute(f"""
+        CREATE STREAM timed (ts timestamp, region int, city int, price int, buyer text)
+          WITH (event_time = ts);
+        CREATE CONTINUOUS VIEW fine WITH (emit = 'final') AS
+          SELECT region, {outputs} FROM {window} GROUP BY 1, window_start;
+        INSERT INTO timed SELECT * FROM plain ORDER BY ts""")
+    shop.sync()
+    combined = ", ".join(f"weir.combine(a{i})" for i in range(len(calls)))
+    plain = f"plain, weir.{window.replace('timed', 'ts')}"
+    assert (shop.rows(f"SELECT region, {combined} FROM fine GROUP BY 1 ORDER BY 1")
+            == shop.rows(f"SELECT region, {outputs} FROM {plain}"
+                         " WHERE window_end < (SELECT max(ts) FROM plain) GROUP BY 1 ORDER BY 1"))
+
+
+def test_a_statement_may_also_write_or_read_a_stream(shop: Database) -> None:
+    shop.execute("""
+        CREATE STREAM totals (buyers bigint);
+        INSERT INTO totals SELECT weir.combine(buyers) FROM by_city;
+        WITH c AS (TABLE by_city) INSERT INTO totals SELECT weir.combine(buyers) FROM c""")
+    assert shop.rows("TABLE totals") == [(59,), (59,)]
+    assert shop.rows("SELECT weir.combine(buyers), (SELECT count(DISTINCT buyer) FROM sales)"
+                     " FROM by_city") == [(59, 59)]
+
+
+def test_an_initial_value_that_counts_is_never_merged(db: Database) -> None:
+    db.execute("""
+        CREATE AGGREGATE from_100(int)
+          (sfunc = int4pl, stype = int, initcond = '100', combinefunc = int4pl, parallel = safe);
+        CREATE STREAM s (ts timestamp, n int) WITH (event_time = ts);
+        CREATE CONTINUOUS VIEW latest AS SELECT from_100(n) FROM last_rows(s, 1000);
+        CREATE CONTINUOUS VIEW slid AS SELECT from_100(n) FROM sliding(s, '1000 s', slide => '1 s');
+        CREATE CONTINUOUS VIEW hopped AS
+          SELECT from_100(n) FROM hop(s, '100 s', '1000 s') GROUP BY window_start;
+        CREATE CONTINUOUS VIEW framed AS SELECT from_100(n) OVER (ROWS 4 PRECEDING) FROM s;
+        INSERT INTO s SELECT timestamp '2024-01-01' + i * interval '1 s', 1
+          FROM generate_series(1, 2000) i""")
+    db.sync()
+    for view, most in [("latest", 1100), ("slid", 1100), ("hopped", 1100), ("framed", 105)]:
+        assert db.value(f"SELECT max(from_100) FROM {view}") == most, view
+    for statement in [
+        "SELECT weir.combine(from_100) FROM hopped",
+        "CREATE CONTINUOUS VIEW stacked AS WITH c AS (SELECT from_100(n) FROM s GROUP BY ts)"
+        " SELECT weir.combine(from_100) FROM c",
+    ]:
+        with pytest.raises(psycopg.errors.FeatureNotSupported, match="initial value"):
+            db.execute(statement)
+
+
+def test_a_combine_function_need_not_take_empty_states(db: Database) -> None:
+    db.execute("""
+        CREATE FUNCTION picky(a int, b int) RETURNS int LANGUAGE sql STRICT RETURN a * a / a + b;
+        CREATE AGGREGATE total(int)
+          (sfunc = int4pl, stype = int, initcond = 0, combinefunc = picky);
+        CREATE STREAM s (n int);
+        CREATE CONTINUOUS VIEW v AS SELECT total(n) FROM last_rows(s, 3) GROUP BY n;
+        INSERT INTO s SELECT generate_series(1, 4)""")
+    db.sync()
+    assert db.value("SELECT weir.combine(total) FROM v") == 9
 
 
 def test_plans_that_are_kept_spill_or_run_in_parallel(shop: Database) -> None:
