@@ -49,8 +49,8 @@ std::span<const SortedRows::Entry> SortedRows::all() {
 
 std::span<const SortedRows::Entry> SortedRows::below(std::int64_t partition, std::int64_t key) {
   const std::span entries = all();
-  const auto first =
-      std::ranges::lower_bound(entries, Entry{partition, std::numeric_limits<std::int64_t>::min()});
+  const auto first = std::lower_bound(entries.begin(), entries.end(),
+                                      Entry{partition, std::numeric_limits<std::int64_t>::min()});
   return {first, std::lower_bound(first, entries.end(), Entry{partition, key})};
 }
 

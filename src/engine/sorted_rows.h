@@ -16,7 +16,9 @@ class SortedRows {
     std::int64_t key = 0;
     RowStore::Index index = 0;
 
-    auto operator<=>(const Entry&) const = default;
+    bool operator<(const Entry& other) const {
+      return std::tie(partition, key, index) < std::tie(other.partition, other.key, other.index);
+    }
   };
 
   explicit SortedRows(std::vector<Layout> layouts) : layouts_(std::move(layouts)) {}

@@ -72,7 +72,7 @@ void StateTrees::flush(Arena& arena) {
   ChangeSorter sorter;
   // One that was cleared and then changed again is there twice.
   if (!std::ranges::is_sorted(changed_)) std::ranges::sort(changed_);
-  changed_.erase(std::ranges::unique(changed_).begin(), changed_.end());
+  changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
   for (const GroupId group : changed_) {
     if (!has_changes(group)) continue;
     std::pmr::string& tree = trees_[group];

@@ -1,7 +1,6 @@
 #include "plan/columns.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
@@ -129,15 +128,15 @@ Bitmapset* read_by(const Stage& stage) {
 }
 
 Grouping* last_grouping(const Plan& plan) {
-  for (const Stage& stage : std::views::reverse(plan.stages.span())) {
-    if (Grouping* grouping = stage.as<Grouping>()) return grouping;
+  for (int i = plan.stages.size() - 1; i >= 0; --i) {
+    if (auto* grouping = plan.stages[i].as<Grouping>()) return grouping;
   }
   return nullptr;
 }
 
 Grouping* result_grouping(const Plan& plan) {
-  for (const Stage& stage : std::views::reverse(plan.stages.span())) {
-    if (!maps_rows(stage)) return stage.as<Grouping>();
+  for (int i = plan.stages.size() - 1; i >= 0; --i) {
+    if (!maps_rows(plan.stages[i])) return plan.stages[i].as<Grouping>();
   }
   return nullptr;
 }
@@ -151,7 +150,8 @@ void find_carried_columns(Plan& plan) {
     for (const Output& output : plan.outputs)
       needed = bms_join(needed, columns_in(output.expression));
   }
-  for (Stage& stage : std::views::reverse(plan.stages.span())) {
+  for (int i = plan.stages.size() - 1; i >= 0; --i) {
+    Stage& stage = plan.stages[i];
     if (Grouping* grouping = stage.as<Grouping>()) {
       set_outputs(plan, *grouping, needed);
     } else {

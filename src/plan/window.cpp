@@ -1,7 +1,6 @@
 #include "plan/window.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "catalog/stream.h"
 #include "pg/expression_compiler.h"

@@ -1,7 +1,6 @@
 // tumble(), hop() and tilt(): gives each row the bounds of its windows. It has no state.
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "engine/column_ops.h"
@@ -173,15 +172,13 @@ class HopPane final : public Relay {
     for (const plan::Late* late : pane_.lates) {
       const int64 horizon =
           late->horizon.at(static_cast<int64>(batch.columns[late->now].values[row]));
-      const auto is_past = [&](int64 index) {
-        return (late->value == pane_.windows->start ? finder_.start(index) : finder_.end(index)) <
-               horizon;
-      };
-      if (first > finder_.last() || !is_past(first)) continue;
+      const int64 bound =
+          late->value == pane_.windows->start ? finder_.start(first) : finder_.end(first);
+      if (bound >= horizon) continue;
       context_.note_late(batch.columns[late->event].values[row], late->message);
-      first = *std::ranges::partition_point(
-          std::views::iota(first, finder_.last() + 2),
-          [&](int64 index) { return index <= finder_.last() && is_past(index); });
+      const int128 passed = (int128{horizon} - bound - 1) / pane_.grid.slide + 1;
+      if (passed > finder_.last() - first) return finder_.last() + 1;
+      first += static_cast<int64>(passed);
     }
     return first;
   }
