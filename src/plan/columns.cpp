@@ -5,7 +5,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/stored_values.h"
-#include "plan/time_stages.h"
+
 #include "plan/window.h"
 
 extern "C" {
@@ -54,10 +54,9 @@ void set_outputs(const Plan& plan, Grouping& grouping, const Bitmapset* needed) 
 }
 
 // Whether each row gives at most one, at once and whatever the time.
-bool maps_rows(const Stage& stage) {
+bool maps_rows(const Stage& stage, bool windows_wait) {
   if (const Window* window = stage.as<Window>())
-    return window->call.kind == WindowCall::Kind::kTumble;
-  if (const FixedWindows* windows = stage.as<FixedWindows>()) return windows->is_tumbling;
+    return window->call.kind == WindowCall::Kind::kTumble && !windows_wait;
   return stage.as<Filter>() != nullptr || stage.as<Compute>() != nullptr;
 }
 
@@ -134,9 +133,9 @@ Grouping* last_grouping(const Plan& plan) {
   return nullptr;
 }
 
-Grouping* result_grouping(const Plan& plan) {
+Grouping* result_grouping(const Plan& plan, bool windows_wait) {
   for (int i = plan.stages.size() - 1; i >= 0; --i) {
-    if (!maps_rows(plan.stages[i])) return plan.stages[i].as<Grouping>();
+    if (!maps_rows(plan.stages[i], windows_wait)) return plan.stages[i].as<Grouping>();
   }
   return nullptr;
 }

@@ -31,7 +31,7 @@ Bitmapset* read_by(const Stage& stage);
 // The last grouping among the stages; and the same, but only if each of its rows gives at most one
 // row after the last stage, so that the result table can hold its state.
 Grouping* last_grouping(const Plan& plan);
-Grouping* result_grouping(const Plan& plan);
+Grouping* result_grouping(const Plan& plan, bool windows_wait = false);
 
 // Once all stages are there: sets what each one carries, and the outputs of those that group.
 void find_carried_columns(Plan& plan);

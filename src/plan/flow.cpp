@@ -47,7 +47,7 @@ void plan_window(Flow& flow, const Window& window) {
 
 void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   Flow flow(plan, options);
-  flow.result_ = result_grouping(plan);
+  flow.result_ = result_grouping(plan, options.emit_final);
   for (const Stage& stage : std::exchange(plan.stages, {})) flow.take(stage);
   if (plan.grouping == nullptr) {
     flow.output();

@@ -1,6 +1,7 @@
 #include "plan/panes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "pg/expression_compiler.h"
 #include "plan/stored_values.h"
@@ -66,6 +67,39 @@ bool only_keys_need(const Grouping& grouping, const Bitmapset* bounds) {
          std::ranges::all_of(grouping.deadlines, is_a_bound);
 }
 
+// Replaces a hop, and each Late on its bounds, by a HopPane. A ttl's Late comes after the filters,
+// and the events that those drop are not late. Returns the last.
+const HopPane* find_panes_instead(Plan& plan, const Stage& hop) {
+  const FixedWindows* windows = hop.as<FixedWindows>();
+  const HopPane blank{windows,
+                      windows->grids[0].uniform().value_or(pg::WindowGrid::Uniform{}),
+                      {},
+                      windows->time,
+                      new_column(plan, INT8OID),
+                      new_column(plan, INT8OID)};
+  pg::Array<const Late*> lates;
+  Bitmapset* reads = columns({blank.time});
+  HopPane* pane = nullptr;
+  for (const Stage& stage : std::exchange(plan.stages, {})) {
+    const Late* late = stage.as<Late>();
+    if (late != nullptr && bms_is_member(late->value, hop.fills)) {
+      lates.push_back(late);
+      reads = bms_union(reads, columns({late->now, late->event}));
+    } else if (&stage != &hop) {
+      plan.stages.push_back(stage);
+      continue;
+    }
+    if (pane == nullptr || plan.stages.back().as<HopPane>() != pane) {
+      pane = pg::make(blank);
+      plan.stages.push_back({pane, nullptr, columns({blank.pane, blank.first_open})});
+    }
+    plan.stages.back().reads = reads;
+    pane->lates = {};
+    for (const Late* each : lates) pane->lates.push_back(each);
+  }
+  return pane;
+}
+
 }  // namespace
 
 bool can_use_panes(const Grouping& grouping) {
@@ -93,26 +127,8 @@ void use_panes_for_hop(Flow& flow, Grouping& grouping) {
   const auto can_precede = [&](const Stage& stage) { return can_precede_panes(stage, bounds); };
   if (!std::ranges::all_of(between, can_precede) || !only_keys_need(grouping, bounds)) return;
 
-  auto* pane = pg::make(HopPane{&hop,
-                                hop.grids[0].uniform().value_or(pg::WindowGrid::Uniform{}),
-                                {},
-                                hop.time,
-                                new_column(plan, INT8OID),
-                                new_column(plan, INT8OID)});
-  *place = {pane, columns({hop.time}), columns({pane->pane, pane->first_open})};
-  pg::Array<Stage> kept;
-  for (const Stage& stage : plan.stages) {
-    const Late* late = stage.as<Late>();
-    if (late == nullptr || !bms_is_member(late->value, bounds)) {
-      kept.push_back(stage);
-      continue;
-    }
-    pane->lates.push_back(late);
-    Stage& stand_in = kept[place - plan.stages.begin()];
-    stand_in.reads = bms_join(stand_in.reads, columns({late->now, late->event}));
-  }
-  Bitmapset* keys = bms_copy(place->fills);
-  plan.stages = kept;
+  const HopPane* pane = find_panes_instead(plan, *place);
+  Bitmapset* keys = columns({pane->pane, pane->first_open});
 
   flow.compute_inputs(&grouping, bounds);
   hop.time = -1;

@@ -73,6 +73,7 @@ Bitmapset* keys_of_window(const Grouping& grouping, const WindowCall& call, int 
   return std::ranges::all_of(grouping.sets, has_them) ? found : nullptr;
 }
 
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): final, and never destroyed
 class PendingCount final : public PendingWindow {
  public:
   explicit PendingCount(Counting& counting) : counting_(&counting) {}
@@ -90,6 +91,7 @@ class PendingCount final : public PendingWindow {
   Counting* counting_;
 };
 
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): final, and never destroyed
 class PendingSessions final : public PendingWindow {
  public:
   PendingSessions(Sessions& sessions, const WindowCall& call, int next_stage)

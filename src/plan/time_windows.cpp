@@ -19,6 +19,7 @@ using Kind = WindowCall::Kind;
 constexpr auto kOfClock = engine::Horizon::Of::kClock;
 
 // A tilt's window goes whole. So a group that lies in one can just be removed with it.
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): final, and never destroyed
 class PendingTilt final : public PendingWindow {
  public:
   explicit PendingTilt(const FixedWindows& windows) : windows_(&windows) {}
@@ -46,6 +47,7 @@ class PendingTilt final : public PendingWindow {
   const FixedWindows* windows_;
 };
 
+// NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): final, and never destroyed
 class PendingSliding final : public PendingWindow {
  public:
   PendingSliding(const WindowCall& call, const TimeCheck& check) : call_(&call), check_(&check) {}
@@ -103,8 +105,7 @@ void plan_fixed_windows(Flow& flow, const Window& window) {
     windows.granularity = window.columns[2];
     windows.expires = new_column(flow.plan, INT8OID);
   }
-  // Above the last grouping it only gives closed rows more columns.
-  const bool is_final = flow.options.emit_final && flow.plan.grouping == nullptr;
+  const bool is_final = flow.options.emit_final;
   if (is_final) plan_closing(flow, windows);
   flow.add({&windows, columns({windows.time}),
             columns({windows.start, windows.end, windows.granularity, windows.closes,

@@ -17,7 +17,7 @@ def random_over(windows: Windows, source: Input) -> Window:
     strict_order = f"{order}, {alias}.id" if by_time else f"{order} ORDER BY {alias}.id"
     where = f" WHERE {make.condition(scope)}" if make.chance(0.3) else ""
 
-    live, model, ready = [], [], ["true"]
+    live, model, leads, is_complete = [], [], [0], "true"
     columns: dict[str, str | None] = {}
     for number in range(make.random.randint(1, 3)):
         how = make.random.choice(["rows", "rows", "lag", "lead", "row_number"]
@@ -28,13 +28,13 @@ def random_over(windows: Windows, source: Input) -> Window:
         elif how in ("lag", "lead"):
             value = _neighbour(make, scope, how, distance)
             if how == "lead":
-                ready.append(f"lead(true, {distance}) OVER ({strict_order})")
+                leads.append(distance)
         elif how == "range":
             value = _aggregate(make, scope)
             reach = windows.timeline.length(0, 1, 2, 5, 20).elapsed
             frame = make.random.choice(["", "RANGE UNBOUNDED PRECEDING", f"RANGE {reach} PRECEDING",
                                         f"RANGE BETWEEN {reach} PRECEDING AND CURRENT ROW"])
-            ready.append(f"{alias}.ts < (SELECT watermark FROM present)")
+            is_complete = f"{alias}.ts < (SELECT watermark FROM present)"
         elif make.chance(0.25):
             value, frame = _aggregate(make, scope), "ROWS UNBOUNDED PRECEDING"
         else:
@@ -50,7 +50,8 @@ def random_over(windows: Windows, source: Input) -> Window:
     passed = Input(source.name, f"(SELECT * FROM {source.model} {alias}{where})")
     rows = f"""
         SELECT {', '.join([*make.schema.columns, *columns])}
-        FROM (SELECT *, {', '.join(model)}, {' AND '.join(ready)} AS is_ready
+        FROM (SELECT *, {', '.join(model)},
+                     lead({is_complete}, {max(leads)}) OVER ({strict_order}) AS is_ready
               FROM {in_order(passed) if by_time else passed.model} {alias}) framed
         WHERE is_ready"""
     return Window(f"(SELECT *, {', '.join(live)}\nFROM {source.name} {alias}{where})", rows,

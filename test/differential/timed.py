@@ -126,7 +126,8 @@ class _Builder:
 
     def regrouped(self) -> Query:
         """An aggregate or DISTINCT above an aggregate."""
-        below = self._source(self.random.choice([None] * 8 + self.windows.kinds()))
+        window = None if self.make.chance(0.4) else self.random.choice(self.windows.kinds())
+        below = self._source(window)
         below.keys.insert(0, Value(f"({below.event_id} % {self.random.choice([3, 40])})", "int4"))
         with self.make.without_subqueries():
             inner = grouped(self.make, below)
@@ -155,8 +156,7 @@ class _Builder:
             keys = [Value(f"{alias}.{key}", self.timeline.type) for key in window.keys]
             source = Source(self._stand_in(window, alias), scope + columns_of(window, alias), "1",
                             ctes=[f"{name} AS ({inner.sql})"], keys=keys)
-            return (grouped(self.make, self._above(source)) if self.final
-                    else self._select(self._above(source)))
+            return self._select(self._above(source))
 
     def combined(self) -> Query:
         """weir.combine() over small windows gives what its aggregate gives over their events."""

@@ -3,7 +3,7 @@
 In a model `e` is a row of the input, `t` the stream's time just after it, and `p` the present.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from differential.expressions import Expressions, Value
@@ -37,7 +37,7 @@ class Windows:
         self._bounds: dict[str, str | None] = dict.fromkeys(["window_start", "window_end"],
                                                             timeline.type)
 
-    def kinds(self) -> list[Callable[[Input], Window]]:
+    def kinds(self) -> Sequence[Callable[[Input], Window]]:
         closing = [self.tumble, self.hop, self.hop, self.tilt, self.session, self.session,
                    self.batch_rows]
         moving = [self.sliding, self.sliding, self.sliding, self.last_rows, self.last_rows]
