@@ -44,6 +44,12 @@ SELECT try($$SELECT count(*) FROM tumble(s, '1 min') GROUP BY ROLLUP (window_sta
 SELECT try($$SELECT count(*) FROM tilt(s, levels => ARRAY['1 min', '1 hour'])
              GROUP BY window_start$$, 'emit = final');
 SELECT try($$SELECT count(*) FROM sliding(s, '1 min')$$, 'emit = final');
+SELECT try($$SELECT lead(n) OVER (PARTITION BY k) FROM tumble(s, '1 s')$$, 'emit = final');
+-- A group of b comes out when its hop closes, long after its second has.
+SELECT try($$WITH a AS (SELECT window_start AS second, count(*) FROM tumble(s, '1 s') GROUP BY 1),
+                  b AS (SELECT second, sum(count) FROM hop(a, second, '1 s', '5 s')
+                        GROUP BY second, window_start)
+             SELECT second, sum(sum) FROM b GROUP BY 1$$, 'emit = final');
 
 -- A clock.
 SELECT try($$SELECT count(*) FROM sliding(s, other, '1 min')$$);
@@ -62,16 +68,29 @@ SELECT try($$WITH m AS (SELECT k, count(*) FROM s GROUP BY 1)
 SELECT try($$WITH m AS (SELECT * FROM sliding(s, '1 hour')) SELECT n FROM sliding(m, '1 min')$$);
 SELECT try($$SELECT weir.combine(c) FROM (SELECT count(DISTINCT n) c FROM s GROUP BY k) x$$);
 SELECT try($$SELECT weir.combine(c) FROM (SELECT count(n) + 1 c FROM s GROUP BY k) x$$);
+SELECT try('SELECT n FROM s, generate_series(1, 2), weir.last_rows(2)');
+
+-- A row must leave with the values that it came with.
+CREATE TYPE mood AS ENUM ('good');
+CREATE FUNCTION name_of(anyelement) RETURNS text STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+SELECT try('SELECT sum(c) FROM (SELECT k, count(*) c FROM s GROUP BY k) x GROUP BY name_of(k)');
+SELECT try($$SELECT count(*) FROM (SELECT DISTINCT k::text::mood AS m FROM s) x GROUP BY m::text$$);
+SELECT try($$SELECT count(*) FROM session(s, '1 min') GROUP BY name_of(window_end)$$);
+SELECT try($$SELECT max(name_of(window_end)) FROM session(s, '1 min') GROUP BY window_start$$,
+           'emit = final');
 
 -- ttl
 SELECT try('SELECT ts FROM s', $$ttl = '1 day'$$);
 SELECT try('SELECT ts FROM s', $$ttl_column = 'ts'$$);
 SELECT try('SELECT ts FROM s', $$ttl = '0', ttl_column = 'ts'$$);
+SELECT try('SELECT ts FROM s', $$ttl = '1 month', ttl_column = 'ts'$$);
 SELECT try('SELECT ts FROM s', $$ttl = '1 day', ttl_column = 'n'$$);
 SELECT try('SELECT n FROM s', $$ttl = '1 day', ttl_column = 'n'$$);
 SELECT try('SELECT k, to_timestamp(sum(n)) AS t FROM s GROUP BY k',
            $$ttl = '1 day', ttl_column = 't'$$);
 SELECT try($$SELECT ts FROM sliding(s, '1 hour')$$, $$ttl = '1 day', ttl_column = 'ts'$$);
+SELECT try($$SELECT k, max(ts) FROM session(s, '1 min') GROUP BY k$$,
+           $$ttl = '1 day', ttl_column = 'max'$$);
 
 CREATE VIEW v WITH (weir.continuous, weir.ttl = '1 day', weir.ttl_column = 'ts') AS SELECT ts FROM s;
 ALTER VIEW v SET (weir.ttl = '1 hour');

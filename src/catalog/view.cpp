@@ -12,9 +12,11 @@ extern "C" {
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 }
 
 namespace weir::catalog {
@@ -26,6 +28,17 @@ SortedOptions options_in(HeapTuple pg_class_row) {
   bool is_null = false;
   const Datum array = SysCacheGetAttr(RELOID, pg_class_row, Anum_pg_class_reloptions, &is_null);
   return is_null ? SortedOptions{} : sort_options(untransformRelOptions(array));
+}
+
+// Taken as 30 days, a month would remove rows early.
+void check_has_no_months(const char* ttl) {
+  const Interval* interval = DatumGetIntervalP(DirectFunctionCall3(
+      interval_in, CStringGetDatum(ttl), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+  if (interval->month == 0) return;
+  ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+          errmsg("invalid value for option \"ttl\": \"%s\"", ttl),
+          errdetail("Months and years have no fixed length."),
+          errhint("Use days, such as '31 days'."));
 }
 
 }  // namespace
@@ -47,6 +60,7 @@ ViewOptions read_view_options(const List* options) {
   }
   result.emit_final = reader.choice("emit", {"updates", "final"}) == 1;
   result.ttl = reader.duration("ttl", std::nullopt, 1);
+  if (result.ttl) check_has_no_months(defGetString(find_option(options, "ttl")));
   result.ttl_column = reader.text("ttl_column");
   reader.internal("continuous");
   result.storage = reader.internal("storage");

@@ -179,4 +179,28 @@ void check_may_respell(Oid type) {
               : errhint("Drop the continuous view first, and create it again afterwards."));
 }
 
+void check_column_is_not_kept(Oid stream, AttrNumber number) {
+  List* views = NIL;
+  collect_views({RelationRelationId, stream, 0}, new_object_addresses(), views);
+  for (int i = 0; i < list_length(views); ++i) {
+    const Oid view = list_nth_oid(views, i);
+    const plan::Plan* plan = plan::outline_of(view);
+    const auto* scanned = std::ranges::find(plan->scan, number, &plan::ScanColumn::attribute);
+    const auto keeps_it = [&](const plan::Stage& stage) {
+      return stage.holds && bms_is_member(scanned->column, stage.carried);
+    };
+    if (plan->stream != stream || scanned == plan->scan.end() ||
+        std::ranges::none_of(plan->stages, keeps_it)) {
+      continue;
+    }
+    ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+            errmsg("cannot change the columns of stream \"%s\", because continuous view %s keeps "
+                   "whole rows of it",
+                   get_rel_name(stream), catalog::qualified_name(view)),
+            errdetail("The rows that wait in its window have the columns that there are now."),
+            errhint("Drop the continuous view first. One that names the columns that it needs "
+                    "does not stand in the way."));
+  }
+}
+
 }  // namespace weir::ddl

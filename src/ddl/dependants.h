@@ -16,4 +16,7 @@ bool has_continuous_dependant(Oid catalog, Oid object);
 // stored as text, even inside other types.
 void check_may_respell(Oid type);
 
+// Refuses to add or drop a column of a stream whose whole rows a window keeps.
+void check_column_is_not_kept(Oid stream, AttrNumber number);
+
 }  // namespace weir::ddl

@@ -8,6 +8,7 @@
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
+#include "ddl/dependants.h"
 #include "ddl/storage.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
@@ -275,7 +276,9 @@ bool alter_stream(const Command& command) {
     }
     give_storage_to_owner(stream);
     for (const catalog::StreamColumn& column : columns_of(stream)) {
-      if (adds_columns && column.number > last_columns[i]) fill_added_column(stream, column);
+      if (!adds_columns || column.number <= last_columns[i]) continue;
+      check_column_is_not_kept(stream, column.number);
+      fill_added_column(stream, column);
     }
     if (!IsBinaryUpgrade) stream::check_new_conditions(stream, conditions[i]);
   }
@@ -302,6 +305,7 @@ bool rename_column(const Command& command) {
 void drop_stream_column(Oid stream, AttrNumber number) {
   // An upgrade drops stand-ins for the columns that were dropped before, to keep their numbers.
   if (IsBinaryUpgrade) return;
+  check_column_is_not_kept(stream, number);
   const auto columns = columns_of(stream);
   const int slot = std::ranges::find(columns, number, &catalog::StreamColumn::number)->slot;
   const char* before = catalog::stream_options(stream).dropped_slots;

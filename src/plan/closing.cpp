@@ -19,25 +19,32 @@ int add_key(Plan& plan, Grouping& grouping, int column) {
   return grouping.keys.push_back({value, type, new_column(plan, type.value.type)}).column;
 }
 
+// The bound by which a group closes: that of the outermost window among its keys. Null if none is.
+const Bound* closing_bound(const Flow& flow, const Grouping& grouping) {
+  for (const Bound& bound : std::views::reverse(flow.bounds.span())) {
+    if (key_in_all_sets(grouping, bound.column) != nullptr) return &bound;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 const GroupKey* key_in_all_sets(const Grouping& grouping, int column) {
-  for (int i = 0; i < grouping.keys.size(); ++i) {
-    const auto has_it = [&](const Bitmapset* set) { return bms_is_member(i, set); };
-    if (pg::referenced_column(grouping.keys[i].expression) == column &&
-        std::ranges::all_of(grouping.sets, has_it)) {
-      return &grouping.keys[i];
-    }
+  for (const GroupKey& key : grouping.keys) {
+    if (pg::referenced_column(key.expression) == column && is_in_all_sets(grouping, key))
+      return &key;
   }
   return nullptr;
 }
 
 pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
   pg::Array<Bound> above;
-  if (flow.is_last(&grouping)) return above;
+  const Bound* closing = closing_bound(flow, grouping);
+  if (flow.is_last(&grouping) || closing == nullptr) return above;
   for (Bound bound : flow.bounds) {
     const GroupKey* key = key_in_all_sets(grouping, bound.column);
-    if (key == nullptr) continue;
+    // Another window may have closed by the time that the group comes out.
+    if (key == nullptr || bound.closes != closing->closes) continue;
     bound.column = key->column;
     bound.closes = add_key(flow.plan, grouping, bound.closes);
     above.push_back(bound);
@@ -47,12 +54,8 @@ pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
 
 void close_groups(Flow& flow, Grouping& grouping) {
   if (flow.has_final_groups) return;
-    // The outermost window is the last to close.
-  const auto bounds = std::views::reverse(flow.bounds.span());
-  const auto bound = std::ranges::find_if(bounds, [&](const Bound& each) {
-    return key_in_all_sets(grouping, each.column) != nullptr;
-  });
-  if (bound == bounds.end() || flow.retracts()) {
+  const Bound* bound = closing_bound(flow, grouping);
+  if (bound == nullptr || flow.retracts()) {
     refuse("emit = 'final' for a group that is not in just one window",
            "Group by window_start or window_end themselves, in every grouping set; by the "
            "partition too for session() and batch_rows(), and by granularity for tilt().");

@@ -32,12 +32,6 @@ Bitmapset* filled_by(const Lookup* lookup) {
   return filled;
 }
 
-Bitmapset* filled_by(const Stage& stage) {
-  if (const Compute* step = stage.as<Compute>()) return columns({step->column});
-  if (const Lookup* lookup = stage.as<Lookup>()) return filled_by(lookup);
-  return stage.fills;
-}
-
 int key_of(const Grouping& grouping, const Expr* value) {
   const GroupKey* key =
       std::ranges::find(grouping.keys, pg::referenced_column(value), &GroupKey::column);
@@ -124,6 +118,18 @@ Bitmapset* read_by(const Stage& stage) {
     return columns_in(list_make2(lookup->from, lookup->conditions));
   if (const Grouping* grouping = stage.as<Grouping>()) return read_by(*grouping);
   return stage.reads;
+}
+
+Bitmapset* filled_by(const Stage& stage) {
+  if (const Compute* step = stage.as<Compute>()) return columns({step->column});
+  if (const Lookup* lookup = stage.as<Lookup>()) return filled_by(lookup);
+  return stage.fills;
+}
+
+bool is_in_all_sets(const Grouping& grouping, const GroupKey& key) {
+  const auto index = static_cast<int>(&key - grouping.keys.begin());
+  return std::ranges::all_of(grouping.sets,
+                             [&](const Bitmapset* set) { return bms_is_member(index, set); });
 }
 
 Grouping* last_grouping(const Plan& plan) {

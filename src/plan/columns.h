@@ -27,6 +27,9 @@ Bitmapset* columns(std::initializer_list<int> numbers);
 
 Bitmapset* columns_in(const void* tree);
 Bitmapset* read_by(const Stage& stage);
+Bitmapset* filled_by(const Stage& stage);
+
+bool is_in_all_sets(const Grouping& grouping, const GroupKey& key);
 
 // The last grouping among the stages; and the same, but only if each of its rows gives at most one
 // row after the last stage, so that the result table can hold its state.

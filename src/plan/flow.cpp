@@ -16,11 +16,6 @@
 #include "plan/time_windows.h"
 #include "plan/ttl.h"
 
-extern "C" {
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteManip.h"
-}
-
 namespace weir::plan {
 namespace {
 
@@ -43,12 +38,51 @@ void plan_window(Flow& flow, const Window& window) {
   }
 }
 
+template <typename Wanted>
+void compute_inputs_if(Plan& plan, Grouping* grouping, Wanted is_wanted) {
+  const auto replace = [&](Expr*& expression, Expr* condition) {
+    if (expression == nullptr || IsA(expression, Const)) return;
+    Expr* value = only_where(condition, expression);
+    if (is_wanted(value)) expression = reference_to(plan, compute(plan, value));
+  };
+  if (grouping == nullptr) {
+    for (Output& each : plan.outputs) replace(each.expression, nullptr);
+    return;
+  }
+  for (GroupKey& key : grouping->keys) replace(key.expression, nullptr);
+  for (AggregateCall& call : grouping->aggregates) {
+    replace(call.filter, nullptr);
+    for (Expr*& input : pg::each<Expr>(call.inputs)) replace(input, call.filter);
+  }
+}
+
+// Moves the first stage, a filter, behind the joins that follow it. Returns false if none does.
+bool put_behind_joins(std::span<Stage> stages) {
+  std::size_t end = 0;
+  for (std::size_t i = 1; i < stages.size(); ++i) {
+    if (stages[i].as<Lookup>() != nullptr) {
+      end = i + 1;
+    } else if (stages[i].as<Filter>() == nullptr) {
+      break;
+    }
+  }
+  if (end > 0) std::ranges::rotate(stages.first(end), stages.begin() + 1);
+  return end > 0;
+}
+
 }  // namespace
 
 void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   Flow flow(plan, options);
   flow.result_ = result_grouping(plan, options.emit_final);
-  for (const Stage& stage : std::exchange(plan.stages, {})) flow.take(stage);
+  const pg::Array<Stage> listed = std::exchange(plan.stages, {});
+  for (std::span<Stage> rest = listed.span(); !rest.empty();) {
+    // Once a window has been settled, its rows may change, and can then no longer be joined.
+    if (rest[0].as<Filter>() != nullptr && flow.needs_pending(rest[0]) && put_behind_joins(rest))
+      continue;
+    flow.take(rest[0]);
+    rest = rest.subspan(1);
+  }
   if (plan.grouping == nullptr) {
     flow.output();
   } else {
@@ -58,9 +92,13 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   find_carried_columns(plan);
 }
 
+bool Flow::needs_pending(const Stage& stage) const {
+  return pending_ != nullptr && pending_->is_needed_for(read_by(stage));
+}
+
 void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
-  if (pending_ != nullptr && pending_->is_needed_for(read_by(stage))) settle(Consumer::kOther);
+  if (needs_pending(stage)) settle(Consumer::kOther);
   has_window_ = has_window_ || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
   if (stage.as<Over>() != nullptr) return plan_over(*this, stage);
@@ -85,10 +123,10 @@ int Flow::value_of(Expr* expression) {
 
 // A row that leaves must give the values that it gave when it came.
 void Flow::check_repeatable(const void* tree) const {
-  if (retracts() &&
-      (checkExprHasSubLink(pg::as(tree)) || contain_volatile_functions(pg::as(tree)))) {
-    refuse("a subquery or a volatile function over rows that can change",
-           "Move it below the inner grouping or window, or to the outermost select list.");
+  if (retracts() && !is_repeatable(tree)) {
+    refuse("an expression whose value may change, over rows that can change too,",
+           "It has a subquery, an enum's label, or a function that is not immutable. Apply it to "
+           "the events, below the inner grouping or window, or when you read the view.");
   }
 }
 
@@ -98,12 +136,11 @@ void Flow::settle(Consumer consumer, Grouping* grouping) {
 
 void Flow::group(Grouping& grouping) {
   grouping.number = groupings_++;
+  const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
+  settle(Consumer::kGrouping, &grouping);
   for (const AggregateCall& call : grouping.aggregates)
     check_repeatable(list_make2(call.filter, call.inputs));
   for (const GroupKey& key : grouping.keys) check_repeatable(key.expression);
-
-  const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
-  settle(Consumer::kGrouping, &grouping);
   check_has_window();
   if (options.emit_final) close_groups(*this, grouping);
   if (is_last(&grouping)) plan_ttl(*this, grouping);
@@ -118,6 +155,7 @@ void Flow::group(Grouping& grouping) {
   bounds = bounds_above;
   has_final_groups = false;
   closes = -1;
+  session_end = -1;
   has_held_ = true;
   if (is_last(&grouping)) {
     plan.grouping = &grouping;
@@ -184,6 +222,7 @@ void Flow::put_in_order(int time, const char* what) {
   need_clock(time, what);
   add({pg::make(TimeCheck{time}), columns({time})});
   drop_late(time, {kWatermark, 0}, "the watermark had passed the event's time");
+  order_stage_ = plan.stages.size();
   add({.what = pg::make(Delay{"time order", time, {kWatermark, 1}, true, add_queue()}),
        .reads = columns({time}),
        .holds = true});
@@ -191,10 +230,10 @@ void Flow::put_in_order(int time, const char* what) {
 
 void Flow::drop_late(int value, engine::Horizon horizon, const char* message) {
   plan.uses_time = true;
-  if (has_held_) return;
-  const int now =
-      scan_column(plan, horizon.of == engine::Horizon::Of::kClock ? kClock : kWatermark);
-  const int event = scan_column(plan, kEventRow);
+  const bool follows_clock = horizon.of == engine::Horizon::Of::kClock;
+  if (has_held_ && (!follows_clock || last_grouping(plan) != nullptr)) return;
+  const int now = scan_column(plan, follows_clock ? kClock : kWatermark);
+  const int event = has_held_ ? -1 : scan_column(plan, kEventRow);
   add({pg::make(Late{value, horizon, now, event, message}), columns({value, now, event})});
 }
 
@@ -204,26 +243,34 @@ void Flow::defer(PendingWindow* window, const char* name) {
 }
 
 void Flow::compute_inputs(Grouping* grouping, const Bitmapset* except) {
-  const auto replace = [&](Expr*& expression, Expr* condition) {
-    if (expression == nullptr || IsA(expression, Const)) return;
-    Expr* value = only_where(condition, expression);
-    if (bms_overlap(columns_in(value), except)) {
-      if (checkExprHasSubLink(pg::as(value)) || contain_volatile_functions(pg::as(value)))
-        refuse("a subquery or a volatile function of a window's bounds",
-               "Apply it when you read the view.");
-      return;
-    }
-    expression = reference_to(plan, compute(plan, value));
+  compute_inputs_if(plan, grouping,
+                    [&](Expr* value) { return !bms_overlap(columns_in(value), except); });
+}
+
+void Flow::compute_inputs_before_waiting(Grouping* grouping) {
+  // A row that may yet be dropped must not raise the errors of one that counts.
+  const auto keeps_rows = [](const Stage& stage) {
+    return stage.as<Compute>() != nullptr || stage.as<Sessions>() != nullptr;
   };
-  if (grouping == nullptr) {
-    for (Output& each : plan.outputs) replace(each.expression, nullptr);
-    return;
-  }
-  for (GroupKey& key : grouping->keys) replace(key.expression, nullptr);
-  for (AggregateCall& call : grouping->aggregates) {
-    replace(call.filter, nullptr);
-    for (Expr*& input : pg::each<Expr>(call.inputs)) replace(input, call.filter);
-  }
+  if (!std::ranges::all_of(plan.stages.span().subspan(order_stage_ + 1), keeps_rows)) return;
+
+  Bitmapset* later = nullptr;
+  const auto can_go_first = [&](Expr* value) {
+    return !bms_overlap(columns_in(value), later) && can_store(pg::value_type_of(value));
+  };
+  const auto move_computations = [&](int first) {
+    for (Stage* stage = plan.stages.begin() + first; stage != plan.stages.end(); ++stage) {
+      if (stage->as<Compute>() != nullptr && can_go_first(stage->as<Compute>()->value)) {
+        std::rotate(plan.stages.begin() + order_stage_++, stage, stage + 1);
+      } else {
+        later = bms_union(later, filled_by(*stage));
+      }
+    }
+  };
+  move_computations(order_stage_ + 1);
+  const int first_new = plan.stages.size();
+  compute_inputs_if(plan, grouping, can_go_first);
+  move_computations(first_new);
 }
 
 int Flow::start_retracting() { return id_ = new_column(plan, INT8OID); }

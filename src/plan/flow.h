@@ -58,7 +58,8 @@ class Flow {
   // the watermark has reached them.
   void put_in_order(int time, const char* what);
 
-  // Adds a Late, unless rows have been held, and so are past being late.
+  // Adds a Late, unless rows are past being late: for the watermark once they have been held, and
+  // for the clock once they have been grouped.
   void drop_late(int value, engine::Horizon horizon, const char* message);
 
   void defer(PendingWindow* window, const char* name);
@@ -66,6 +67,10 @@ class Flow {
   // Adds stages that compute all that the grouping, or if it is null the outputs, take from a row,
   // except what depends on the given columns.
   void compute_inputs(Grouping* grouping, const Bitmapset* except = nullptr);
+
+  // Does as much of that as it can before the rows wait in put_in_order(), where an error is still
+  // the event's.
+  void compute_inputs_before_waiting(Grouping* grouping);
 
   // From here on rows can leave. Returns a new column, for the next stage to fill with their IDs.
   int start_retracting();
@@ -87,12 +92,16 @@ class Flow {
   bool has_final_groups = false;
   int closes = -1;
 
+  // The column of a session's end so far, if each group of the next grouping is a whole session.
+  int session_end = -1;
+
   // Set by a stage that may hold a row although the watermark has passed its time.
   bool has_lost_time = false;
 
  private:
   Flow(Plan& plan, const catalog::ViewOptions& options) : plan(plan), options(options) {}
 
+  [[nodiscard]] bool needs_pending(const Stage& stage) const;
   void take(const Stage& stage);
   void settle(PendingWindow::Consumer consumer, Grouping* grouping = nullptr);
   void group(Grouping& grouping);
@@ -105,6 +114,7 @@ class Flow {
   const char* pending_name_ = nullptr;
   int id_ = -1;
   int groupings_ = 0;
+  int order_stage_ = 0;  // the Delay of the last put_in_order()
   bool has_held_ = false;
   bool has_window_ = false;
 };

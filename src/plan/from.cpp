@@ -1,6 +1,7 @@
 // A level's FROM and WHERE. Planning goes down to the item that holds the stream, and on the way
 // back joins each other item to it. A condition is applied as soon as its relations are there,
-// which is safe because the stream is never on the nullable side of a join.
+// which is safe because the stream is never on the nullable side of a join; but not before a
+// session or a count window, which must see all events.
 
 #include <algorithm>
 
@@ -43,6 +44,17 @@ bool Level::has_stream(Node* item) const {
   return false;
 }
 
+void Level::find_ordered_windows() {
+  using Kind = WindowCall::Kind;
+  for (int index = 1; index <= list_length(query_->rtable); ++index) {
+    const std::optional<WindowCall> call = window_call_in(entry(index));
+    if (call && (call->kind == Kind::kSession || counts_rows(call->kind)))
+      ordered_windows_ = bms_add_member(ordered_windows_, index);
+  }
+}
+
+bool Level::awaits_ordered_window() const { return !bms_is_subset(ordered_windows_, joined_); }
+
 void Level::await(Node* condition) {
   waiting_conditions_ =
       list_concat(waiting_conditions_, conjuncts_of(pg::in_base_columns(query_, condition)));
@@ -50,6 +62,7 @@ void Level::await(Node* condition) {
 
 // The waiting conditions that need no more than these relations, beside those already joined.
 List* Level::take_conditions(const Bitmapset* relations) {
+  if (awaits_ordered_window()) return NIL;
   const Bitmapset* available = bms_union(joined_, relations);
   List* taken = NIL;
   List* left = NIL;
@@ -90,6 +103,7 @@ void Level::plan_from_list(const FromExpr* list) {
 
   // Avoid a cross product where the order is free.
   const bool in_order =
+      awaits_ordered_window() ||
       std::ranges::any_of(pg::each<RangeTblEntry>(query_->rtable), &RangeTblEntry::lateral);
   for (List* rest = list_delete_ptr(list_copy(list->fromlist), first); rest != NIL;) {
     const std::span<Node*> items = pg::each<Node>(rest);
@@ -135,8 +149,7 @@ void Level::plan_entry(Index index) {
 bool Level::join_window(Node* item) {
   if (!IsA(item, RangeTblRef)) return false;
   const int index = pg::as<RangeTblRef>(item)->rtindex;
-  std::optional<WindowCall> call =
-      entry(index)->rtekind == RTE_FUNCTION ? window_call_in(entry(index)) : std::nullopt;
+  std::optional<WindowCall> call = window_call_in(entry(index));
   if (!call) return false;
   call->time = translate(call->time);
   call->partition = pg::as<List>(translate(call->partition));
@@ -147,6 +160,11 @@ bool Level::join_window(Node* item) {
 }
 
 void Level::join_item(Node* item, bool outer, List* conditions) {
+  if (awaits_ordered_window()) {
+    refuse("a join that comes before a session or a count window in FROM",
+           "Name the window right after the stream; or join in a CTE, and apply the window to "
+           "that.");
+  }
   if (last_grouping(*plan_) != nullptr) {
     refuse("a join above an aggregate or DISTINCT",
            "Join before you group, or join the continuous view to the table in a plain view.");

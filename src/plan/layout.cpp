@@ -66,9 +66,15 @@ bool is_copied_column(const Plan& plan, const Output& output) {
            stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr;
   });
   if (adds_nulls) return false;
-  if (plan.grouping == nullptr) return pg::referenced_column(output.expression) >= 0;
+  const auto is_copy = [&](const Expr* value) {
+    const int column = pg::referenced_column(value);
+    return column >= 0 && std::ranges::none_of(plan.stages, [&](const Stage& stage) {
+             return stage.as<Compute>() != nullptr && stage.as<Compute>()->column == column;
+           });
+  };
+  if (plan.grouping == nullptr) return is_copy(output.expression);
   return output.key >= 0 && plan.grouping->sets.size() == 1 &&
-         pg::referenced_column(plan.grouping->keys[output.key].expression) >= 0;
+         is_copy(plan.grouping->keys[output.key].expression);
 }
 
 bool is_stored_as_base(const TableColumn& column) {

@@ -76,6 +76,7 @@ Level* Level::plan(Plan& plan, Query* query) {
   if (!level->has_stream(pg::as(query->jointree))) {
     refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
   }
+  level->find_ordered_windows();
   level->plan_from(pg::as(query->jointree));
   level->plan_outputs();
   return level;

@@ -45,6 +45,8 @@ class Level {
   void plan_entry(Index index);
   void join_item(Node* item, bool outer, List* conditions);
   bool join_window(Node* item);
+  void find_ordered_windows();
+  [[nodiscard]] bool awaits_ordered_window() const;
   void await(Node* condition);
   List* take_conditions(const Bitmapset* relations);
   [[nodiscard]] bool has_stream(Node* item) const;
@@ -65,6 +67,7 @@ class Level {
   GroupingPlanner* grouping_ = nullptr;
   bool is_above_grouping_ = false;
   Bitmapset* joined_ = nullptr;
+  Bitmapset* ordered_windows_ = nullptr;  // those in which one event's fate depends on the others
   List* waiting_conditions_ = NIL;
 };
 

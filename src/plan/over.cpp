@@ -185,6 +185,11 @@ void plan_over(Flow& flow, const Stage& stage) {
   over.row_number = new_column(flow.plan, INT8OID);
   if (over.timing == Timing::kPeers) over.waiting_queue = flow.add_queue();
   if (over.timing == Timing::kLead) {
+    if (flow.closes >= 0) {
+      refuse("emit = 'final' with lead() above a window",
+             "A row waits for a later event, and may come after its window has closed. Use lag(), "
+             "or leave the option out.");
+    }
     flow.has_lost_time = true;
     flow.bounds = {};
   }

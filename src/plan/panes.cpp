@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pg/expression_compiler.h"
+#include "plan/sources.h"
 #include "plan/stored_values.h"
 #include "plan/time_stages.h"
 
@@ -45,7 +46,7 @@ bool is_overlapping_hop(const Stage& stage) {
 
 // Whether a row can pass it without its windows, or it is a Late that a HopPane can stand for.
 bool can_precede_panes(const Stage& stage, const Bitmapset* bounds) {
-  if (stage.as<Late>() != nullptr) return true;
+  if (const Late* late = stage.as<Late>()) return late->event >= 0;
   return (stage.as<Filter>() != nullptr || stage.as<Compute>() != nullptr ||
           stage.as<Lookup>() != nullptr) &&
          !bms_overlap(read_by(stage), bounds);
@@ -54,7 +55,8 @@ bool can_precede_panes(const Stage& stage, const Bitmapset* bounds) {
 bool only_keys_need(const Grouping& grouping, const Bitmapset* bounds) {
   const auto is_unmixed = [&](const GroupKey& key) {
     const Bitmapset* used = columns_in(key.expression);
-    return !bms_overlap(used, bounds) || bms_is_subset(used, bounds);
+    return !bms_overlap(used, bounds) ||
+           (bms_is_subset(used, bounds) && is_repeatable(key.expression));
   };
   const auto needs_them = [&](const AggregateCall& call) {
     return bms_overlap(columns_in(list_make2(call.filter, call.inputs)), bounds);

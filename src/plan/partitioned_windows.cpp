@@ -10,8 +10,6 @@
 
 extern "C" {
 #include "catalog/pg_type_d.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteManip.h"
 }
 
 namespace weir::plan {
@@ -63,14 +61,11 @@ Bitmapset* keys_of_window(const Grouping& grouping, const WindowCall& call, int 
   for (Expr* wanted : pg::each<Expr>(call.partition)) {
     const GroupKey* key = std::ranges::find_if(
         grouping.keys, [&](const GroupKey& each) { return equal(each.expression, wanted); });
-    if (key == grouping.keys.end() || contain_volatile_functions(pg::as(wanted)) ||
-        checkExprHasSubLink(pg::as(wanted))) {
+    if (key == grouping.keys.end() || !is_in_all_sets(grouping, *key) || !is_repeatable(wanted))
       return nullptr;
-    }
     found = bms_add_member(found, static_cast<int>(key - grouping.keys.begin()));
   }
-  const auto has_them = [&](const Bitmapset* set) { return bms_is_subset(found, set); };
-  return std::ranges::all_of(grouping.sets, has_them) ? found : nullptr;
+  return found;
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-virtual-class-destructor): final, and never destroyed
@@ -109,8 +104,12 @@ class PendingSessions final : public PendingWindow {
       grouping->deadlines.push_back({Deadline::Effect::kClose, sessions_->end, kClosed});
       flow.has_final_groups = true;
     }
-    if (keys != nullptr && gets_whole_sessions(flow.plan, *grouping, keys))
+    const bool is_whole = keys != nullptr && gets_whole_sessions(flow.plan, *grouping, keys);
+    if (consumer != Consumer::kOther) flow.compute_inputs_before_waiting(grouping);
+    if (is_whole) {
+      flow.session_end = sessions_->end;
       return keep_latest_end(flow.plan, *grouping);
+    }
     if (!is_final && !reads_end(flow.plan, consumer, grouping)) return;
     if (consumer != Consumer::kOther) flow.compute_inputs(grouping, columns({sessions_->end}));
     add_tail(

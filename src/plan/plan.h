@@ -154,6 +154,7 @@ struct Deadline {
   enum class Effect {
     kClose,   // it is hidden until then
     kRemove,  // but not before it has closed
+    kKeep,    // it is not removed until then
   };
   Effect effect = Effect::kClose;
   int column = 0;

@@ -10,6 +10,7 @@
 #include "pg/nodes.h"
 #include "plan/grouping.h"
 #include "plan/plan.h"
+#include "plan/window_call.h"
 
 extern "C" {
 #include "access/transam.h"
@@ -182,6 +183,20 @@ bool may_be_volatile(Node* expression) {
   return contain_volatile_functions(expression) || pg::any_node(expression, [&](Node* node, Index) {
            return check_functions_in_node(node, is_users, nullptr);
          });
+}
+
+// The server's stable functions follow the settings, which a view fixes. A user's may read a table,
+// and an enum's labels can be renamed.
+bool is_repeatable(const void* tree) {
+  const auto may_change = [](Oid function, void*) {
+    return function == F_ENUM_OUT ||
+           (function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE);
+  };
+  return !contain_volatile_functions(pg::as(tree)) && !pg::any_node(tree, [&](Node* node, Index) {
+    // One that is left in the plan has a refusal of its own.
+    if (is_arrival_time(node)) return false;
+    return IsA(node, SubLink) || check_functions_in_node(node, may_change, nullptr);
+  });
 }
 
 void check_no_clock(const void* tree) {

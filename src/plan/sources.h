@@ -22,6 +22,9 @@ void check_clauses(const Query* query);
 // plan stores must be decided by this, and not by what the catalog says today.
 bool may_be_volatile(Node* expression);
 
+// Whether an expression can be evaluated again, at a later time, and give the same value.
+bool is_repeatable(const void* tree);
+
 // Refuses what reads the wall clock, in the plain views that the tree uses too.
 void check_no_clock(const void* tree);
 

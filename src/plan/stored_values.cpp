@@ -14,9 +14,13 @@ extern "C" {
 
 namespace weir::plan {
 
+bool can_store(const pg::ValueType& type) {
+  return pg::is_storable(type) && get_typtype(type.type) != TYPTYPE_PSEUDO;
+}
+
 pg::ValueType storable_type(Expr* expression, const char* role) {
   const pg::ValueType type = pg::value_type_of(expression);
-  if (!pg::is_storable(type) || get_typtype(type.type) == TYPTYPE_PSEUDO) {
+  if (!can_store(type)) {
     refuse(psprintf("%s of type %s", role, format_type_be(type.type)),
            "Its values have to be stored. Cast it to a named type, or use to_jsonb().");
   }

@@ -10,6 +10,8 @@ extern "C" {
 
 namespace weir::plan {
 
+bool can_store(const pg::ValueType& type);
+
 // An anonymous record cannot be stored, but its fields can. Returns the expression with each field,
 // or else all of it, replaced by `field(expression)`.
 template <typename Field>

@@ -21,7 +21,7 @@ struct Late {
   int value = 0;
   engine::Horizon horizon;
   int now = 0;    // kClock or kWatermark, whichever the horizon follows
-  int event = 0;  // kEventRow
+  int event = 0;  // kEventRow; none if the rows have been held
   const char* message = nullptr;
 };
 

@@ -12,8 +12,6 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -33,7 +31,9 @@ Output* ttl_output(const Flow& flow) {
   if (name == nullptr) return nullptr;
   if (flow.retracts()) {
     refuse("a ttl on rows that can also leave by themselves",
-           "A moving window needs none. For stacked windows or sessions, use emit = 'final'.");
+           "Rows stay in sliding(), last_rows() and tilt() for as long as the window says. For "
+           "stacked windows, use emit = 'final'; for sessions either that, or group by just the "
+           "partition and the window.");
   }
   Output* output = std::ranges::find_if(flow.plan.outputs, [&](const Output& each) {
     return each.name != nullptr && strcmp(each.name, name) == 0;
@@ -74,16 +74,12 @@ int in_terms_of_clock(Flow& flow, Expr* time) {
 
 // An expression of the keys as one of the rows; or null if it has more than keys.
 Expr* below_grouping(const Grouping& grouping, Expr* expression) {
-  if (checkExprHasSubLink(pg::as(expression)) || contain_volatile_functions(pg::as(expression)))
-    return nullptr;
+  if (!is_repeatable(expression)) return nullptr;
   bool has_other = false;
   Expr* below = pg::replace_nodes(expression, [&](Node* node, Index) -> Expr* {
     const int column = pg::referenced_column(node);
     const GroupKey* key = std::ranges::find(grouping.keys, column, &GroupKey::column);
-    const auto has_it = [&](const Bitmapset* set) {
-      return bms_is_member(static_cast<int>(key - grouping.keys.begin()), set);
-    };
-    if (key != grouping.keys.end() && std::ranges::all_of(grouping.sets, has_it))
+    if (key != grouping.keys.end() && is_in_all_sets(grouping, *key))
       return pg::copy(key->expression);
     has_other = has_other || column >= 0;
     return nullptr;
@@ -96,32 +92,38 @@ bool is_call_of(const AggregateCall& call, const char* name) {
          strcmp(get_func_name(call.aggref->aggfnoid), name) == 0;
 }
 
-// A group's time moves with its events, which have to come straight from the stream for it to be
-// known whether the group had been removed before each.
-Deadline moving_deadline(Flow& flow, const Grouping& grouping, Expr* value) {
+bool is_latest_end(const Flow& flow, const AggregateCall& call) {
+  return call.aggref == nullptr && flow.session_end >= 0 &&
+         pg::referenced_column(pg::each<Expr>(call.inputs)[0]) == flow.session_end;
+}
+
+// A group's time moves with its events. Either they come straight from the stream, so that it is
+// known whether the group had been removed before each, or the group stays until it has them all.
+void add_moving_deadline(Flow& flow, Grouping& grouping, Expr* value) {
   const AggregateCall* call =
       std::ranges::find(grouping.aggregates, pg::referenced_column(value), &AggregateCall::column);
-  // A session's end is kept as its latest value.
   if (call == grouping.aggregates.end() || call->filter != nullptr || grouping.sets.size() > 1 ||
-      !(is_call_of(*call, "max") || is_call_of(*call, "min") ||
-        (call->aggref == nullptr && flow.has_held()))) {
+      !(is_call_of(*call, "max") || is_call_of(*call, "min") || is_latest_end(flow, *call))) {
     refuse("this ttl_column",
            "Name a column that is computed from the grouping keys, or that is the max() or min() "
            "of a time.");
   }
   if (flow.has_held() && !closes(grouping)) {
-    refuse("a ttl_column that can still change, above a window that keeps events waiting,",
-           "Use emit = 'final', or name a grouping key such as window_start.");
+    if (flow.session_end < 0) {
+      refuse("a ttl_column that can still change, above a window that keeps events waiting,",
+             "Name a grouping key. For a session, group by just its partition and its window.");
+    }
+    grouping.deadlines.push_back({Deadline::Effect::kKeep, flow.session_end, kClosed});
   }
   Expr*& input = pg::each<Expr>(call->inputs)[0];
   input = reference_to(flow.plan, compute(flow.plan, input));
   Deadline deadline{Deadline::Effect::kRemove, in_terms_of_clock(flow, input),
                     ttl_horizon(flow.options), is_call_of(*call, "min")};
-  if (!closes(grouping)) {
+  if (!flow.has_held() && !closes(grouping)) {
     deadline.clock = scan_column(flow.plan, kClock);
     deadline.event = scan_column(flow.plan, kEventRow);
   }
-  return deadline;
+  grouping.deadlines.push_back(deadline);
 }
 
 }  // namespace
@@ -139,10 +141,7 @@ void plan_ttl(Flow& flow, Grouping& grouping) {
       key.expression = reference_to(flow.plan, compute(flow.plan, key.expression));
   }
   Expr* time = below_grouping(grouping, output->expression);
-  if (time == nullptr) {
-    grouping.deadlines.push_back(moving_deadline(flow, grouping, output->expression));
-    return;
-  }
+  if (time == nullptr) return add_moving_deadline(flow, grouping, output->expression);
   const int column = in_terms_of_clock(flow, time);
   flow.drop_late(column, ttl_horizon(flow.options), kOlderThanTtl);
   grouping.deadlines.push_back({Deadline::Effect::kRemove, column, ttl_horizon(flow.options)});

@@ -17,10 +17,6 @@ namespace {
 
 using Kind = WindowCall::Kind;
 
-bool counts_rows(Kind kind) {
-  return kind == Kind::kLastRows || kind == Kind::kFirstRows || kind == Kind::kBatchRows;
-}
-
 // Above a grouping, the stream's own time has become the start of the window below.
 int own_time(Plan& plan, const char* window) {
   int time = scan_column(plan, time_attribute(plan.stream));
@@ -46,6 +42,10 @@ int own_time(Plan& plan, const char* window) {
 }
 
 }  // namespace
+
+bool counts_rows(Kind kind) {
+  return kind == Kind::kLastRows || kind == Kind::kFirstRows || kind == Kind::kBatchRows;
+}
 
 const Window* add_window(Plan& plan, const WindowCall& call) {
   Window& window = *pg::make(Window{call, {}});

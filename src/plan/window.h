@@ -14,6 +14,8 @@ struct Window {
   pg::Array<int> columns;
 };
 
+bool counts_rows(WindowCall::Kind kind);
+
 const Window* add_window(Plan& plan, const WindowCall& call);
 Expr* window_column(const Plan& plan, const Window& window, AttrNumber number);
 

@@ -161,6 +161,11 @@ class ReplayedTree final : public AggregateTree {
   explicit ReplayedTree(const TableCall& call)
       : AggregateTree(call, nullptr), replay_(call.call.aggref, call.context.workspace) {}
 
+  void check(std::span<const Column> arguments, engine::Selection rows,
+             engine::Arena& arena) override {
+    replay_.check(arguments, rows, arena);
+  }
+
   Column finish(std::span<const GroupId> groups, std::span<const int64> /*ids*/,
                 std::span<const Column> direct, engine::Arena& arena) override {
     TreeParts parts(format_, arena, [&](const engine::AggregateInput& part, bool of_states) {

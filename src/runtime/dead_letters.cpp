@@ -71,6 +71,17 @@ Datum record_of(const pg::Array<Field>& fields, engine::Row row) {
       heap_form_tuple(BlessTupleDesc(descriptor), values.begin(), nulls.begin()));
 }
 
+// Of a held row's event. Raises.
+Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::Row row) {
+  pg::Array<Field> fields;
+  for (const auto [attribute, column] : plan.scan) {
+    if (attribute < 0 || batch.columns[column].values == nullptr) continue;
+    fields.push_back(
+        {get_attname(plan.stream, attribute, false), plan.columns[column], batch.columns[column]});
+  }
+  return record_of(fields, row);
+}
+
 // `make_record` gives the row to show. One that JSON cannot hold is shown as null.
 template <typename MakeRecord>
 void record(const Context& context, const char* reason, const char* message, MakeRecord make_record,
@@ -136,17 +147,14 @@ void record_group(const Context& context, const plan::TableLayout& table,
 
 void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const pg::Error& error) {
-  const plan::Plan& plan = *context.plan;
-  const auto what_is_left = [&] {
-    pg::Array<Field> fields;
-    for (const auto [attribute, column] : plan.scan) {
-      if (attribute < 0 || batch.columns[column].values == nullptr) continue;
-      fields.push_back({get_attname(plan.stream, attribute, false), plan.columns[column],
-                        batch.columns[column]});
-    }
-    return record_of(fields, row);
-  };
-  record(context, "error", error.what(), what_is_left, kNoRetry);
+  const auto event = [&] { return what_is_left(*context.plan, batch, row); };
+  record(context, "error", error.what(), event, kNoRetry);
+}
+
+void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
+                     const char* message) {
+  const auto event = [&] { return what_is_left(*context.plan, batch, row); };
+  record(context, "late", message, event, kNoRetry);
 }
 
 uint64 dead_letters_recorded() { return recorded; }

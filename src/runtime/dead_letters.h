@@ -24,6 +24,8 @@ void record_group(const Context& context, const plan::TableLayout& table,
 // yet to read, so it cannot be retried.
 void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const pg::Error& error);
+void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
+                     const char* message);
 
 // Whether weir.retry() has marked any of a query's letters. Raises.
 bool has_retries(Oid query);

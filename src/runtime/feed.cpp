@@ -39,8 +39,11 @@ void feed(Operator& first, const engine::Batch& batch, Context& context, engine:
 
 void pass_on(Operator& next, const engine::Batch& batch, Context& context, engine::Arena& arena) {
   feed(next, batch, context, arena, [&](engine::Row row, const pg::Error& error) {
-    if (batch.weights == nullptr || batch.weights[row] > 0)
-      record_held_row(context, batch, row, error);
+    if (batch.weights != nullptr && batch.weights[row] < 0) return;
+    if (!context.pause_on_error) return record_held_row(context, batch, row, error);
+    context.held_error = error;
+    context.touched = true;  // by the rows before it, for an attempt that this is a part of
+    throw error;
   });
 }
 

@@ -14,8 +14,8 @@ namespace weir::runtime {
 void feed(Operator& first, const engine::Batch& batch, Context& context, engine::Arena& arena,
           const std::function<void(engine::Row, const pg::Error&)>& blame);
 
-// For rows that an operator has held. One that fails as it comes is a dead letter. It fails in the
-// same way if it is taken back, and that is no news.
+// For rows that an operator has held. One that fails as it comes is a dead letter, or pauses the
+// query. It fails in the same way if it is taken back, and that is no news.
 void pass_on(Operator& next, const engine::Batch& batch, Context& context, engine::Arena& arena);
 
 // For rows that can leave. They rise with arrival, also across restarts.

@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "engine/typed_aggregate.h"
-#include "engine/value_bytes.h"
 #include "runtime/stored_keys.h"
 #include "stream/numbers.h"
 
@@ -190,23 +189,11 @@ void FrameStore::extend_queue(GroupId partition, engine::Arena& arena) {
 }
 
 void FrameStore::write(Partitions partitions, engine::Arena& arena) {
-  auto* states = arena.allocate<Word>(partitions.size());
-  std::string state;
-  for (Row row = 0; const GroupId partition : partitions) {
+  cache_->table.write_states(partitions, arena, [&](GroupId partition, engine::ByteWriter& out) {
     extend_queue(partition, arena);
-    state.clear();
-    engine::ByteWriter out(state);
     save(partition, out);
-    if (state.size() > engine::kMaxPayloadBytes)
-      throw std::length_error("a partition's state exceeds 1 GB");
-    states[row++] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state, arena);
-  }
+  });
   queue_.flush(arena);
-  const auto count = static_cast<std::size_t>(layout_.columns.size());
-  const std::span columns(arena.filled(count, Column{}), count);
-  columns[layout_.state_column] = {states};
-  cache_->table.write(partitions, cache_->table.keys_of(partitions, arena), columns,
-                      engine::all_rows(partitions.size()), arena);
 }
 
 void FrameStore::save(GroupId partition, engine::ByteWriter& out) {

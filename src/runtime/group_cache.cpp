@@ -127,7 +127,11 @@ engine::Column GroupCache::states(std::span<const GroupId> groups, engine::Arena
     engine::ByteWriter out(state);
     out.fixed(kGroupStateVersion);
     if (layout_.has_ids) out.varint(ids_[groups[row]]);
-    if (grouping_.retracts) out.varint(rows_[groups[row]]);
+    if (grouping_.retracts) {
+      if (rows_[groups[row]] < 0)
+        throw engine::CorruptData("more rows have left a group than came");
+      out.varint(rows_[groups[row]]);
+    }
     for (int i = 0; i < grouping_.aggregates.size(); ++i) {
       part.clear();
       engine::ByteWriter saved(part);

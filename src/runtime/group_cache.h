@@ -37,9 +37,9 @@ class GroupCache {
   void restart(engine::GroupId group);
   void remove(std::span<const engine::GroupId> groups);
 
-  // A group that no row will touch again. Once most are such, the cache is best discarded.
+  // A group that no row will touch again.
   void retire(std::size_t groups) { retired_ += groups; }
-  [[nodiscard]] bool is_stale() const { return retired_ > kFewGroups + table_.size() / 2; }
+  [[nodiscard]] bool is_stale() const { return table_.is_mostly(retired_); }
 
   // Writes the tables beside the result's, and returns the changed groups, which are so no longer.
   std::vector<engine::GroupId> take_changed(engine::Arena& arena);
@@ -65,8 +65,6 @@ class GroupCache {
     std::unique_ptr<engine::Aggregate> aggregate;  // this,
     std::unique_ptr<TableAggregate> in_table;      // or this
   };
-
-  static constexpr std::size_t kFewGroups = 1000;
 
   void load(const KeyedTable::Loaded& row);
   void forget(engine::GroupId group);

@@ -14,7 +14,8 @@ using engine::kNever;
 using engine::Row;
 using Effect = plan::Deadline::Effect;
 
-// Of a group that would have been removed, had it not been open; and of one whose time is infinite.
+// Of a group that would have been removed, had it not been open or kept; and of one whose time is
+// infinite.
 constexpr int64 kOverdue = kNever - 1;
 constexpr int64 kInfinite = kNever - 2;
 
@@ -82,21 +83,18 @@ GroupDeadlines::Fates GroupDeadlines::sort_out(GroupCache& cache, std::span<cons
   GroupId* others_end = others;
   for (const GroupId group : groups) {
     bool is_open = false;
-    if (closes()) {
-      int64& deadline = cache.table().deadline(group, closing_);
-      if (deadline < grouping_.deadlines[closing_].horizon.at(time)) deadline = kNever;
-      is_open = deadline != kNever;
-    }
+    bool is_kept = false;
     bool has_expired = false;
-    for (int which = 0; which < grouping_.deadlines.size(); ++which) {
-      int64& deadline = cache.table().deadline(group, which);
-      if (which != closing_ && deadline < grouping_.deadlines[which].horizon.at(time))
-        deadline = kOverdue;
+    for (int which = 0; const plan::Deadline& planned : grouping_.deadlines) {
+      int64& deadline = cache.table().deadline(group, which++);
+      if (deadline < planned.horizon.at(time))
+        deadline = planned.effect == Effect::kRemove ? kOverdue : kNever;
+      is_open = is_open || (planned.effect == Effect::kClose && deadline != kNever);
+      is_kept = is_kept || (planned.effect == Effect::kKeep && deadline != kNever);
       has_expired = has_expired || deadline == kOverdue;
     }
-    GroupId*& end = is_open                                ? open_end
-                    : has_expired || cache.is_empty(group) ? gone_end
-                                                           : others_end;
+    const bool is_gone = (has_expired && !is_kept) || cache.is_empty(group);
+    GroupId*& end = is_open ? open_end : is_gone ? gone_end : others_end;
     *end++ = group;
   }
   return {{gone, gone_end}, {open, open_end}, {others, others_end}};

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/selection.h"
+#include "engine/value_bytes.h"
 #include "pg/column_filler.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
@@ -160,6 +161,24 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
   for (const Row row : rows) places[row] = places_[groups[row]];
   write_rows(table_, columns, rows, places);
   for (const Row row : rows) places_[groups[row]] = places[row];
+}
+
+void KeyedTable::write_states(std::span<const GroupId> groups, engine::Arena& arena,
+                              const Save& save) {
+  auto* states = arena.allocate<engine::Word>(groups.size());
+  std::string state;
+  for (std::size_t row = 0; row < groups.size(); ++row) {
+    state.clear();
+    engine::ByteWriter out(state);
+    save(groups[row], out);
+    if (state.size() > engine::kMaxPayloadBytes)
+      throw std::length_error("a partition's state exceeds 1 GB");
+    states[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state, arena);
+  }
+  const auto count = static_cast<std::size_t>(layout_.columns.size());
+  const std::span columns(arena.filled(count, engine::Column{}), count);
+  columns[layout_.state_column] = {states};
+  write(groups, keys_of(groups, arena), columns, engine::all_rows(groups.size()), arena);
 }
 
 void KeyedTable::erase(std::span<const GroupId> groups) {

@@ -3,9 +3,11 @@
 // for as long as the table keeps its file and no write to it is rolled back.
 #pragma once
 
+#include <functional>
 #include <memory_resource>
 #include <string_view>
 
+#include "engine/bytes.h"
 #include "runtime/operator.h"
 #include "runtime/table_writer.h"
 
@@ -50,6 +52,9 @@ class KeyedTable {
 
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
 
+  // Keys stay in the cache when they are done with. Once most are such, it is best discarded.
+  [[nodiscard]] bool is_mostly(std::size_t dead) const { return dead > kFewKeys + size() / 2; }
+
   // Row i of the result is the key of groups[i].
   std::span<engine::Column> keys_of(std::span<const engine::GroupId> groups,
                                     engine::Arena& arena) const;
@@ -58,6 +63,11 @@ class KeyedTable {
   // fills in those of the key, from keys_of(), the hash and the deadlines.
   void write(std::span<const engine::GroupId> groups, std::span<const engine::Column> keys,
              std::span<engine::Column> columns, engine::Selection rows, engine::Arena& arena);
+
+  // The same, for a table that has only a state beside those. `save` writes each.
+  using Save = std::function<void(engine::GroupId, engine::ByteWriter&)>;
+  void write_states(std::span<const engine::GroupId> groups, engine::Arena& arena,
+                    const Save& save);
 
   // Deletes the rows of those that have one. Their keys keep their numbers, and are not `created`
   // if they come again.
@@ -79,6 +89,8 @@ class KeyedTable {
   [[nodiscard]] Oid oid() const { return table_; }
 
  private:
+  static constexpr std::size_t kFewKeys = 4096;
+
   std::span<const Loaded> load(std::span<const engine::Column> keys, engine::Selection rows,
                                engine::GroupId* groups, engine::Arena& arena);
 

@@ -4,6 +4,7 @@
 
 #include "engine/selection.h"
 #include "plan/time_stages.h"
+#include "runtime/dead_letters.h"
 #include "runtime/operators.h"
 
 namespace weir::runtime {
@@ -61,8 +62,13 @@ class Late final : public Relay {
     });
     if (kept.selection.size() < batch.selection.size()) {
       auto* others = arena.allocate<Row>(batch.selection.size());
-      for (const Row row : engine::other_rows(batch.selection, kept.selection, others))
-        context_.note_late(batch.columns[late_.event].values[row], late_.message);
+      for (const Row row : engine::other_rows(batch.selection, kept.selection, others)) {
+        if (late_.event < 0) {
+          record_late_row(context_, batch, row, late_.message);
+        } else {
+          context_.note_late(batch.columns[late_.event].values[row], late_.message);
+        }
+      }
     }
     if (!kept.selection.empty()) next_.push(kept, arena);
   }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,11 @@ struct Context {
 
   // Whether the step expects errors, and pays for subtransactions that can undo its writes.
   bool careful = false;
+
+  // With on_error = 'pause', a held row that fails is no dead letter. Its error is noted here, and
+  // thrown.
+  bool pause_on_error = false;
+  std::optional<pg::Error> held_error;
 
   // Set by push() before it first changes memory, which no rollback would undo.
   bool touched = false;

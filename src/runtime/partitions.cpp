@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/value_bytes.h"
 #include "runtime/stored_keys.h"
 #include "stream/numbers.h"
 
@@ -15,9 +14,6 @@ using engine::Row;
 
 // A saved state is this byte, and then the ID and each word as a signed varint.
 constexpr std::uint8_t kStateVersion = 1;
-
-// Erased partitions keep their keys in the cache. Once most are such, it is dropped.
-constexpr std::size_t kFewPartitions = 4096;
 
 }  // namespace
 
@@ -106,25 +102,15 @@ void Partitions::flush(engine::Arena& arena) {
   cache_->table.erase(gone);
   each_chunk({changed.begin(), gone.begin()}, engine::kBatchRows, arena,
              [&](std::span<const GroupId> partitions) { write(partitions, arena); });
-  if (cache_->erased > kFewPartitions + cache_->table.size() / 2) discard();
+  if (cache_->table.is_mostly(cache_->erased)) discard();
 }
 
 void Partitions::write(std::span<const GroupId> partitions, engine::Arena& arena) {
-  auto* states = arena.allocate<engine::Word>(partitions.size());
-  std::string saved;
-  for (Row row = 0; const GroupId partition : partitions) {
-    saved.clear();
-    engine::ByteWriter out(saved);
+  cache_->table.write_states(partitions, arena, [&](GroupId partition, engine::ByteWriter& out) {
     out.fixed(kStateVersion);
     for (std::size_t i = 0; i < width_; ++i)
       out.signed_varint(cache_->words[partition * width_ + i]);
-    states[row++] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, saved, arena);
-  }
-  const auto count = static_cast<std::size_t>(layout_.columns.size());
-  const std::span columns(arena.allocate<engine::Column>(count), count);
-  columns[layout_.state_column] = {states};
-  cache_->table.write(partitions, cache_->table.keys_of(partitions, arena), columns,
-                      engine::all_rows(partitions.size()), arena);
+  });
 }
 
 void Partitions::keep_within_memory(engine::Arena& arena) {

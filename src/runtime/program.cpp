@@ -118,9 +118,11 @@ std::vector<pg::RelationLock> Program::locks() const {
   return locks;
 }
 
-void Program::begin_step(engine::Time time, bool careful) {
+void Program::begin_step(engine::Time time, bool careful, bool pause_on_error) {
   context_.time = time;
   context_.careful = careful;
+  context_.pause_on_error = pause_on_error;
+  context_.held_error.reset();
   context_.changed = false;
   for (const auto& each : operators_) each->begin_step();
 }
@@ -170,6 +172,9 @@ bool Program::end_step() {
       alarm_ = alarm_.earliest(each->alarm());
     }
   });
+  // Until time has begun no horizon passes anything, and an alarm would ring in vain for ever.
+  alarm_.clock = std::max(alarm_.clock, engine::kDawn + 1);
+  alarm_.watermark = std::max(alarm_.watermark, engine::kDawn + 1);
   context_.workspace.reset();
   return context_.changed;
 }

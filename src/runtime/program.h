@@ -26,7 +26,7 @@ class Program {
   [[nodiscard]] bool uses_time() const { return context_.plan->uses_time; }
 
   // `time` is the greatest that the query has been told in earlier steps.
-  void begin_step(engine::Time time = {}, bool careful = false);
+  void begin_step(engine::Time time = {}, bool careful = false, bool pause_on_error = false);
   void seed();
   void retry_groups();
 

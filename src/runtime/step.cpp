@@ -60,6 +60,8 @@ class Step {
 
   void rolled_back(const pg::Error& error) {
     Task* culprit = culprit_;
+    const std::optional<pg::Error> held_error =
+        culprit != nullptr && prepared_ ? culprit->program->context().held_error : std::nullopt;
     blame(nullptr);
     for (Task* task : tasks_) {
       // Before that, none of them had changed anything.
@@ -71,7 +73,9 @@ class Step {
       return;
     }
     culprit->program.reset();
-    if (!stopping_) culprit->after_error(error, prepared_ && is_fault_of_data(error));
+    if (stopping_) return;
+    if (held_error) return culprit->pause(*held_error);
+    culprit->after_error(error, prepared_ && is_fault_of_data(error));
   }
 
  private:
@@ -98,7 +102,7 @@ class Step {
       if (!lock_all()) return false;
     }
     task.sweeper.begin_step(task.locks);
-    task.program->begin_step(task.position.time, task.careful_steps > 0);
+    task.program->begin_step(task.position.time, task.careful_steps > 0, task.pause_on_error);
     return true;
   }
 

@@ -93,6 +93,20 @@ bool Task::claim() {
   return !paused;
 }
 
+void Task::pause(const pg::Error& error) {
+  bool is_written = false;
+  const auto failure = pg::try_transaction([&] {
+    if (!claim() || !pause_on_error) return;
+    pg::call([&] { write_status(&error, true); });
+    is_written = true;
+  });
+  if (failure) return after_error(*failure, false);
+  if (!is_written) return;
+  paused = true;
+  has_error = true;
+  stop.reset();
+}
+
 void Task::after_error(const pg::Error& error, bool may_be_an_event) {
   if (may_be_an_event && std::exchange(careful_steps, kCarefulSteps) == 0) return;
   const int64 backoff = kFirstBackoff << std::min(failures++, 20);

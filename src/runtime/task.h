@@ -57,6 +57,9 @@ struct Task {
   // Stores its state, with an error or with none. Raises.
   void write_status(const pg::Error* error, bool pause) const;
 
+  // Outside a transaction: pauses it where it stands, for an error that is no one transaction's.
+  void pause(const pg::Error& error);
+
   // Outside a transaction: decides how it will be tried again after an error that may be its own.
   void after_error(const pg::Error& error, bool may_be_an_event);
 };

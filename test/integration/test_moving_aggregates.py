@@ -176,7 +176,7 @@ def test_a_value_leaves_no_trace(db: Database, size: int, kind: str, odd: str) -
 @pytest.mark.parametrize(("call", "kind", "bad", "good"), [
     ("sum(x)", "float8", "1.5e308", "1"),
     ("bit_and(x)", "varbit", "10", "1"),
-    ("length(json_object_agg(nullif(x, 'bad'), 1)::text)", "text", "bad", "a"),
+    ("cardinality(array_agg(x))", "int[]", "{1,2}", "{1}"),
 ])
 def test_an_error_hides_the_group_until_its_cause_leaves(db: Database, size: int, call: str,
                                                          kind: str, bad: str, good: str) -> None:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 import stream_load
@@ -276,6 +277,73 @@ def test_a_view_paused_by_an_error_loses_nothing(db: Database, item: str, option
     assert (shown(db), letters(db)) == ([(3, 19)], [])
 
 
+@pytest.mark.parametrize("select, counted", [
+    ("SELECT sum(share(n)) FROM session(s, '5 s') GROUP BY window_start, window_end", [(19,)]),
+    ("SELECT share(n) FROM session(s, '5 s')", [(3,), (4,), (12,)]),
+], ids=["groups", "rows"])
+def test_an_event_that_fails_in_a_session_can_be_retried(db: Database, select: str,
+                                                         counted: list[tuple[int]]) -> None:
+    create_stream(db, "lateness = '5 s'")
+    db.execute("CREATE FUNCTION share(n int) RETURNS int LANGUAGE sql RETURN 12 / n")
+    create(db, select)
+    write(db, (1, 3), (2, 0, 7), (3, 4))
+    db.sync()
+    assert db.rows("SELECT event ->> 'k' FROM weir.dead_letters") == [("7",)]
+    db.execute("CREATE OR REPLACE FUNCTION share(n int) RETURNS int LANGUAGE sql"
+               " RETURN 12 / greatest(n, 1)")
+    assert db.value("SELECT weir.retry('v')") == 1
+    db.sync()
+    advance(db, 10)
+    assert (shown(db), letters(db)) == (counted, [])
+
+
+def test_an_event_that_a_session_view_leaves_out_raises_no_error(db: Database) -> None:
+    create_stream(db)
+    create(db, "SELECT sum(12 / n) FROM session(s, '2 s') WHERE n <> 0 GROUP BY window_start")
+    write(db, (1, 3), (2, 0), (3, 4))
+    assert (shown(db), letters(db)) == ([(7,)], [])
+
+
+@pytest.mark.parametrize("mended", [True, False], ids=["mended", "reset"])
+@pytest.mark.parametrize("select, options", [
+    ("SELECT sum(share(n)) FROM session(s, '5 s') WHERE k = 0 GROUP BY window_start", ""),
+    ("SELECT sum(share(n)) FROM session(s, '5 s') WHERE window_end > ts GROUP BY window_end",
+     f"{FINAL},"),
+    ("SELECT sum(share(m)) FROM (SELECT sum(n) OVER (ORDER BY ts RANGE CURRENT ROW)::int AS m"
+     " FROM s) x", ""),
+], ids=["session", "closed session", "over"])
+def test_a_row_that_fails_after_waiting_pauses_the_view(db: Database, select: str, options: str,
+                                                        mended: bool) -> None:
+    create_stream(db, "lateness = '5 s'")
+    db.execute("CREATE FUNCTION share(n int) RETURNS int LANGUAGE sql RETURN 12 / n")
+    create(db, select, f"{options} on_error = 'pause'")
+    create(db, "SELECT count(*) FROM s", name="other")
+    write(db, (1, 3), (2, 0), (3, 4))
+    before = shown(db)
+    advance(db, 10)
+    for _ in range(2):
+        assert (shown(db), letters(db), shown(db, "other")) == (before, [], [(3,)])
+        assert db.rows("SELECT state, last_error FROM weir.queries WHERE name = 'v'::regclass") == [
+            ("paused", "division by zero")]
+        db.execute("ALTER CONTINUOUS VIEW v RESUME")
+    db.sync()
+    if mended:
+        db.execute("CREATE OR REPLACE FUNCTION share(n int) RETURNS int LANGUAGE sql"
+                   " RETURN 12 / greatest(n, 1)")
+    db.execute(f"ALTER CONTINUOUS VIEW v {'' if mended else 'RESET (on_error),'} RESUME")
+    assert (shown(db), len(letters(db))) == (([(19,)], 0) if mended else ([(7,)], 1))
+
+
+@pytest.mark.parametrize("window", ["sliding(s, '1 min')", "last_rows(s, 3)"])
+def test_an_event_that_an_aggregate_refuses_is_set_aside_alone(db: Database, window: str) -> None:
+    create_stream(db)
+    create(db, f"SELECT jsonb_object_agg(nullif(n, 0), k)::text FROM {window}")
+    write(db, (1, 1), (2, 0), (3, 2))
+    assert (shown(db), len(letters(db))) == ([('{"1": 0, "2": 0}',)], 1)
+    write(db, (70, 3), (71, 4), (72, 5))
+    assert (shown(db), len(letters(db))) == ([('{"3": 0, "4": 0, "5": 0}',)], 1)
+
+
 def test_a_retried_event_meets_the_time_as_it_is_then(db: Database) -> None:
     create_stream(db)
     db.execute("CREATE FUNCTION share(n int) RETURNS int LANGUAGE sql RETURN 12 / (n / 10)")
@@ -340,6 +408,49 @@ def test_a_ttl_removes_closed_windows(db: Database) -> None:
     assert shown(db) == [(70, 2), (80, 2), (90, 2)]
 
 
+@pytest.mark.parametrize("select", ["SELECT ts, n FROM s", "SELECT ts, sum(n) FROM s GROUP BY 1"])
+def test_a_time_of_minus_infinity_expires_once_the_clock_starts(db: Database, select: str) -> None:
+    create_stream(db)
+    create(db, select, "ttl = '30 s', ttl_column = 'ts'")
+    db.execute("INSERT INTO s VALUES ('-infinity', 1)")
+    db.sync("10 seconds")
+    write(db, (1, 2))
+    assert shown(db) == [(1, 2)]
+
+
+@pytest.mark.parametrize("lateness", ["0", "1 min"])
+@pytest.mark.parametrize("time, last", [("window_end", 20), ("max(ts)", 0)])
+def test_a_session_lives_on_by_its_end(db: Database, lateness: str, time: str, last: int) -> None:
+    create_stream(db, f"lateness = '{lateness}'")
+    create(db, f"SELECT k, {time} AS t, sum(n) FROM session(s, '20 s', partition_by => k)"
+           " GROUP BY k, window_start, window_end", "ttl = '5 s', ttl_column = 't'")
+    for second in range(0, 101, 10):
+        write(db, (second, 1))
+        db.sync()
+    advance(db, 119)
+    assert (shown(db), letters(db)) == ([(0, 100 + last, 11)], [])
+    advance(db, 126)
+    assert shown(db) == []
+
+
+@pytest.mark.parametrize("together", [True, False], ids=["together", "one by one"])
+@pytest.mark.parametrize("select", [
+    "SELECT window_start AS t, sum(n) FROM session(s, '50 s') GROUP BY 1",
+    "SELECT window_start AS t, n FROM session(s, '50 s')",
+    "SELECT first_value(ts) OVER (ORDER BY ts ROWS UNBOUNDED PRECEDING) AS t, n FROM s",
+], ids=["groups", "rows", "over"])
+def test_a_row_that_has_waited_is_late_by_its_own_clock(db: Database, select: str,
+                                                        together: bool) -> None:
+    create_stream(db, "lateness = '20 s'")
+    create(db, select, "ttl = '1 min', ttl_column = 't'")
+    events = [(1, 1), (50, 2), (80, 3), (110, 4)]
+    for part in [events] if together else [[event] for event in events]:
+        write(db, *part)
+        db.sync()
+    advance(db, 110)
+    assert (shown(db), letters(db)) == ([], [("late", 3), ("late", 4)])
+
+
 def test_a_shortened_ttl_applies_at_once(db: Database) -> None:
     create_stream(db)
     create(db, TUMBLING, "ttl = '30 s', ttl_column = 'window_start'")
@@ -364,6 +475,55 @@ def test_truncate_forgets_the_windows_and_keeps_the_time(db: Database) -> None:
     advance(db, 31)
     assert (shown(db), letters(db)) == ([(10, 2)], [("late", 1)])
     assert shown(db, "recent") == [(1, 2)]
+
+
+def test_a_stream_keeps_its_columns_while_whole_rows_wait(db: Database) -> None:
+    create_stream(db, "lateness = '5 s'")
+    create(db, "SELECT to_jsonb(s) ->> 'n', sum(n) OVER (ORDER BY ts ROWS 2 PRECEDING) FROM s")
+    write(db, (1, 1))
+    db.sync()
+    for change in ["ADD COLUMN z text", "DROP COLUMN k"]:
+        with pytest.raises(psycopg.errors.DependentObjectsStillExist, match="v keeps whole rows"):
+            db.execute(f"ALTER STREAM s {change}")
+    advance(db, 1)
+    assert shown(db) == [("1", 1)]
+    db.execute("DROP CONTINUOUS VIEW v")
+    create(db, "SELECT to_jsonb(s) ->> 'n' FROM sliding(s, '1 min')", name="computed")
+    write(db, (2, 2))
+    db.sync()
+    db.execute("ALTER STREAM s ADD COLUMN z text")
+    db.execute("INSERT INTO s VALUES (to_timestamp(3), 3)")
+    assert shown(db, "computed")[-2:] == [("2",), ("3",)]
+
+
+def test_a_computed_null_of_a_domain_is_stored_so_that_it_can_be_restored(db: Database) -> None:
+    create_stream(db)
+    db.execute("CREATE DOMAIN needed AS int NOT NULL; CREATE TABLE m (k int, d needed)")
+    create(db, "SELECT (SELECT d FROM m WHERE m.k = s.k) FROM sliding(s, '1 min')")
+    write(db, (1, 1))
+    assert shown(db) == [(None,)]
+    assert db.value("SELECT pg_typeof(d)::text FROM weir_data.v") == "integer"
+
+
+@pytest.mark.parametrize("item", ["last_rows(s, 2)", "s, weir.last_rows(2)"])
+def test_where_comes_after_a_count_window(db: Database, item: str) -> None:
+    create_stream(db)
+    db.execute("CREATE TABLE m AS SELECT 1 AS key")
+    create(db, f"SELECT n FROM {item} WHERE k = 1")
+    create(db, f"SELECT n FROM {item}, m WHERE k = key", name="joined")
+    write(db, (1, 1, 1), (2, 2, 1), (3, 3, 2))
+    assert shown(db) == shown(db, "joined") == [(2,)]
+
+
+def test_long_sessions_can_be_joined_to_a_table(db: Database) -> None:
+    create_stream(db)
+    db.execute("CREATE TABLE m AS SELECT k, 'user ' || k AS name FROM generate_series(1, 2) k")
+    create(db, "SELECT name, n FROM session(s, '5 s', partition_by => k) JOIN m USING (k)"
+           " WHERE window_end - window_start > '6 s'")
+    write(db, (1, 1, 1), (2, 2, 2))
+    assert shown(db) == []
+    write(db, (4, 3, 1))
+    assert shown(db) == [("user 1", 1), ("user 1", 3)]
 
 
 def private_megabytes(pid: int) -> float:
