@@ -1,7 +1,6 @@
 #include "plan/closing.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "pg/expression_compiler.h"
 #include "plan/sources.h"
@@ -21,8 +20,8 @@ int add_key(Plan& plan, Grouping& grouping, int column) {
 
 // The bound by which a group closes: that of the outermost window among its keys. Null if none is.
 const Bound* closing_bound(const Flow& flow, const Grouping& grouping) {
-  for (const Bound& bound : std::views::reverse(flow.bounds.span())) {
-    if (key_in_all_sets(grouping, bound.column) != nullptr) return &bound;
+  for (int i = flow.bounds.size() - 1; i >= 0; --i) {
+    if (key_in_all_sets(grouping, flow.bounds[i].column) != nullptr) return &flow.bounds[i];
   }
   return nullptr;
 }

@@ -66,7 +66,7 @@ bool put_behind_joins(std::span<Stage> stages) {
       break;
     }
   }
-  if (end > 0) std::ranges::rotate(stages.first(end), stages.begin() + 1);
+  if (end > 0) std::rotate(stages.data(), stages.data() + 1, stages.data() + end);
   return end > 0;
 }
 

@@ -132,9 +132,10 @@ int64 FrameStore::earliest_expiry() const {
 void FrameStore::flush(int64 expired, engine::Arena& arena) {
   if (!cache_) return;
   std::vector<GroupId> changed = cache_->changed.take();
-  const auto gone = std::ranges::stable_partition(changed, [&](GroupId partition) {
+  const auto stays = [&](GroupId partition) {
     return !over_.expires() || cache_->table.deadline(partition, 0) >= expired;
-  });
+  };
+  const std::span gone(std::stable_partition(changed.begin(), changed.end(), stays), changed.end());
   for (const GroupId partition : gone) {
     engine::RowDeque& rows = frames().rows(partition);
     rows.drop_before(rows.end());
@@ -145,7 +146,7 @@ void FrameStore::flush(int64 expired, engine::Arena& arena) {
     frames().reset(partition);
     cache_->queued[partition] = {};
   }
-  each_chunk({changed.begin(), gone.begin()}, engine::kBatchRows, arena,
+  each_chunk({changed.data(), gone.data()}, engine::kBatchRows, arena,
              [&](Partitions partitions) { write(partitions, arena); });
 }
 

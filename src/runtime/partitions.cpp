@@ -97,10 +97,10 @@ void Partitions::begin_step() {
 void Partitions::flush(engine::Arena& arena) {
   if (!cache_) return;
   std::vector<GroupId> changed = cache_->changed.take();
-  const auto gone = std::ranges::stable_partition(
-      changed, [&](GroupId partition) { return cache_->is_erased[partition] == 0; });
+  const auto stays = [&](GroupId partition) { return cache_->is_erased[partition] == 0; };
+  const std::span gone(std::stable_partition(changed.begin(), changed.end(), stays), changed.end());
   cache_->table.erase(gone);
-  each_chunk({changed.begin(), gone.begin()}, engine::kBatchRows, arena,
+  each_chunk({changed.data(), gone.data()}, engine::kBatchRows, arena,
              [&](std::span<const GroupId> partitions) { write(partitions, arena); });
   if (cache_->table.is_mostly(cache_->erased)) discard();
 }
