@@ -21,12 +21,13 @@ class WaitingRows : public Relay {
  public:
   void advance(engine::Time time, engine::Arena& arena) final {
     queue_.take(horizon_.at(time), arena, [&](const engine::Batch& rows) { release(rows, arena); });
+        if (queue_.unwritten_rows() > kManyRows) queue_.flush(arena);
     left_over_ = queue_.unwritten_rows();
   }
 
-  // Rows that come and go within a step need never be written.
+  // Rows that soon go need never be written. The others are best written while they are few.
   [[nodiscard]] bool is_full() const final {
-    return queue_.unwritten_rows() > left_over_ + std::max(left_over_, kManyRows);
+    return queue_.unwritten_rows() > left_over_ + kManyRows;
   }
 
   void flush(engine::Arena& arena) final { queue_.flush(arena); }
