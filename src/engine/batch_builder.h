@@ -26,6 +26,12 @@ class BatchBuilder {
   // To be called once every column has been given one value.
   void end_row() { ++rows_; }
 
+  // The same for several rows, a column at a time.
+  void append_words(std::size_t column, std::span<const Word> words) {
+    columns_[column].append_words(words);
+  }
+  void end_rows(std::size_t count) { rows_ += count; }
+
   // May exceed kBatchRows.
   [[nodiscard]] std::size_t rows() const { return rows_; }
 

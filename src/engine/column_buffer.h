@@ -32,6 +32,10 @@ class ColumnBuffer {
     return bytes.size();
   }
 
+  void append_words(std::span<const Word> words) {
+    words_.insert(words_.end(), words.begin(), words.end());
+  }
+
   void append_null() {
     if (nulls_.size() < words_.size()) nulls_.resize(words_.size());
     nulls_.push_back(1);

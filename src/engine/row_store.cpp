@@ -1,5 +1,6 @@
 #include "engine/row_store.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "engine/hashing.h"
@@ -86,6 +87,11 @@ Column RowStore::fetch(std::size_t column, const Index* indexes, Selection rows,
                        Arena& arena) const {
   const Stored& stored = columns_[column];
   auto* values = arena.filled<Word>(length, 0);
+  const auto is_missing = [&](Row row) { return indexes[row] == kNoRow; };
+  if (!stored.coded && stored.nulls.empty() && std::ranges::none_of(rows, is_missing)) {
+    for (const Row row : rows) values[row] = stored.values[indexes[row]];
+    return {values};
+  }
   auto* nulls = arena.filled<std::uint8_t>(length, 0);
   bool any_null = false;
   for (const Row row : rows) {

@@ -42,11 +42,29 @@ ScanKeyData compare(Column column, StrategyNumber strategy, int64 value) {
 
 QueueTable::QueueTable(int number, std::vector<pg::ValueType> types, const Context& context)
     : number_(number), types_(std::move(types)) {
+  for (std::size_t i = 0; i < types_.size(); ++i) {
+    if (!types_[i].by_value) by_reference_.push_back(i);
+  }
   pg::call([&] {
     table_ = catalog::internal_relation(catalog::storage_relation_name(context.storage, "queues"));
     index_ =
         catalog::internal_relation(catalog::storage_relation_name(context.storage, "queues$key"));
   });
+}
+
+Row QueueTable::end_of_chunk(std::span<const engine::Column> columns,
+                             const engine::Word* partitions, Row first, Row rows) const {
+  const std::size_t most_rows = std::max(kChunkValues / types_.size(), kLeastChunkRows);
+  const auto limit = static_cast<Row>(std::min<std::size_t>(rows, first + most_rows));
+  std::size_t bytes = 0;
+  Row row = first;
+  for (; row < limit && partitions[row] == partitions[first] && bytes < kChunkBytes; ++row) {
+    for (const std::size_t i : by_reference_) {
+      if (!columns[i].is_null(row))
+        bytes += engine::value_bytes(types_[i].layout(), columns[i].values[row]).size();
+    }
+  }
+  return row;
 }
 
 void QueueTable::append(std::span<const engine::Column> columns, const engine::Word* partitions,
@@ -55,7 +73,6 @@ void QueueTable::append(std::span<const engine::Column> columns, const engine::W
   for (const pg::ValueType& type : types_) builder.add_column(type.stored_layout());
   std::array<Word*, kBatch> fields{};
   for (Word*& field : fields) field = arena.allocate<Word>(rows);
-  const std::size_t most_rows = std::max(kChunkValues / types_.size(), kLeastChunkRows);
   Row chunks = 0;
   std::string stored;
 
@@ -63,13 +80,18 @@ void QueueTable::append(std::span<const engine::Column> columns, const engine::W
   pg::call_in(scratch.get(), [&] {
     for (Row row = 0; row < rows;) {
       const Row first = row;
+      row = end_of_chunk(columns, partitions, first, rows);
       builder.truncate(0);
-      do {
-        for (std::size_t i = 0; i < types_.size(); ++i)
-          pg::append_value(builder, i, types_[i], columns[i].values[row], columns[i].is_null(row));
-        builder.end_row();
-      } while (++row < rows && partitions[row] == partitions[first] && builder.rows() < most_rows &&
-               builder.bytes() < kChunkBytes + builder.rows() * types_.size() * sizeof(Word));
+      for (std::size_t i = 0; i < types_.size(); ++i) {
+        const engine::Column& column = columns[i];
+        if (types_[i].by_value && !types_[i].stored_as_text && column.nulls == nullptr) {
+          builder.append_words(i, {column.values + first, column.values + row});
+          continue;
+        }
+        for (Row each = first; each < row; ++each)
+          pg::append_value(builder, i, types_[i], column.values[each], column.is_null(each));
+      }
+      builder.end_rows(row - first);
       stored.clear();
       builder.encode(0, builder.rows(), stored);
       if (stored.size() > engine::kMaxPayloadBytes) throw std::length_error("a row exceeds 1 GB");

@@ -53,8 +53,13 @@ class QueueTable {
   };
 
  private:
+  [[nodiscard]] engine::Row end_of_chunk(std::span<const engine::Column> columns,
+                                         const engine::Word* partitions, engine::Row first,
+                                         engine::Row rows) const;
+
   int64 number_;
   std::vector<pg::ValueType> types_;
+  std::vector<std::size_t> by_reference_;  // indexes into those
   Oid table_ = InvalidOid;
   Oid index_ = InvalidOid;
 };
