@@ -36,7 +36,8 @@ List* streams_in_relation(const RangeTblEntry* entry) {
   check_stack_depth();
   if (catalog::is_continuous_view(entry->relid)) {
     refuse(psprintf("reading continuous view %s", catalog::qualified_name(entry->relid)),
-           "Combine the two in a plain view.");
+           "Combine the two in a plain view, where weir.combine() rolls aggregates up. To stack "
+           "windows, put the inner query in WITH.");
   }
   if (entry->relkind == RELKIND_VIEW) return streams_in(catalog::query_of_view(entry->relid));
   const bool is_stream = catalog::is_stream(entry->relid);

@@ -53,13 +53,12 @@ struct Maker {
   OperatorPtr operator()(plan::Grouping* grouping) const {
     return make_aggregation(*grouping, &next, context);
   }
+  OperatorPtr operator()(plan::Window* /*window*/) const {
+    throw std::logic_error("a window has not been planned");
+  }
   template <typename What>
   OperatorPtr operator()(What* what) const {
-    if constexpr (requires { make_operator(*what, stage, next, context); }) {
-      return make_operator(*what, stage, next, context);
-    } else {
-      throw std::logic_error("a stage has no operator");
-    }
+    return make_operator(*what, stage, next, context);
   }
 };
 

@@ -1,0 +1,177 @@
+// The SQL that creates a layout's tables, and that reads its result.
+
+#include "catalog/schema.h"
+#include "plan/layout.h"
+
+extern "C" {
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/ruleutils.h"
+#include "utils/typcache.h"
+}
+
+namespace weir::plan {
+namespace {
+
+bool is_stored_as_base(const TableColumn& column) {
+  return !column.keeps_domain && column.type.type != column.type.base &&
+         DomainHasConstraints(column.type.type);
+}
+
+const char* type_name(Oid type, int32 typmod) {
+  return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+const char* column_name(const TableLayout& table, int column) {
+  return quote_identifier(table.columns[column].name);
+}
+
+// A condition on the hash column. Both are written so that, before there are statistics, the
+// planner takes most keys to be short.
+const char* key_is(const TableLayout& table, bool hashed) {
+  const char* column = column_name(table, table.hash_column);
+  return hashed ? psprintf("%s BETWEEN 0 AND %d", column, PG_INT32_MAX)
+                : psprintf("%s < 0", column);
+}
+
+void append_table(StringInfo sql, const TableLayout& table, const char* storage) {
+  const char* name = catalog::qualified_storage_name(storage, table.purpose);
+  appendStringInfo(sql, "CREATE TABLE %s (", name);
+  for (int i = 0; i < table.columns.size(); ++i) {
+    pg::ValueType type = table.columns[i].type;
+    if (is_stored_as_base(table.columns[i]))
+      type.type = getBaseTypeAndTypmod(type.type, &type.typmod);
+    appendStringInfo(sql, "%s%s %s", i == 0 ? "" : ", ", column_name(table, i),
+                     type_name(type.type, type.typmod));
+    if (OidIsValid(type.collation)) {
+      appendStringInfo(sql, " COLLATE %s", generate_collation_name(type.collation));
+    }
+  }
+  // A step may update every row of a page, and the new versions should fit beside the old.
+  appendStringInfo(sql, ") USING heap%s;",
+                   table.state_column >= 0 ? " WITH (fillfactor = 45)" : "");
+
+  if (table.has_btree) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (",
+                     quote_identifier(index_name(storage, table, false)), name);
+    for (int i = 0; i < table.key_columns.size(); ++i) {
+      appendStringInfo(sql, "%s%s", i == 0 ? "" : ", ", column_name(table, table.key_columns[i]));
+    }
+    appendStringInfo(sql, ")%s;",
+                     table.hash_column < 0 ? "" : psprintf(" WHERE %s", key_is(table, false)));
+  }
+  if (table.hash_column >= 0) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s%s) WHERE %s;",
+                     quote_identifier(index_name(storage, table, true)), name,
+                     table.by_group ? "group_id, " : "", column_name(table, table.hash_column),
+                     key_is(table, true));
+  }
+  for (int i = 0; i < table.deadline_columns.size(); ++i) {
+    appendStringInfo(sql, "CREATE INDEX %1$s ON %2$s (%3$s) WHERE %3$s IS NOT NULL;",
+                     quote_identifier(deadline_index_name(storage, table, i)), name,
+                     column_name(table, table.deadline_columns[i]));
+  }
+  if (table.id_column >= 0) {
+    appendStringInfo(sql, "CREATE INDEX %s ON %s (%s);",
+                     quote_identifier(id_index_name(storage, table)), name,
+                     column_name(table, table.id_column));
+  }
+}
+
+void append_order(StringInfo sql, const Plan& plan, const TableLayout& table) {
+  for (int i = 0; i < plan.order.size(); ++i) {
+    const SortGroupClause* clause = plan.order[i].clause;
+    List* name = NIL;
+    List* arguments = NIL;
+    format_operator_parts(clause->sortop, &name, &arguments, false);
+    appendStringInfo(sql, "%s r.%s USING OPERATOR(%s.%s) NULLS %s", i == 0 ? " ORDER BY" : ",",
+                     column_name(table, plan.order[i].output),
+                     quote_identifier(static_cast<char*>(linitial(name))),
+                     static_cast<char*>(lsecond(name)), clause->nulls_first ? "FIRST" : "LAST");
+  }
+}
+
+}  // namespace
+
+const char* index_name(const char* storage, const TableLayout& table, bool of_hashes) {
+  return psprintf("%s$%s", catalog::storage_relation_name(storage, table.purpose),
+                  of_hashes ? "hash" : "key");
+}
+
+const char* deadline_index_name(const char* storage, const TableLayout& table, int deadline) {
+  return psprintf("%s$due%d", catalog::storage_relation_name(storage, table.purpose), deadline);
+}
+
+const char* id_index_name(const char* storage, const TableLayout& table) {
+  return psprintf("%s$row", catalog::storage_relation_name(storage, table.purpose));
+}
+
+const char* create_tables_sql(const Layout& layout, const char* storage) {
+  StringInfo sql = makeStringInfo();
+  append_table(sql, layout.result, storage);
+  for (const GroupLayout& groups : layout.groups) {
+    if (groups.table.purpose != nullptr) append_table(sql, groups.table, storage);
+    for (const TableLayout& table : groups.values) append_table(sql, table, storage);
+  }
+  for (const TableLayout& table : layout.partitions) append_table(sql, table, storage);
+
+  const auto append_shared = [&](const char* purpose, const char* columns, const char* key,
+                                 const char* options = "") {
+    appendStringInfo(sql,
+                     "CREATE TABLE %1$s (%2$s) USING heap%5$s; CREATE INDEX %3$s ON %1$s (%4$s);",
+                     catalog::qualified_storage_name(storage, purpose), columns,
+                     quote_identifier(psprintf("%s$%s$key", storage, purpose)), key, options);
+  };
+  if (layout.has_inputs) {
+    append_shared("inputs",
+                  "group_id bigint NOT NULL, aggregate bigint NOT NULL, part bigint NOT NULL,"
+                  " batch bytea NOT NULL",
+                  "group_id, aggregate, part");
+  }
+  if (layout.has_nodes) append_shared("nodes", "id bigint NOT NULL, node bytea NOT NULL", "id");
+  if (layout.has_queues) {
+    append_shared("queues",
+                  "queue bigint NOT NULL, partition bigint NOT NULL, next_key bigint NOT NULL,"
+                  " serial bigint NOT NULL, batch bytea NOT NULL",
+                  "queue, partition, next_key, serial", " WITH (toast_tuple_target = 8160)");
+  }
+  return sql->data;
+}
+
+const char* result_sql(const Plan& plan, const Layout& layout, const char* storage) {
+  const TableLayout& table = layout.result;
+  const char* name = catalog::qualified_storage_name(storage, nullptr);
+  StringInfo sql = makeStringInfo();
+  appendStringInfoString(sql, "SELECT");
+  for (int i = 0; i < plan.outputs.size() && plan.outputs[i].name != nullptr; ++i) {
+    const char* value = psprintf("r.%s", column_name(table, i));
+    if (is_stored_as_base(table.columns[i])) {
+      // A subquery with no row is a null of the domain's type that no constraint has seen.
+      value = psprintf("(SELECT %1$s::%2$s WHERE num_nonnulls(%1$s) = 1)", value,
+                       type_name(table.columns[i].type.type, -1));
+    }
+    appendStringInfo(sql, "%s %s AS %s", i == 0 ? "" : ",", value,
+                     quote_identifier(plan.outputs[i].name));
+  }
+  if (table.has_btree && table.hash_column >= 0) {
+    // Read in two parts, so that a lookup can use the btree, which lacks the long keys. With the
+    // condition outside the UNION, the planner can use it for joins too.
+    appendStringInfo(sql,
+                     " FROM (SELECT *, false AS \"weir$long\" FROM %1$s"
+                     "  UNION ALL SELECT *, true FROM %1$s) r"
+                     " WHERE CASE WHEN \"weir$long\" THEN %2$s ELSE %3$s END AND",
+                     name, key_is(table, true), key_is(table, false));
+  } else {
+    // The subquery keeps the server from taking the view for an updatable one.
+    appendStringInfo(sql, " FROM (SELECT * FROM %s) r%s", name,
+                     table.hidden_column >= 0 ? " WHERE" : "");
+  }
+  if (table.hidden_column >= 0)
+    appendStringInfo(sql, " %s < 1", column_name(table, table.hidden_column));
+  append_order(sql, plan, table);
+  return sql->data;
+}
+
+}  // namespace weir::plan
