@@ -21,7 +21,7 @@ class WaitingRows : public Relay {
  public:
   void advance(engine::Time time, engine::Arena& arena) final {
     queue_.take(horizon_.at(time), arena, [&](const engine::Batch& rows) { release(rows, arena); });
-        if (queue_.unwritten_rows() > kManyRows) queue_.flush(arena);
+    if (queue_.unwritten_rows() > kManyRows) queue_.flush(arena);
     left_over_ = queue_.unwritten_rows();
   }
 
