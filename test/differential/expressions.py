@@ -103,6 +103,9 @@ class Expressions:
             same, form = tested.kind, self.random.choice(_TESTS)
         else:
             form = self.random.choice(_FORMS.get(kind, []) * 2 + _FORMS_OF_ANY_KIND)
+            # An enum's label can change, and so is refused wherever a subquery is.
+            if form == "<mood>::text" and not self._allows_subqueries:
+                form = "<numeric>::text"
 
         def operand(match: re.Match[str]) -> str:
             wanted = {"same": same, "like": self.random.choice(comparable_with(same))}
