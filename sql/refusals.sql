@@ -19,10 +19,8 @@ EXCEPTION WHEN feature_not_supported THEN
   RETURN SQLERRM || E'\n  hint: ' || hint;
 END $$;
 
--- No stream, or several.
+-- No stream.
 SELECT try('SELECT * FROM t');
-SELECT try('SELECT s.n FROM s JOIN other USING (k)');
-SELECT try('WITH c AS (SELECT * FROM s) SELECT a.n FROM c a, c b');
 SELECT try('SELECT n FROM s WHERE n > (SELECT avg(n) FROM s)');
 SELECT try('SELECT k FROM s UNION ALL SELECT k FROM t');
 SELECT try('SELECT k FROM t EXCEPT SELECT k FROM s');
@@ -51,9 +49,6 @@ SELECT try('SELECT generate_series(1, n) FROM s');
 SELECT try('SELECT n FROM s JOIN t USING (k) FOR SHARE OF t');
 SELECT try('SELECT array_agg(n) FROM (SELECT n FROM s ORDER BY n) x');
 SELECT try('SELECT count(*) FROM (SELECT n FROM s ORDER BY n) x');
-CREATE VIEW counted WITH (weir.continuous) AS SELECT k, count(*) FROM s GROUP BY k;
-SELECT try('SELECT n FROM s JOIN counted USING (k)');
-DROP VIEW counted;
 SELECT try('WITH RECURSIVE r AS (SELECT n FROM s UNION SELECT n - 1 FROM r WHERE n > 0) TABLE r');
 CREATE VIEW first_three AS SELECT * FROM s LIMIT 3;
 SELECT try('SELECT count(*) FROM first_three');

@@ -56,7 +56,7 @@ List* relations_named(const char* storage) {
   add("query");
   add(nullptr);
   for (const char* shared : {"inputs", "nodes", "queues"}) add(shared);
-  for (const char* series : {"log", "values", "groups", "partitions"}) {
+  for (const char* series : {"log", "values", "groups", "partitions", "state"}) {
     int number = 0;
     while (add(psprintf("%s%d", series, number))) ++number;
   }

@@ -63,6 +63,7 @@ ViewOptions read_view_options(const List* options) {
   if (result.ttl) check_has_no_months(defGetString(find_option(options, "ttl")));
   result.ttl_column = reader.text("ttl_column");
   reader.internal("continuous");
+  result.is_transform = reader.internal("transform") != nullptr;
   result.storage = reader.internal("storage");
   result.settings = reader.internal("settings");
   reader.finish();

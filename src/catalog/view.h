@@ -29,6 +29,7 @@ struct ViewOptions {
   std::optional<int64> ttl;  // microseconds; set if the column is
   const char* ttl_column = nullptr;
 
+  bool is_transform = false;
   const char* storage = nullptr;
   const char* settings = nullptr;  // see settings.h
 };

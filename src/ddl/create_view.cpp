@@ -18,6 +18,7 @@
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "plan/inputs.h"
 #include "plan/layout.h"
 #include "plan/sources.h"
 #include "stream/commit.h"
@@ -114,7 +115,8 @@ Oid create_storage(Oid view, Query* query, const char* storage,
                  true);
   CommandCounterIncrement();
   pg::restore(saved);
-  return plan->stream;
+  plan::give_notices(*plan);
+  return plan::stream_of(*plan->inputs[0]);
 }
 
 void refuse_replacing(Oid view) {
@@ -125,7 +127,7 @@ void refuse_replacing(Oid view) {
         errhint("Drop it and create it again. It then starts from the events that are retained."));
   }
   if (get_rel_relkind(view) == RELKIND_VIEW && has_continuous_dependant(RelationRelationId, view) &&
-      plan::reads_stream(catalog::query_of_view(view))) {
+      plan::has_input(catalog::query_of_view(view))) {
     check_may_replace(RelationRelationId, view);
   }
 }

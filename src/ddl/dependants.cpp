@@ -64,8 +64,7 @@ Oid continuous_dependant(Oid catalog, Oid object) {
     if (!OidIsValid(view) || (catalog == RelationRelationId && view == object)) return InvalidOid;
     if (catalog::is_internal(view)) return catalog::user_of_storage(view);
     const Oid found = continuous_dependant(RelationRelationId, view);
-    return OidIsValid(found) && plan::reads_stream(catalog::query_of_view(view)) ? found
-                                                                                 : InvalidOid;
+    return OidIsValid(found) && plan::has_input(catalog::query_of_view(view)) ? found : InvalidOid;
   });
 }
 
@@ -185,14 +184,17 @@ void check_column_is_not_kept(Oid stream, AttrNumber number) {
   for (int i = 0; i < list_length(views); ++i) {
     const Oid view = list_nth_oid(views, i);
     const plan::Plan* plan = plan::outline_of(view);
-    const auto* scanned = std::ranges::find(plan->scan, number, &plan::ScanColumn::attribute);
-    const auto keeps_it = [&](const plan::Stage& stage) {
-      return stage.holds && bms_is_member(scanned->column, stage.carried);
-    };
-    if (plan->stream != stream || scanned == plan->scan.end() ||
-        std::ranges::none_of(plan->stages, keeps_it)) {
-      continue;
+    Bitmapset* scanned = nullptr;
+    for (const plan::Input* input : plan->inputs) {
+      for (const auto [attribute, column] : input->scan) {
+        if (input->relation == stream && attribute == number)
+          scanned = bms_add_member(scanned, column);
+      }
     }
+    const auto keeps_it = [&](const plan::Stage& stage) {
+      return stage.holds && bms_overlap(scanned, stage.carried);
+    };
+    if (std::ranges::none_of(plan->stages, keeps_it)) continue;
     ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
             errmsg("cannot change the columns of stream \"%s\", because continuous view %s keeps "
                    "whole rows of it",

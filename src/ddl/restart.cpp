@@ -9,6 +9,7 @@
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "plan/inputs.h"
 #include "runtime/program.h"
 #include "stream/backlog.h"
 #include "stream/clock.h"
@@ -29,10 +30,10 @@ namespace {
 void seed(catalog::Position& position) {
   pg::entry([&] {
     runtime::Program program(position.query);
-    program.begin_step(position.time);
+    program.begin_step({&position, 1});
     program.seed();
     program.end_step();
-    position.alarm = program.alarm();
+    position.alarm = program.alarm(position.stream);
   });
 }
 
@@ -62,7 +63,7 @@ void truncate_view(Oid view) {
   }
   stream::note_definitions_changed(true);
   pg::with_latest_snapshot([&] { catalog::forget_dead_letters(view); });
-  start_view(view, plan::outline_of(view)->stream, true);
+  start_view(view, plan::stream_of(*plan::outline_of(view)->inputs[0]), true);
   if (const char* channel = catalog::view_options(view).notify)
     Async_Notify(channel, catalog::qualified_name(view));
 }

@@ -58,6 +58,8 @@ class WindowGrid {
   [[nodiscard]] int64 start(int64 index) const;
   [[nodiscard]] int64 end(int64 index) const;
 
+  bool operator==(const WindowGrid&) const = default;
+
   [[nodiscard]] WindowLength slide() const { return slide_; }
   [[nodiscard]] WindowLength size() const { return size_; }
 

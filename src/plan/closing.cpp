@@ -5,6 +5,7 @@
 #include "pg/expression_compiler.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
+#include "plan/time_stages.h"
 
 namespace weir::plan {
 namespace {
@@ -27,6 +28,11 @@ const Bound* closing_bound(const Flow& flow, const Grouping& grouping) {
 }
 
 }  // namespace
+
+bool close_together(const Bound& one, const Bound& other) {
+  return one.is_end == other.is_end &&
+         (one.is_end || one.windows->grids[0] == other.windows->grids[0]);
+}
 
 const GroupKey* key_in_all_sets(const Grouping& grouping, int column) {
   for (const GroupKey& key : grouping.keys) {

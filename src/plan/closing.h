@@ -8,6 +8,9 @@ namespace weir::plan {
 // It has passed the windows that are closed.
 inline constexpr engine::Horizon kClosed{engine::Horizon::Of::kWatermark, 1};
 
+// Whether rows that are equal in these two bounds have their windows close at the same time.
+bool close_together(const Bound& one, const Bound& other);
+
 // The key that is just this column, if there is one and it is in every grouping set.
 const GroupKey* key_in_all_sets(const Grouping& grouping, int column);
 

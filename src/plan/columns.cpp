@@ -4,13 +4,9 @@
 
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/branches.h"
 #include "plan/stored_values.h"
-
 #include "plan/window.h"
-
-extern "C" {
-#include "utils/lsyscache.h"
-}
 
 namespace weir::plan {
 namespace {
@@ -69,17 +65,6 @@ Expr* reference_to(const Plan& plan, int column) {
   return pg::make_column_reference(column, plan.columns[column]);
 }
 
-int scan_column(Plan& plan, AttrNumber attribute) {
-  const ScanColumn* known = std::ranges::find(plan.scan, attribute, &ScanColumn::attribute);
-  if (known != plan.scan.end()) return known->column;
-  Oid type = attribute == kArrival ? TIMESTAMPTZOID : INT8OID;
-  int32 typmod = -1;
-  Oid collation = InvalidOid;
-  if (attribute > 0) get_atttypetypmodcoll(plan.stream, attribute, &type, &typmod, &collation);
-  plan.columns.push_back(pg::value_type(type, typmod, collation));
-  return plan.scan.push_back({attribute, plan.columns.size() - 1}).column;
-}
-
 int compute(Plan& plan, Expr* expression) {
   if (pg::referenced_column(expression) >= 0) return pg::referenced_column(expression);
   const int column = pg::referenced_column(add_column(plan, pg::value_type_of(expression)));
@@ -117,7 +102,12 @@ Bitmapset* read_by(const Stage& stage) {
   if (const Lookup* lookup = stage.as<Lookup>())
     return columns_in(list_make2(lookup->from, lookup->conditions));
   if (const Grouping* grouping = stage.as<Grouping>()) return read_by(*grouping);
-  return stage.reads;
+  Bitmapset* read = stage.reads;
+  if (const Side* side = stage.as<Side>()) {
+    for (const Side::Value& value : side->values)
+      read = bms_join(read, columns_in(value.expression));
+  }
+  return read;
 }
 
 Bitmapset* filled_by(const Stage& stage) {
@@ -133,7 +123,7 @@ bool is_in_all_sets(const Grouping& grouping, const GroupKey& key) {
 }
 
 Grouping* last_grouping(const Plan& plan) {
-  for (int i = plan.stages.size() - 1; i >= 0; --i) {
+  for (int i = plan.stages.size() - 1; i >= 0 && plan.stages[i].as<Side>() == nullptr; --i) {
     if (auto* grouping = plan.stages[i].as<Grouping>()) return grouping;
   }
   return nullptr;
@@ -159,6 +149,8 @@ void find_carried_columns(Plan& plan) {
     Stage& stage = plan.stages[i];
     if (Grouping* grouping = stage.as<Grouping>()) {
       set_outputs(plan, *grouping, needed);
+    } else if (stage.as<Side>() != nullptr) {
+      stage.carried = read_by(stage);
     } else {
       stage.carried = bms_difference(needed, filled_by(stage));
     }

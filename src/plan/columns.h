@@ -13,9 +13,6 @@ int new_column(Plan& plan, Oid type);
 
 Expr* reference_to(const Plan& plan, int column);
 
-// The column of one of the stream's attributes, or of kArrival and its kin.
-int scan_column(Plan& plan, AttrNumber attribute);
-
 // The column that holds an expression's value. Unless it is a column already, this adds a stage.
 int compute(Plan& plan, Expr* expression);
 
@@ -31,8 +28,8 @@ Bitmapset* filled_by(const Stage& stage);
 
 bool is_in_all_sets(const Grouping& grouping, const GroupKey& key);
 
-// The last grouping among the stages; and the same, but only if each of its rows gives at most one
-// row after the last stage, so that the result table can hold its state.
+// The last grouping of the branch in hand; and the same, but only if each of its rows gives at most
+// one row after the last stage, so that the result table can hold its state.
 Grouping* last_grouping(const Plan& plan);
 Grouping* result_grouping(const Plan& plan, bool windows_wait = false);
 

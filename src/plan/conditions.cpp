@@ -4,10 +4,46 @@
 #include "pg/nodes.h"
 
 extern "C" {
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
 }
 
 namespace weir::plan {
+namespace {
+
+bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+
+}  // namespace
+
+Bitmapset* relations_used_by(const void* expression) {
+  Bitmapset* relations = nullptr;
+  pg::any_node(expression, [&](Node* node, Index depth) {
+    if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup == depth) {
+      relations = bms_add_member(relations, pg::as<Var>(node)->varno);
+    }
+    return false;
+  });
+  return relations;
+}
+
+std::optional<pg::KeyType> key_type_of(const Node* condition) {
+  const auto* test = pg::as<OpExpr>(condition);
+  if (!IsA(condition, OpExpr) || list_length(test->args) != 2 || !op_strict(test->opno))
+    return std::nullopt;
+  const Oid left = getBaseType(exprType(get_leftop(test)));
+  const Oid right = getBaseType(exprType(get_rightop(test)));
+  const bool integers =
+      is_integer(left) && is_integer(right) &&
+      get_op_opfamily_strategy(test->opno, INTEGER_BTREE_FAM_OID) == BTEqualStrategyNumber;
+  const Oid type = integers && left != right ? INT8OID : left;
+  const Oid equality = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
+  if (!integers && (left != right || test->opno != equality || type == RECORDOID))
+    return std::nullopt;
+  return pg::KeyType{pg::value_type(type, -1, test->inputcollid), equality};
+}
 
 Expr* choice(Expr* condition, Expr* value, Expr* otherwise) {
   auto* when = makeNode(CaseWhen);

@@ -1,9 +1,17 @@
-// Conditional expressions that the planner makes of its own.
+// Conditions: what the planner finds in those of a query, and those that it makes of its own.
 #pragma once
 
-#include "pg/server.h"
+#include <optional>
+
+#include "pg/key_type.h"
 
 namespace weir::plan {
+
+// The range table indexes of its own level that an expression refers to.
+Bitmapset* relations_used_by(const void* expression);
+
+// If the condition equates two values in the way that a KeyTable tells keys apart, their type.
+std::optional<pg::KeyType> key_type_of(const Node* condition);
 
 // CASE WHEN condition THEN value ELSE otherwise END.
 Expr* choice(Expr* condition, Expr* value, Expr* otherwise);

@@ -7,6 +7,8 @@
 #include "pg/nodes.h"
 #include "plan/closing.h"
 #include "plan/conditions.h"
+#include "plan/inputs.h"
+#include "plan/merges.h"
 #include "plan/over.h"
 #include "plan/panes.h"
 #include "plan/partitioned_windows.h"
@@ -39,14 +41,15 @@ void plan_window(Flow& flow, const Window& window) {
 }
 
 template <typename Wanted>
-void compute_inputs_if(Plan& plan, Grouping* grouping, Wanted is_wanted) {
+void compute_inputs_if(Flow& flow, Grouping* grouping, Wanted is_wanted) {
+  Plan& plan = flow.plan;
   const auto replace = [&](Expr*& expression, Expr* condition) {
     if (expression == nullptr || IsA(expression, Const)) return;
     Expr* value = only_where(condition, expression);
     if (is_wanted(value)) expression = reference_to(plan, compute(plan, value));
   };
   if (grouping == nullptr) {
-    for (Output& each : plan.outputs) replace(each.expression, nullptr);
+    for (Expr** value : flow.consumed()) replace(*value, nullptr);
     return;
   }
   for (GroupKey& key : grouping->keys) replace(key.expression, nullptr);
@@ -74,15 +77,9 @@ bool put_behind_joins(std::span<Stage> stages) {
 
 void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   Flow flow(plan, options);
-  flow.result_ = result_grouping(plan, options.emit_final);
-  const pg::Array<Stage> listed = std::exchange(plan.stages, {});
-  for (std::span<Stage> rest = listed.span(); !rest.empty();) {
-    // Once a window has been settled, its rows may change, and can then no longer be joined.
-    if (rest[0].as<Filter>() != nullptr && flow.needs_pending(rest[0]) && put_behind_joins(rest))
-      continue;
-    flow.take(rest[0]);
-    rest = rest.subspan(1);
-  }
+  if (!options.is_transform) flow.result_ = result_grouping(plan, options.emit_final);
+  flow.take_all(std::exchange(plan.stages, {}));
+  plan.timeline = flow.timeline;
   if (plan.grouping == nullptr) {
     flow.output();
   } else {
@@ -92,14 +89,42 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   find_carried_columns(plan);
 }
 
+void Flow::take_all(const pg::Array<Stage>& listed) {
+  check_stack_depth();
+  head_ = listed[0];
+  for (std::span<Stage> rest = listed.span(); !rest.empty();) {
+    // Once a window has been settled, its rows may change, and can then no longer be joined.
+    if (rest[0].as<Filter>() != nullptr && needs_pending(rest[0]) && put_behind_joins(rest))
+      continue;
+    has_events_ = has_events_ && (keeps_events(rest[0]) || rest[0].as<Grouping>() != nullptr);
+    take(rest[0]);
+    rest = rest.subspan(1);
+  }
+}
+
+void Flow::inherit(const Flow& side) {
+  timeline.lag = std::max(timeline.lag, side.timeline.lag);
+  has_window |= side.has_window;
+  has_lost_time |= side.has_lost_time;
+  has_held_ |= side.has_held_;
+  has_grouped_ |= side.has_grouped_;
+  if (side.retracts_) retract_by_value();
+}
+
 bool Flow::needs_pending(const Stage& stage) const {
   return pending_ != nullptr && pending_->is_needed_for(read_by(stage));
 }
 
 void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
+  if (Union* merge = stage.as<Union>()) return plan_union(*this, *merge);
+  if (Join* join = stage.as<Join>()) return plan_join(*this, *join);
+  if (const Input* input = stage.as<Input>()) {
+    timeline.input = input->number;
+    if (input->kind == Input::Kind::kContents) retract_by_value();
+  }
   if (needs_pending(stage)) settle(Consumer::kOther);
-  has_window_ = has_window_ || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
+  has_window = has_window || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
   if (stage.as<Over>() != nullptr) return plan_over(*this, stage);
   if (const Filter* filter = stage.as<Filter>()) check_repeatable(filter->condition);
@@ -113,6 +138,8 @@ void Flow::take(const Stage& stage) {
 
 void Flow::add(Stage stage) {
   has_held_ = has_held_ || stage.holds;
+  if (!sides_of(stage).empty()) head_place_ = plan.stages.size();
+  stage.timeline = timeline;
   plan.stages.push_back(stage);
 }
 
@@ -135,7 +162,7 @@ void Flow::settle(Consumer consumer, Grouping* grouping) {
 }
 
 void Flow::group(Grouping& grouping) {
-  grouping.number = groupings_++;
+  grouping.number = plan.groupings++;
   const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
   settle(Consumer::kGrouping, &grouping);
   for (const AggregateCall& call : grouping.aggregates)
@@ -149,6 +176,7 @@ void Flow::group(Grouping& grouping) {
   if (retracts()) {
     grouping.retracts = true;
     grouping.id_column = std::exchange(id_, -1);
+    retracts_ = false;
     choose_retracting_methods(grouping);
   }
 
@@ -156,7 +184,8 @@ void Flow::group(Grouping& grouping) {
   has_final_groups = false;
   closes = -1;
   session_end = -1;
-  has_held_ = true;
+  has_held_ = has_grouped_ = true;
+  has_events_ = false;
   if (is_last(&grouping)) {
     plan.grouping = &grouping;
     std::swap(plan.stages, plan.final_stages);
@@ -166,23 +195,45 @@ void Flow::group(Grouping& grouping) {
   add({&grouping});
 }
 
+void Flow::wait_for_windows() {
+  if (closes < 0) return;
+  compute_inputs(nullptr);
+  add({.what = pg::make(Delay{"windows to close", closes, kClosed, true, add_queue()}),
+       .reads = columns({closes}),
+       .holds = true});
+  closes = -1;
+}
+
+void Flow::hand_over(const pg::Array<Expr**>& values) {
+  consumed_ = values;
+  for (Expr** value : values) {
+    if (retracts() && !is_repeatable(*value)) *value = reference_to(plan, value_of(*value));
+  }
+  wait_for_windows();
+  settle(Consumer::kOutputs);
+  consumed_ = {};
+}
+
 void Flow::output() {
   check_has_window();
-  int ttl_key = pending_ == nullptr ? admit_by_ttl(*this) : -1;
-  if (closes >= 0) {
-    compute_inputs(nullptr);
-    add({.what = pg::make(Delay{"windows to close", closes, kClosed, true, add_queue()}),
-         .reads = columns({closes}),
-         .holds = true});
+  if (options.emit_final && retracts() && id_ < 0) {
+    refuse("emit = 'final' for rows that can be taken back",
+           "Join windows that are alike on window_start or window_end, or join streams under a "
+           "time bound.");
   }
+  for (Output& each : plan.outputs) consumed_.push_back(&each.expression);
+  feeds_result_ = true;
+  int ttl_key = pending_ == nullptr ? admit_by_ttl(*this) : -1;
+  wait_for_windows();
   settle(Consumer::kOutputs);
   if (ttl_key < 0) ttl_key = admit_by_ttl(*this);
   if (ttl_key >= 0) expire_rows(*this, nullptr, "ttl", ttl_key, ttl_horizon(options));
+  plan.retracts = retracts_;
   plan.id_column = id_;
 }
 
 void Flow::check_has_window() const {
-  if (options.emit_final && !has_window_) {
+  if (options.emit_final && !has_window) {
     refuse("emit = 'final' without a window",
            "With no window, no watermark says when a row is final. Read from tumble(), hop(), "
            "session() or batch_rows(), or leave the option out.");
@@ -190,20 +241,21 @@ void Flow::check_has_window() const {
 }
 
 void Flow::need_events(const char* what) const {
-  if (groupings_ > 0) {
+  if (has_grouped_) {
     refuse(psprintf("%s above an aggregate or DISTINCT", what),
            "Only tumble() and hop() can be stacked. Apply it to the stream itself, or when you "
            "read the view.");
   }
   if (pending_ != nullptr || retracts()) {
-    refuse(psprintf("%s over %s()", what, pending_name_),
+    refuse(pending_name_ == nullptr ? psprintf("%s over rows that can change", what)
+                                    : psprintf("%s over %s()", what, pending_name_),
            "Rows leave the inner window, or change in it. Apply it to the stream itself.");
   }
 }
 
 void Flow::need_clock(int time, const char* what) {
   need_events(what);
-  if (time != scan_column(plan, time_attribute(plan.stream))) {
+  if (!follows_clock(head_, time)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("%s needs a clock and a watermark, and this time has none", what),
             errdetail("They follow the stream's event_time column or, if it has none, the time "
@@ -214,14 +266,31 @@ void Flow::need_clock(int time, const char* what) {
     refuse(psprintf("%s over rows that wait for later events", what),
            "They may come after the watermark has passed. Apply it to the stream itself.");
   }
-  plan.uses_time = true;
+  use_time(engine::Horizon::Of::kClock);
 }
 
+void Flow::use_time(engine::Horizon::Of of) {
+  plan.uses_time = true;
+  plan.uses_watermark |= of == engine::Horizon::Of::kWatermark;
+  if (of == engine::Horizon::Of::kWatermark || timeline.input < 0) check_times_are_alike(plan);
+}
+
+int Flow::event_column(AttrNumber attribute) { return plan::event_column(plan, head_, attribute); }
+
 void Flow::put_in_order(int time, const char* what) {
-  constexpr auto kWatermark = engine::Horizon::Of::kWatermark;
+  admit_in_time(time, what);
+  wait_in_order(time);
+}
+
+void Flow::admit_in_time(int time, const char* what) {
   need_clock(time, what);
   add({pg::make(TimeCheck{time}), columns({time})});
-  drop_late(time, {kWatermark, 0}, "the watermark had passed the event's time");
+  drop_late(time, {engine::Horizon::Of::kWatermark, 0},
+            "the watermark had passed the event's time");
+}
+
+void Flow::wait_in_order(int time) {
+  constexpr auto kWatermark = engine::Horizon::Of::kWatermark;
   order_stage_ = plan.stages.size();
   add({.what = pg::make(Delay{"time order", time, {kWatermark, 1}, true, add_queue()}),
        .reads = columns({time}),
@@ -229,11 +298,11 @@ void Flow::put_in_order(int time, const char* what) {
 }
 
 void Flow::drop_late(int value, engine::Horizon horizon, const char* message) {
-  plan.uses_time = true;
-  const bool follows_clock = horizon.of == engine::Horizon::Of::kClock;
-  if (has_held_ && (!follows_clock || last_grouping(plan) != nullptr)) return;
-  const int now = scan_column(plan, follows_clock ? kClock : kWatermark);
-  const int event = has_held_ ? -1 : scan_column(plan, kEventRow);
+  use_time(horizon.of);
+  const bool by_clock = horizon.of == engine::Horizon::Of::kClock;
+  if (!has_events_ || (has_held_ && !by_clock)) return;
+  const int now = event_column(by_clock ? kClock : kWatermark);
+  const int event = has_held_ ? -1 : event_column(kEventRow);
   add({pg::make(Late{value, horizon, now, event, message}), columns({value, now, event})});
 }
 
@@ -243,7 +312,7 @@ void Flow::defer(PendingWindow* window, const char* name) {
 }
 
 void Flow::compute_inputs(Grouping* grouping, const Bitmapset* except) {
-  compute_inputs_if(plan, grouping,
+  compute_inputs_if(*this, grouping,
                     [&](Expr* value) { return !bms_overlap(columns_in(value), except); });
 }
 
@@ -269,11 +338,28 @@ void Flow::compute_inputs_before_waiting(Grouping* grouping) {
   };
   move_computations(order_stage_ + 1);
   const int first_new = plan.stages.size();
-  compute_inputs_if(plan, grouping, can_go_first);
+  compute_inputs_if(*this, grouping, can_go_first);
   move_computations(first_new);
 }
 
-int Flow::start_retracting() { return id_ = new_column(plan, INT8OID); }
+int Flow::start_retracting() {
+  retracts_ = true;
+  return id_ = new_column(plan, INT8OID);
+}
+
+void Flow::retract_by_value() {
+  retracts_ = true;
+  id_ = -1;
+}
+
+bool Flow::releases_rows_by(int column) const {
+  return !retracts() && !has_lost_time && pending_ == nullptr && (closes < 0 || closes == column);
+}
+
+int Flow::add_table(const StateTable& table) {
+  plan.tables.push_back(table);
+  return plan.tables.size() - 1;
+}
 
 int Flow::add_partitioning(const List* keys, int deadlines, const char* role) {
   Partitioning& partitioning = plan.partitionings.push_back({{}, deadlines});

@@ -40,6 +40,16 @@ class Flow {
  public:
   static void run(Plan& plan, const catalog::ViewOptions& options);
 
+  // For merges.h: a flow for one side; taking a branch's stages; and starting from a side's end.
+  [[nodiscard]] Flow* branch() const { return pg::make(Flow(plan, options)); }
+  void take_all(const pg::Array<Stage>& listed);
+  void inherit(const Flow& side);
+
+  // Adds all stages that are still owed, below a consumer of these values that is no grouping. It
+  // may replace them by columns.
+  void hand_over(const pg::Array<Expr**>& values);
+  [[nodiscard]] const pg::Array<Expr**>& consumed() const { return consumed_; }
+
   Plan& plan;
   const catalog::ViewOptions& options;
 
@@ -58,14 +68,21 @@ class Flow {
   // the watermark has reached them.
   void put_in_order(int time, const char* what);
 
+  // Its two halves.
+  void admit_in_time(int time, const char* what);
+  void wait_in_order(int time);
+
+  void use_time(engine::Horizon::Of of);
+  int event_column(AttrNumber attribute);
+
   // Adds a Late, unless rows are past being late: for the watermark once they have been held, and
   // for the clock once they have been grouped.
   void drop_late(int value, engine::Horizon horizon, const char* message);
 
   void defer(PendingWindow* window, const char* name);
 
-  // Adds stages that compute all that the grouping, or if it is null the outputs, take from a row,
-  // except what depends on the given columns.
+  // Adds stages that compute all that the grouping, or if it is null the consumer, takes from a
+  // row, except what depends on the given columns.
   void compute_inputs(Grouping* grouping, const Bitmapset* except = nullptr);
 
   // Does as much of that as it can before the rows wait in put_in_order(), where an error is still
@@ -75,15 +92,27 @@ class Flow {
   // From here on rows can leave. Returns a new column, for the next stage to fill with their IDs.
   int start_retracting();
 
+  // From here on they leave by value.
+  void retract_by_value();
+
+  int add_table(const StateTable& table);
   int add_queue() { return plan.queues++; }
   int add_partitioning(const List* keys, int deadlines, const char* role);
 
   [[nodiscard]] const Bound* bound_of(int column) const;
   [[nodiscard]] int id_column() const { return id_; }
-  [[nodiscard]] bool retracts() const { return id_ >= 0; }
+  [[nodiscard]] bool retracts() const { return retracts_; }
+  [[nodiscard]] bool has_grouped() const { return has_grouped_; }
+  [[nodiscard]] bool feeds_result() const { return feeds_result_; }
+  [[nodiscard]] int head_place() const { return head_place_; }
+
+  // Whether each row has been passed on, for good, when the watermark reaches this column.
+  [[nodiscard]] bool releases_rows_by(int column) const;
   [[nodiscard]] bool has_held() const { return has_held_; }
   [[nodiscard]] bool is_last(const Grouping* grouping) const { return grouping == result_; }
 
+  Timeline timeline;
+  bool has_window = false;
   pg::Array<Bound> bounds;
 
   // For emit = 'final'. A window sets the first if it has itself made sure that no group of the
@@ -106,6 +135,7 @@ class Flow {
   void settle(PendingWindow::Consumer consumer, Grouping* grouping = nullptr);
   void group(Grouping& grouping);
   void output();
+  void wait_for_windows();
   void check_has_window() const;
   void check_repeatable(const void* tree) const;
 
@@ -113,10 +143,15 @@ class Flow {
   PendingWindow* pending_ = nullptr;
   const char* pending_name_ = nullptr;
   int id_ = -1;
-  int groupings_ = 0;
+  bool retracts_ = false;
+  Stage head_;
+  int head_place_ = 0;
+  pg::Array<Expr**> consumed_;
+  bool feeds_result_ = false;
+  bool has_events_ = true;
+  bool has_grouped_ = false;
   int order_stage_ = 0;  // the Delay of the last put_in_order()
   bool has_held_ = false;
-  bool has_window_ = false;
 };
 
 }  // namespace weir::plan

@@ -1,13 +1,16 @@
-// A level's FROM and WHERE. Planning goes down to the item that holds the stream, and on the way
-// back joins each other item to it. A condition is applied as soon as its relations are there,
-// which is safe because the stream is never on the nullable side of a join; but not before a
-// session or a count window, which must see all events.
+// A level's FROM and WHERE. Planning goes down to an item that holds a stream, and on the way back
+// joins each other item to it: as a lookup, or as a branch of its own. A condition is applied as
+// soon as its relations are there; but not below the nullable side of a join, nor before a session
+// or a count window, which must see all events.
 
 #include <algorithm>
+#include <utility>
 
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "plan/conditions.h"
+#include "plan/inputs.h"
 #include "plan/level.h"
 #include "plan/lookup.h"
 #include "plan/sources.h"
@@ -21,27 +24,40 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
-Bitmapset* relations_used_by(Node* condition) {
-  Bitmapset* relations = nullptr;
-  pg::any_node(condition, [&](Node* node, Index depth) {
-    if (IsA(node, Var) && pg::as<Var>(node)->varlevelsup == depth) {
-      relations = bms_add_member(relations, pg::as<Var>(node)->varno);
-    }
-    return false;
-  });
-  return relations;
+Join::Kind kind_of(JoinType type) {
+  switch (type) {
+    case JOIN_INNER:
+      return Join::Kind::kInner;
+    case JOIN_FULL:
+      return Join::Kind::kFull;
+    case JOIN_SEMI:
+      return Join::Kind::kSemi;
+    case JOIN_ANTI:
+      return Join::Kind::kAnti;
+    default:
+      return Join::Kind::kLeft;
+  }
 }
 
 }  // namespace
 
 RangeTblEntry* Level::entry(Index index) const { return rt_fetch(index, query_->rtable); }
 
-bool Level::has_stream(Node* item) const {
+Level::Reads Level::reads(Node* item) const {
+  Reads most = Reads::kTables;
   const Bitmapset* relations = pg::relations_in(item);
   for (int index = -1; (index = bms_next_member(relations, index)) >= 0;) {
-    if (streams_in_entry(entry(index)) != NIL) return true;
+    if (streams_in(entry(index)) != NIL) return Reads::kStreams;
+    if (inputs_in(entry(index)) != NIL) most = Reads::kViews;
   }
-  return false;
+  return most;
+}
+
+// To bare events, a continuous view is a table.
+bool Level::is_branch(Node* item) const {
+  const Reads read = reads(item);
+  return read == Reads::kStreams ||
+         (read == Reads::kViews && nature_of(plan_->stages) != Nature::kBare);
 }
 
 void Level::find_ordered_windows() {
@@ -97,8 +113,8 @@ void Level::plan_from(Node* item) {
 
 void Level::plan_from_list(const FromExpr* list) {
   await(list->quals);
-  Node* first = *std::ranges::find_if(pg::each<Node>(list->fromlist),
-                                      [&](Node* item) { return has_stream(item); });
+  Node* first = *std::ranges::max_element(pg::each<Node>(list->fromlist), {},
+                                          [&](Node* item) { return reads(item); });
   plan_from(first);
 
   // Avoid a cross product where the order is free.
@@ -109,40 +125,66 @@ void Level::plan_from_list(const FromExpr* list) {
     const std::span<Node*> items = pg::each<Node>(rest);
     const auto linked = std::ranges::find_if(items, [&](Node* item) { return is_linked_to(item); });
     Node* next = in_order || linked == items.end() ? items.front() : *linked;
-    if (!join_window(next)) join_item(next, false, take_conditions(pg::relations_in(next)));
+    join_inner(next);
     rest = list_delete_ptr(rest, next);
   }
 }
 
 void Level::plan_join(const JoinExpr* join) {
-  const bool on_left = has_stream(join->larg);
-  const bool outer = join->jointype != JOIN_INNER;
-  if (outer && join->jointype != (on_left ? JOIN_LEFT : JOIN_RIGHT)) {
+  const Join::Kind kind = kind_of(join->jointype);
+  const bool on_left = reads(join->larg) >= reads(join->rarg) || kind == Join::Kind::kSemi ||
+                       kind == Join::Kind::kAnti;
+  Node* item = on_left ? join->rarg : join->larg;
+  if (kind == Join::Kind::kInner) {
+    await(join->quals);
+    plan_from(on_left ? join->larg : join->rarg);
+    return join_inner(item);
+  }
+  const bool keeps_item = on_left == (join->jointype == JOIN_RIGHT);
+  const bool adds_nulls = keeps_item || kind == Join::Kind::kFull;
+  List* waiting = adds_nulls ? std::exchange(waiting_conditions_, NIL) : NIL;
+  plan_from(on_left ? join->larg : join->rarg);
+  List* conditions = conjuncts_of(pg::in_base_columns(query_, join->quals));
+  if (is_branch(item)) {
+    join_branch(item, kind, keeps_item, conditions);
+  } else if (adds_nulls) {
     refuse("an outer join that keeps the rows which no event matches",
            "Put the stream on the left of a LEFT JOIN, or use an inner join. To list a table's "
            "rows with no events, join the continuous view to it in a plain view.");
+  } else {
+    look_up(item, true, conditions);
   }
-  if (!outer) await(join->quals);
-  plan_from(on_left ? join->larg : join->rarg);
-  Node* item = on_left ? join->rarg : join->larg;
-  if (!outer && join_window(item)) return;
-  join_item(item, outer,
-            outer ? conjuncts_of(pg::in_base_columns(query_, join->quals))
-                  : take_conditions(pg::relations_in(item)));
+  waiting_conditions_ = list_concat(waiting_conditions_, waiting);
+}
+
+void Level::join_inner(Node* item) {
+  if (join_window(item)) return;
+  List* conditions = take_conditions(pg::relations_in(item));
+  if (is_branch(item)) {
+    join_branch(item, Join::Kind::kInner, false, conditions);
+  } else {
+    look_up(item, false, conditions);
+  }
 }
 
 void Level::plan_entry(Index index) {
   const RangeTblEntry* from = entry(index);
-  if (from->rtekind == RTE_RELATION && from->relkind != RELKIND_VIEW) {
-    sources_[index].is_stream = true;
-    plan_->stream = from->relid;
-    return;
+  const bool is_relation = from->rtekind == RTE_RELATION;
+  if (is_relation && from->relkind != RELKIND_VIEW) {
+    sources_[index].input = add_input(*plan_, Input::Kind::kStream, from->relid);
+  } else if (is_relation && catalog::is_continuous_view(from->relid)) {
+    sources_[index].input = add_input(*plan_, Input::Kind::kContents, from->relid);
+  } else {
+    Query* subquery = is_relation ? catalog::query_of_view(from->relid) : from->subquery;
+    sources_[index].subquery = Level::plan(*plan_, subquery);
+    if (subquery->sortClause != NIL) plan_->has_sorted_input = true;
   }
-  Query* subquery =
-      from->rtekind == RTE_SUBQUERY ? from->subquery : catalog::query_of_view(from->relid);
-  sources_[index].subquery = Level::plan(*plan_, subquery);
-  is_above_grouping_ = last_grouping(*plan_) != nullptr;
-  if (subquery->sortClause != NIL) plan_->has_sorted_input = true;
+  note_branch();
+}
+
+void Level::note_branch() {
+  head_ = plan_->stages[0];
+  has_events_ = has_events(plan_->stages);
 }
 
 // Returns false if the item is no window.
@@ -159,12 +201,16 @@ bool Level::join_window(Node* item) {
   return true;
 }
 
-void Level::join_item(Node* item, bool outer, List* conditions) {
+void Level::check_may_join() const {
   if (awaits_ordered_window()) {
     refuse("a join that comes before a session or a count window in FROM",
            "Name the window right after the stream; or join in a CTE, and apply the window to "
            "that.");
   }
+}
+
+void Level::look_up(Node* item, bool outer, List* conditions) {
+  check_may_join();
   if (last_grouping(*plan_) != nullptr) {
     refuse("a join above an aggregate or DISTINCT",
            "Join before you group, or join the continuous view to the table in a plain view.");

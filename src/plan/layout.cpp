@@ -56,9 +56,10 @@ void choose_indexes(TableLayout& table) {
 bool is_copied_column(const Plan& plan, const Output& output) {
   const bool adds_nulls = std::ranges::any_of(plan.stages, [](const Stage& stage) {
     return (stage.as<Lookup>() != nullptr && stage.as<Lookup>()->outer) ||
-           stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr;
+           stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr ||
+           stage.as<Side>() != nullptr;
   });
-  if (adds_nulls) return false;
+  if (adds_nulls || plan.inputs[0]->kind != Input::Kind::kStream) return false;
   const auto is_copy = [&](const Expr* value) {
     const int column = pg::referenced_column(value);
     return column >= 0 && std::ranges::none_of(plan.stages, [&](const Stage& stage) {
@@ -168,11 +169,12 @@ const Layout* make_layout(const Plan& plan) {
                        : outputs_layout(plan.outputs);
   for (int i = 0; i < plan.outputs.size(); ++i)
     layout->result.columns[i].keeps_domain = is_copied_column(plan, plan.outputs[i]);
-  if (plan.id_column >= 0)
+  if (plan.retracts)
     layout->result.id_column = add_column(layout->result, "weir_row", pg::value_type(INT8OID));
   for (const Partitioning& partitioning : plan.partitionings)
     layout->partitions.push_back(partitions_layout(partitioning, layout->partitions.size()));
   layout->has_queues = plan.queues > 0;
+  layout->tables = plan.tables;
   return layout;
 }
 

@@ -65,6 +65,8 @@ struct Layout {
   bool has_inputs = false;
   bool has_nodes = false;
   bool has_queues = false;
+
+  pg::Array<StateTable> tables;
 };
 
 // Whether a call's value is computed from all of its inputs.
@@ -77,6 +79,10 @@ const char* index_name(const char* storage, const TableLayout& table, bool of_ha
 
 const char* deadline_index_name(const char* storage, const TableLayout& table, int deadline);
 const char* id_index_name(const char* storage, const TableLayout& table);
+
+// The purposes of one of Plan::tables, and of one of its indexes.
+const char* state_purpose(int table);
+const char* state_purpose(int table, int index);
 
 const char* create_tables_sql(const Layout& layout, const char* storage);
 

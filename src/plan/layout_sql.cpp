@@ -80,6 +80,16 @@ void append_table(StringInfo sql, const TableLayout& table, const char* storage)
   }
 }
 
+void append_state_table(StringInfo sql, const StateTable& table, int number, const char* storage) {
+  const char* name = catalog::qualified_storage_name(storage, state_purpose(number));
+  appendStringInfo(sql, "CREATE TABLE %s (%s) USING heap %s;", name, table.columns, table.options);
+  for (int i = 0; i < table.indexes.size(); ++i) {
+    const char* index = catalog::storage_relation_name(storage, state_purpose(number, i));
+    appendStringInfo(sql, "CREATE INDEX %s ON %s %s;", quote_identifier(index), name,
+                     table.indexes[i]);
+  }
+}
+
 void append_order(StringInfo sql, const Plan& plan, const TableLayout& table) {
   for (int i = 0; i < plan.order.size(); ++i) {
     const SortGroupClause* clause = plan.order[i].clause;
@@ -108,6 +118,10 @@ const char* id_index_name(const char* storage, const TableLayout& table) {
   return psprintf("%s$row", catalog::storage_relation_name(storage, table.purpose));
 }
 
+const char* state_purpose(int table) { return psprintf("state%d", table); }
+
+const char* state_purpose(int table, int index) { return psprintf("state%d$key%d", table, index); }
+
 const char* create_tables_sql(const Layout& layout, const char* storage) {
   StringInfo sql = makeStringInfo();
   append_table(sql, layout.result, storage);
@@ -116,6 +130,9 @@ const char* create_tables_sql(const Layout& layout, const char* storage) {
     for (const TableLayout& table : groups.values) append_table(sql, table, storage);
   }
   for (const TableLayout& table : layout.partitions) append_table(sql, table, storage);
+
+  for (int i = 0; i < layout.tables.size(); ++i)
+    append_state_table(sql, layout.tables[i], i, storage);
 
   const auto append_shared = [&](const char* purpose, const char* columns, const char* key,
                                  const char* options = "") {

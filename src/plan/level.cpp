@@ -7,9 +7,11 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/grouping.h"
+#include "plan/inputs.h"
 #include "plan/lookup.h"
 #include "plan/over.h"
 #include "plan/semi_join.h"
+#include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/window.h"
 
@@ -68,12 +70,18 @@ Level* Level::plan(Plan& plan, Query* query) {
   check_stack_depth();
   inline_ctes(query);
   check_clauses(query);
-  if (list_length(streams_in(query)) > 1) {
-    refuse("a query that reads more than one stream, or one stream twice,",
-           "Make a continuous view of each, and join those in a plain view.");
-  }
+
   Level* level = pg::make(Level(plan, query));
-  if (!level->has_stream(pg::as(query->jointree))) {
+  if (query->setOperations != nullptr) {
+    Operand* operation = Operand::plan(plan, query, query->setOperations);
+    for (int index = 1; index <= list_length(query->rtable); ++index)
+      level->sources_[index].set_operation = operation;
+    return level;
+  }
+  if (level->reads(pg::as(query->jointree)) == Reads::kTables) {
+    if (!has_input(query))
+      refuse("a SELECT that reads no stream, in a set operation over one,",
+             "Write its rows to a stream, or combine them when you read the view.");
     refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
   }
   level->find_ordered_windows();
@@ -127,7 +135,8 @@ Expr* Level::translate(const void* expression) {
 Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
   CHECK_FOR_INTERRUPTS();
   return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
-    if (is_arrival_time(node) && !is_above_grouping_) return arrival_time(*plan_);
+    if (is_arrival_time(node) && has_events_)
+      return reference_to(*plan_, event_column(*plan_, head_, kArrival));
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {
@@ -146,14 +155,22 @@ Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
     pg::keep_nulling_joins(const_cast<Var*>(var), kept);
     return pg::as<Expr>(var);
   }
+  if (source.lookup == nullptr && entry(var->varno)->rtekind == RTE_JOIN) {
+    return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
+  }
+  Expr* value = value_at_source(var);
+  for (Side* side : source.sides) value = pass_up(*plan_, *side, value);
+  return value;
+}
+
+Expr* Level::value_at_source(const Var* var) {
+  const Source& source = sources_[var->varno];
   if (source.lookup != nullptr) {
     pg::keep_nulling_joins(const_cast<Var*>(var), source.lookup_relations);
     return lookup_column(*plan_, *source.lookup, pg::as<Expr>(var));
   }
-  if (entry(var->varno)->rtekind == RTE_JOIN) {
-    return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
-  }
-  if (!source.is_stream && source.subquery == nullptr && source.window == nullptr) {
+  if (source.set_operation != nullptr) return source.set_operation->column(var->varattno);
+  if (source.input == nullptr && source.subquery == nullptr && source.window == nullptr) {
     refuse("a LATERAL reference to an item that comes before the stream's",
            "Name the stream first in FROM.");
   }
@@ -169,7 +186,7 @@ Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
 Expr* Level::attribute(Index index, AttrNumber number) {
   if (Level* subquery = sources_[index].subquery) return subquery->output(number);
   if (const Window* window = sources_[index].window) return window_column(*plan_, *window, number);
-  return reference_to(*plan_, scan_column(*plan_, number));
+  return reference_to(*plan_, scan_column(*plan_, *sources_[index].input, number));
 }
 
 Expr* Level::whole_row(const Var* var) {

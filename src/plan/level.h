@@ -1,8 +1,9 @@
-// One level of a query on the way down to its stream, as it is being planned. A level adds its
+// One level of a query on the way down to its streams, as it is being planned. A level adds its
 // operators to the plan, and translates its expressions: each Var becomes a reference to a column,
 // or the expression that a subquery computes for it. Columns are made only when first asked for.
 #pragma once
 
+#include "plan/branches.h"
 #include "plan/columns.h"
 
 namespace weir::plan {
@@ -13,6 +14,7 @@ void add_filters(Plan& plan, List* conditions);
 List* conjuncts_of(Node* condition);
 
 class GroupingPlanner;
+class Operand;
 
 class Level {
  public:
@@ -29,11 +31,13 @@ class Level {
  private:
   // What the Vars of a range table entry stand for. Nothing is set until its turn in FROM.
   struct Source {
-    bool is_stream = false;
+    Input* input = nullptr;
+    Operand* set_operation = nullptr;
     Level* subquery = nullptr;
     const Window* window = nullptr;
     Lookup* lookup = nullptr;
     Bitmapset* lookup_relations = nullptr;
+    pg::Array<Side*> sides;  // of the joins that it has gone through, innermost first
   };
 
   Level(Plan& plan, Query* query);
@@ -42,20 +46,31 @@ class Level {
   void plan_from(Node* item);
   void plan_from_list(const FromExpr* list);
   void plan_join(const JoinExpr* join);
+  void join_inner(Node* item);
   void plan_entry(Index index);
-  void join_item(Node* item, bool outer, List* conditions);
+  void note_branch();
+  void check_may_join() const;
+  void look_up(Node* item, bool outer, List* conditions);
   bool join_window(Node* item);
   void find_ordered_windows();
   [[nodiscard]] bool awaits_ordered_window() const;
   void await(Node* condition);
   List* take_conditions(const Bitmapset* relations);
-  [[nodiscard]] bool has_stream(Node* item) const;
+  enum class Reads { kTables, kViews, kStreams };
+  [[nodiscard]] Reads reads(Node* item) const;
+  [[nodiscard]] bool is_branch(Node* item) const;
   [[nodiscard]] bool is_linked_to(Node* item) const;
   [[nodiscard]] RangeTblEntry* entry(Index index) const;
+
+  // In join.cpp. Joins the branch in hand with an item. The conditions have this level's Vars.
+  Join* join_branch(Node* item, Join::Kind kind, bool item_is_first, List* conditions);
+  Side* plan_side(Node* item, List* conditions);
+  bool add_key(Join& join, Node* condition, Side& side, const Bitmapset* relations);
 
   // Vars of the relations in `kept` are left as they are. In a Query, `depth` 1 is this level.
   Node* translate_tree(const void* tree, Bitmapset* kept, Index depth);
   Expr* translate_var(const Var* var, Bitmapset* kept);
+  Expr* value_at_source(const Var* var);
   Expr* attribute(Index index, AttrNumber number);
   Expr* whole_row(const Var* var);
   void plan_outputs();
@@ -65,7 +80,8 @@ class Level {
   Source* sources_;  // by range table index
   Expr** outputs_;   // by target number
   GroupingPlanner* grouping_ = nullptr;
-  bool is_above_grouping_ = false;
+  Stage head_;  // of the branch, as it was when it last had events
+  bool has_events_ = true;
   Bitmapset* joined_ = nullptr;
   Bitmapset* ordered_windows_ = nullptr;  // those in which one event's fate depends on the others
   List* waiting_conditions_ = NIL;

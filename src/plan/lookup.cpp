@@ -7,10 +7,10 @@
 #include "pg/expression_compiler.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
+#include "plan/conditions.h"
 #include "plan/level.h"
 
 extern "C" {
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
@@ -18,7 +18,6 @@ extern "C" {
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
 }
 
 namespace weir::plan {
@@ -30,30 +29,15 @@ bool uses_event(const void* tree) {
 
 bool uses_item(Node* expression) { return contain_vars_of_level(expression, 0); }
 
-bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-
-// Whether the condition equates something of the event with something of the item, in the way
-// that a KeyTable tells keys apart.
+// Whether the condition equates something of the event with something of the item.
 std::optional<Lookup::Key> as_hash_key(Node* condition) {
-  const auto* test = pg::as<OpExpr>(condition);
-  if (!IsA(condition, OpExpr) || list_length(test->args) != 2) return std::nullopt;
-  Node* event = pg::as(linitial(test->args));
-  Node* item = pg::as(lsecond(test->args));
+  const std::optional<pg::KeyType> type = key_type_of(condition);
+  if (!type) return std::nullopt;
+  Node* event = get_leftop(condition);
+  Node* item = get_rightop(condition);
   if (uses_item(event)) std::swap(event, item);
-  if (uses_item(event) || uses_event(item) || !op_strict(test->opno)) return std::nullopt;
-
-  const Oid event_type = getBaseType(exprType(event));
-  const Oid item_type = getBaseType(exprType(item));
-  const Oid equality = lookup_type_cache(item_type, TYPECACHE_EQ_OPR)->eq_opr;
-  const bool integers =
-      is_integer(event_type) && is_integer(item_type) &&
-      get_op_opfamily_strategy(test->opno, INTEGER_BTREE_FAM_OID) == BTEqualStrategyNumber;
-  if (!integers && (event_type != item_type || test->opno != equality || item_type == RECORDOID)) {
-    return std::nullopt;
-  }
-  return Lookup::Key{pg::as<Expr>(event),
-                     pg::as<Expr>(item),
-                     {pg::value_type(item_type, -1, test->inputcollid), equality}};
+  if (uses_item(event) || uses_event(item)) return std::nullopt;
+  return Lookup::Key{pg::as<Expr>(event), pg::as<Expr>(item), *type};
 }
 
 // The system catalogs are written under locks that are let go before the commit.

@@ -176,6 +176,7 @@ void plan_over(Flow& flow, const Stage& stage) {
              "They are no longer in the stream's order. Order by the stream's time.");
     }
   }
+  flow.plan.keeps_order |= flow.timeline.input < 0;
   List* keys = NIL;
   for (int column = -1; (column = bms_next_member(over.keys, column)) >= 0;)
     keys = lappend(keys, reference_to(flow.plan, column));

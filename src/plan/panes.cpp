@@ -121,7 +121,8 @@ void use_panes_for_sliding(Flow& flow, Grouping& grouping, int pane, engine::Hor
 
 void use_panes_for_hop(Flow& flow, Grouping& grouping) {
   Plan& plan = flow.plan;
-  Stage* place = std::ranges::find_if(plan.stages, is_overlapping_hop);
+  Stage* place =
+      std::find_if(plan.stages.begin() + flow.head_place(), plan.stages.end(), is_overlapping_hop);
   if (place == plan.stages.end() || flow.retracts() || !can_use_panes(grouping)) return;
   FixedWindows& hop = *place->as<FixedWindows>();
   Bitmapset* bounds = place->fills;

@@ -110,7 +110,7 @@ class PendingSessions final : public PendingWindow {
       flow.session_end = sessions_->end;
       return keep_latest_end(flow.plan, *grouping);
     }
-    if (!is_final && !reads_end(flow.plan, consumer, grouping)) return;
+    if (!is_final && !reads_end(flow, consumer, grouping)) return;
     if (consumer != Consumer::kOther) flow.compute_inputs(grouping, columns({sessions_->end}));
     add_tail(
         flow, sessions_->head,
@@ -122,11 +122,10 @@ class PendingSessions final : public PendingWindow {
     return pg::referenced_column(key.expression) == sessions_->end;
   }
 
-  [[nodiscard]] bool reads_end(const Plan& plan, Consumer consumer, Grouping* grouping) const {
+  [[nodiscard]] bool reads_end(const Flow& flow, Consumer consumer, Grouping* grouping) const {
     if (consumer == Consumer::kGrouping) return is_needed_for(read_by({grouping}));
-    return consumer == Consumer::kOther ||
-           std::ranges::any_of(plan.outputs, [&](const Output& each) {
-             return is_needed_for(columns_in(each.expression));
+    return consumer == Consumer::kOther || std::ranges::any_of(flow.consumed(), [&](Expr** each) {
+             return is_needed_for(columns_in(*each));
            });
   }
 
@@ -202,6 +201,7 @@ void plan_count_window(Flow& flow, const Window& window) {
     refuse(psprintf("%s() over rows that wait for later events", call.name),
            "They come in no fixed order. Apply it to the stream itself.");
   }
+  flow.plan.keeps_order |= flow.timeline.input < 0;
   Counting& counting = *pg::make(Counting{plan_head(flow, call, 0), &call});
   if (call.kind == Kind::kBatchRows) counting.batch_number = window.columns[0];
   flow.add(head_stage({&counting, nullptr, columns({counting.batch_number})}, counting.head));

@@ -4,6 +4,7 @@
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/branches.h"
 #include "plan/flow.h"
 #include "plan/level.h"
 #include "plan/sources.h"
@@ -12,12 +13,18 @@
 namespace weir::plan {
 namespace {
 
+void check_has_no_stream(const void* tree) {
+  if (streams_in(tree) != NIL)
+    refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
+}
+
 // Folds constants and inlines SQL functions, which may bring a clock to light.
 void simplify(Expr*& expression) {
   if (expression == nullptr) return;
   expression = pg::as<Expr>(eval_const_expressions(nullptr, pg::as(expression)));
   fix_opfuncids(pg::as(expression));
   check_no_clock(expression);
+  check_has_no_stream(expression);
   if (pg::any_node(expression, [](Node* node, Index) { return is_arrival_time(node); })) {
     refuse("weir.arrival_time() where there is no one event",
            "Call it in the query itself, and not in a function; and with GROUP BY, in a key or in "
@@ -31,6 +38,7 @@ void simplify(const List* expressions) {
 
 void simplify(Lookup* lookup) {
   if (lookup == nullptr) return;
+  check_has_no_stream(list_make2(lookup->from, lookup->conditions));
   simplify(lookup->residual);
   for (Lookup::Key& key : lookup->keys) simplify(key.of_event);
 }
@@ -57,6 +65,10 @@ void simplify(const pg::Array<Stage>& stages) {
     }
     if (auto* step = stage.as<Compute>()) simplify(step->value);
     if (auto* panes = stage.as<Panes>()) simplify(panes->aggregates);
+    if (auto* join = stage.as<Join>()) simplify(join->residual);
+    if (auto* side = stage.as<Side>()) {
+      for (Side::Value& value : side->values) simplify(value.expression);
+    }
     simplify(stage.as<Lookup>());
     simplify(stage.as<Grouping>());
   }
@@ -100,18 +112,22 @@ void check_order_is_unused(const Grouping& grouping) {
   }
 }
 
+void check_order_is_unused(const pg::Array<Stage>& stages) {
+  for (const Stage& stage : stages) {
+    const Grouping* grouping = stage.as<Grouping>();
+    if (grouping != nullptr && grouping->has_sorted_input) check_order_is_unused(*grouping);
+    for (const Side* side : sides_of(stage)) check_order_is_unused(side->stages);
+  }
+}
+
 Plan* outline(Query* query, const catalog::ViewOptions& options) {
-  if (!reads_stream(query)) {
+  if (!has_input(query)) {
     refuse("a query that reads no stream",
-           "Name a stream in FROM. For tables alone, or to read other continuous views, use a "
-           "plain view.");
+           "Name a stream or a continuous view in FROM. To follow a table, read changes() of it.");
   }
   Plan& plan = *pg::make<Plan>();
   add_outputs(plan, *Level::plan(plan, query));
-  for (const Stage& stage : plan.stages) {
-    const Grouping* grouping = stage.as<Grouping>();
-    if (grouping != nullptr && grouping->has_sorted_input) check_order_is_unused(*grouping);
-  }
+  check_order_is_unused(plan.stages);
   Flow::run(plan, options);
   return &plan;
 }

@@ -4,7 +4,9 @@
 // A plan is an immutable value; the runtime's operators own all state. It is never stored, but made
 // again from the definition, so the same definition must always give the same tables.
 //
-//   scan -> stages -> [grouping -> final stages] -> outputs
+//   input -> stages -> [grouping -> final stages] -> outputs
+//
+// In place of the input there may be a union or a join of other such branches; see branches.h.
 //
 // It is made in two passes. The first (level.h) follows the SELECT and lists its stages; the second
 // (flow.h) works out what windows and time mean for them. A grouping below another is a stage.
@@ -27,11 +29,34 @@ namespace weir::plan {
 inline constexpr AttrNumber kArrival = -1;
 inline constexpr AttrNumber kClock = -2;
 inline constexpr AttrNumber kWatermark = -3;
-inline constexpr AttrNumber kEventRow = -4;  // its place in the batch that was scanned
+inline constexpr AttrNumber kEventRow = -4;     // its place in the batch that was scanned
+inline constexpr AttrNumber kLatestClock = -5;  // the greatest of all the query's streams
+inline constexpr AttrNumber kDiff = -6;         // of a change
+inline constexpr AttrNumber kOwnTime = -7;      // stands for the attribute that the clock follows
 
 struct ScanColumn {
   AttrNumber attribute = 0;
   int column = 0;
+};
+
+// One mention of a relation in FROM. See inputs.h.
+struct Input {
+  enum class Kind {
+    kStream,
+    kChanges,   // of a table or a continuous view, as events
+    kContents,  // of a continuous view: rows that come and leave
+  };
+  Kind kind = Kind::kStream;
+  Oid relation = InvalidOid;
+  int number = 0;
+  pg::Array<ScanColumn> scan = {};
+  int probes = 0;  // how many moving windows its events meet
+};
+
+// Whose time an operator follows; see runtime/clocks.h.
+struct Timeline {
+  int input = -1;  // if it has just one
+  int64 lag = 0;   // its rows may be so far behind the watermark, and are not late
 };
 
 // A join of each event with a FROM item in which there is no stream.
@@ -89,10 +114,20 @@ struct Sessions;
 struct PartitionRows;
 
 struct Over;  // over.h
+struct TopN;  // top_n.h
+
+struct Recall;  // memory.h
+struct Remember;
+struct Repeat;  // set_operations.h
+
+struct Side;  // branches.h
+struct Union;
+struct Join;
 
 struct Stage {
   std::variant<Filter*, Compute*, Lookup*, Grouping*, Window*, TimeCheck*, Late*, FixedWindows*,
-               HopPane*, Panes*, Delay*, Expiry*, Counting*, Sessions*, PartitionRows*, Over*>
+               HopPane*, Panes*, Delay*, Expiry*, Counting*, Sessions*, PartitionRows*, Over*,
+               TopN*, Recall*, Remember*, Repeat*, Input*, Side*, Union*, Join*>
       what;
 
   // Columns. The first four kinds have expressions instead; see columns.h.
@@ -103,6 +138,8 @@ struct Stage {
   // from before it that are read after it.
   bool holds = false;
   Bitmapset* carried = nullptr;
+
+  Timeline timeline = {};
 
   template <typename T>
   [[nodiscard]] T* as() const {
@@ -179,7 +216,8 @@ struct Grouping {
   bool has_sorted_input = false;  // a subquery below says ORDER BY, which is ignored
 
   // Whether rows can leave, and the column of their IDs. A row leaves with the ID that it came
-  // with, and rows that share an ID leave together.
+  // with, and rows that share an ID leave together. Without IDs it leaves by value: with the bytes
+  // that it came with.
   bool retracts = false;
   int id_column = -1;
 
@@ -195,6 +233,13 @@ struct Partitioning {
   int deadlines = 0;  // see TableLayout
 };
 
+// A table that belongs to one operator, in SQL.
+struct StateTable {
+  const char* columns = nullptr;
+  pg::Array<const char*> indexes = {};  // what follows the table's name in CREATE INDEX
+  const char* options = "";
+};
+
 // A term of the outermost ORDER BY, which is applied when the view is read.
 struct Order {
   int output = 0;
@@ -202,9 +247,8 @@ struct Order {
 };
 
 struct Plan {
-  Oid stream = InvalidOid;
+  pg::Array<Input*> inputs;
   pg::Array<pg::ValueType> columns;
-  pg::Array<ScanColumn> scan;
   pg::Array<Stage> stages;
   Grouping* grouping = nullptr;
   pg::Array<Stage> final_stages;
@@ -212,10 +256,22 @@ struct Plan {
   pg::Array<Order> order;
   bool has_sorted_input = false;  // so far in the first pass; see Grouping
 
-  int id_column = -1;  // without a grouping, if rows can leave; as in Grouping
+  // Without a grouping; as in Grouping.
+  bool retracts = false;
+  int id_column = -1;
+
+  Timeline timeline;  // of what follows the stages
   bool uses_time = false;
+  bool uses_watermark = false;
+  bool has_unbounded_join = false;
+
+  // Whether an event must pass through all the branches that read its stream before the next one.
+  bool keeps_order = false;
+
+  int groupings = 0;
   int queues = 0;  // see runtime/row_queue.h
   pg::Array<Partitioning> partitionings;
+  pg::Array<StateTable> tables;
 };
 
 // Refuses, with SQLSTATE 0A000, a query that cannot be maintained. It may scribble on the query.
@@ -225,7 +281,7 @@ const Plan* make_plan(Query* query, const catalog::ViewOptions& options);
 // no code of a user's runs, and any role may call this.
 const Plan* outline_of(Oid view);
 
-// Whether a query reads a stream, directly or through plain views.
-bool reads_stream(Query* query);
+// Whether a query reads a stream or a continuous view, directly or through plain views.
+bool has_input(Query* query);
 
 }  // namespace weir::plan

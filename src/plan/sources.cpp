@@ -32,14 +32,14 @@ RangeTblEntry* relation_entry(Node* node) {
   return entry != nullptr && entry->rtekind == RTE_RELATION && entry->inFromCl ? entry : nullptr;
 }
 
-List* streams_in_relation(const RangeTblEntry* entry) {
+List* collect(const void* tree, bool with_views);
+
+List* collect_in_relation(const RangeTblEntry* entry, bool with_views) {
   check_stack_depth();
-  if (catalog::is_continuous_view(entry->relid)) {
-    refuse(psprintf("reading continuous view %s", catalog::qualified_name(entry->relid)),
-           "Combine the two in a plain view, where weir.combine() rolls aggregates up. To stack "
-           "windows, put the inner query in WITH.");
-  }
-  if (entry->relkind == RELKIND_VIEW) return streams_in(catalog::query_of_view(entry->relid));
+  if (catalog::is_continuous_view(entry->relid))
+    return with_views ? list_make1_oid(entry->relid) : NIL;
+  if (entry->relkind == RELKIND_VIEW)
+    return collect(catalog::query_of_view(entry->relid), with_views);
   const bool is_stream = catalog::is_stream(entry->relid);
   const List* family =
       entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, nullptr) : NIL;
@@ -51,6 +51,19 @@ List* streams_in_relation(const RangeTblEntry* entry) {
     }
   }
   return is_stream ? list_make1_oid(entry->relid) : NIL;
+}
+
+List* collect(const void* tree, bool with_views) {
+  if (tree != nullptr && IsA(tree, RangeTblEntry) &&
+      pg::as<RangeTblEntry>(tree)->rtekind == RTE_SUBQUERY)
+    tree = pg::as<RangeTblEntry>(tree)->subquery;
+  List* found = NIL;
+  pg::any_node(tree, [&](Node* node, Index) {
+    if (const RangeTblEntry* entry = relation_entry(node))
+      found = list_concat(found, collect_in_relation(entry, with_views));
+    return false;
+  });
+  return found;
 }
 
 const char* clock_read_by(Node* node) {
@@ -111,22 +124,11 @@ void refuse(const char* construct, const char* hint) {
           errmsg("%s is not supported in a continuous view", construct), errhint("%s", hint));
 }
 
-List* streams_in(const void* tree) {
-  List* streams = NIL;
-  pg::any_node(tree, [&](Node* node, Index) {
-    if (const RangeTblEntry* entry = relation_entry(node)) {
-      streams = list_concat(streams, streams_in_relation(entry));
-    }
-    return false;
-  });
-  return streams;
-}
+List* streams_in(const void* tree) { return collect(tree, false); }
 
-List* streams_in_entry(RangeTblEntry* entry) {
-  return entry->rtekind == RTE_SUBQUERY ? streams_in(entry->subquery) : streams_in(entry);
-}
+List* inputs_in(const void* tree) { return collect(tree, true); }
 
-bool reads_stream(Query* query) { return streams_in(query) != NIL; }
+bool has_input(Query* query) { return inputs_in(query) != NIL; }
 
 void inline_ctes(Query* query) {
   const List* ctes = query->cteList;
@@ -164,10 +166,7 @@ void inline_ctes(Query* query) {
 
 void check_clauses(const Query* query) {
   constexpr const char* kWhenReading = "Leave it out here, and apply it when you read the view.";
-  if (query->setOperations != nullptr) {
-    refuse("UNION, INTERSECT or EXCEPT over a stream",
-           "Make a continuous view of each side, and combine them in a plain view.");
-  }
+
   if (query->hasWindowFuncs && is_grouped(query)) refuse("OVER above an aggregate", kWhenReading);
   if (query->limitCount != nullptr || query->limitOffset != nullptr) {
     refuse("LIMIT or OFFSET over a stream", kWhenReading);
@@ -184,6 +183,10 @@ bool may_be_volatile(Node* expression) {
   return contain_volatile_functions(expression) || pg::any_node(expression, [&](Node* node, Index) {
            return check_functions_in_node(node, is_users, nullptr);
          });
+}
+
+bool may_vary(Node* expression) {
+  return may_be_volatile(expression) || checkExprHasSubLink(expression);
 }
 
 // The server's stable functions follow the settings, which a view fixes. A user's may read a table,
@@ -213,7 +216,8 @@ void check_no_clock(const void* tree) {
                       "the time at which an event came, use weir.arrival_time()."));
     }
     const RangeTblEntry* entry = relation_entry(node);
-    if (entry != nullptr && entry->relkind == RELKIND_VIEW) {
+    if (entry != nullptr && entry->relkind == RELKIND_VIEW &&
+        !catalog::is_continuous_view(entry->relid)) {
       check_no_clock(catalog::query_of_view(entry->relid));
     }
     return false;

@@ -10,7 +10,9 @@ namespace weir::plan {
 
 // The streams in a Query, an expression or a range table entry, once for each time they are named.
 List* streams_in(const void* tree);
-List* streams_in_entry(RangeTblEntry* entry);
+
+// The same, and the continuous views.
+List* inputs_in(const void* tree);
 
 // Replaces the references to a query's own CTEs by subqueries.
 void inline_ctes(Query* query);
@@ -21,6 +23,9 @@ void check_clauses(const Query* query);
 // Whether an expression calls a volatile function, or one that a user could yet make so. What a
 // plan stores must be decided by this, and not by what the catalog says today.
 bool may_be_volatile(Node* expression);
+
+// The same, or whether it has a subquery.
+bool may_vary(Node* expression);
 
 // Whether an expression can be evaluated again, at a later time, and give the same value.
 bool is_repeatable(const void* tree);

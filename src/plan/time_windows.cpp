@@ -79,7 +79,7 @@ void plan_closing(Flow& flow, FixedWindows& windows) {
     windows.below = bound->windows;
     windows.by_end_below = bound->is_end;
     if (windows.below != nullptr) windows.closes = new_column(flow.plan, INT8OID);
-  } else if (last_grouping(flow.plan) != nullptr) {
+  } else if (flow.has_grouped()) {
     refuse("emit = 'final' for a window over this time of an inner grouping",
            "Only the window_start and window_end that it groups by have a watermark; of a session, "
            "only window_end.");
@@ -148,7 +148,7 @@ void expire_rows(Flow& flow, const Grouping* grouping, const char* name, int key
   const int given = flow.id_column();
   const int id = given >= 0 ? given : flow.start_retracting();
   flow.add({.what = pg::make(
-                Expiry{name, key, horizon, id, flow.add_queue(), grouping == nullptr, spared}),
+                Expiry{name, key, horizon, id, flow.add_queue(), flow.feeds_result(), spared}),
             .reads = columns({key, given}),
             .fills = given >= 0 ? nullptr : columns({id}),
             .holds = true});

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "catalog/stream.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/closing.h"
+#include "plan/inputs.h"
 #include "plan/sources.h"
 
 extern "C" {
@@ -54,7 +54,7 @@ Output* ttl_output(const Flow& flow) {
 
 // A time without a zone is in the view's TimeZone, unless the clock has none either.
 int in_terms_of_clock(Flow& flow, Expr* time) {
-  const char* zone = catalog::stream_options(flow.plan.stream).time_zone;
+  const char* zone = time_zone(*flow.plan.inputs[std::max(flow.timeline.input, 0)]);
   const Oid type = getBaseType(exprType(pg::as(time)));
   const Oid wanted = zone == nullptr ? TIMESTAMPTZOID : TIMESTAMPOID;
   if (type == wanted) return compute(flow.plan, time);
@@ -120,8 +120,8 @@ void add_moving_deadline(Flow& flow, Grouping& grouping, Expr* value) {
   Deadline deadline{Deadline::Effect::kRemove, in_terms_of_clock(flow, input),
                     ttl_horizon(flow.options), is_call_of(*call, "min")};
   if (!flow.has_held() && !closes(grouping)) {
-    deadline.clock = scan_column(flow.plan, kClock);
-    deadline.event = scan_column(flow.plan, kEventRow);
+    deadline.clock = flow.event_column(kClock);
+    deadline.event = flow.event_column(kEventRow);
   }
   grouping.deadlines.push_back(deadline);
 }
@@ -135,7 +135,7 @@ engine::Horizon ttl_horizon(const catalog::ViewOptions& options) {
 void plan_ttl(Flow& flow, Grouping& grouping) {
   const Output* output = ttl_output(flow);
   if (output == nullptr) return;
-  flow.plan.uses_time = true;
+  flow.use_time(engine::Horizon::Of::kClock);
   for (GroupKey& key : grouping.keys) {
     if (bms_is_member(key.column, columns_in(output->expression)))
       key.expression = reference_to(flow.plan, compute(flow.plan, key.expression));

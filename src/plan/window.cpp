@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "catalog/stream.h"
 #include "pg/expression_compiler.h"
+#include "plan/branches.h"
 #include "plan/columns.h"
 #include "plan/sources.h"
 
@@ -19,7 +19,8 @@ using Kind = WindowCall::Kind;
 
 // Above a grouping, the stream's own time has become the start of the window below.
 int own_time(Plan& plan, const char* window) {
-  int time = scan_column(plan, time_attribute(plan.stream));
+  const Stage& head = plan.stages[0];
+  int time = keeps_events(head) ? event_column(plan, head, kOwnTime) : -1;
   int start = -1;
   for (const Stage& stage : plan.stages) {
     const Window* below = stage.as<Window>();
@@ -31,12 +32,16 @@ int own_time(Plan& plan, const char* window) {
     const GroupKey* key = std::ranges::find(grouping->keys, wanted, [](const GroupKey& each) {
       return pg::referenced_column(each.expression);
     });
-    if (key == grouping->keys.end()) {
+    if (wanted < 0 || key == grouping->keys.end()) {
       refuse(psprintf("%s() with no time column, above a grouping that drops the time,", window),
              "Name the time column, or group by window_start below.");
     }
     time = key->column;
     start = -1;
+  }
+  if (time < 0) {
+    refuse(psprintf("%s() with no time column, over a join or a continuous view,", window),
+           "Its rows have no one time of their own. Name the time column.");
   }
   return time;
 }
@@ -69,12 +74,5 @@ Expr* window_column(const Plan& plan, const Window& window, AttrNumber number) {
   }
   return reference_to(plan, window.columns[number - 1]);
 }
-
-AttrNumber time_attribute(Oid stream) {
-  const char* name = catalog::stream_options(stream).event_time;
-  return name == nullptr ? kArrival : get_attnum(stream, name);
-}
-
-Expr* arrival_time(Plan& plan) { return reference_to(plan, scan_column(plan, kArrival)); }
 
 }  // namespace weir::plan

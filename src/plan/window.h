@@ -19,10 +19,4 @@ bool counts_rows(WindowCall::Kind kind);
 const Window* add_window(Plan& plan, const WindowCall& call);
 Expr* window_column(const Plan& plan, const Window& window, AttrNumber number);
 
-// The column that the stream's clock follows: its event time, or else the arrival time.
-AttrNumber time_attribute(Oid stream);
-
-// The value of weir.arrival_time().
-Expr* arrival_time(Plan& plan);
-
 }  // namespace weir::plan

@@ -59,7 +59,7 @@ class Aggregation final : public Operator {
   }
 
   void begin_step() override {
-    time_ = context_.time;
+    time_ = now();
     if (cache_ && cache_->has_moved()) discard();
   }
 

@@ -1,5 +1,7 @@
 #include "runtime/dead_letters.h"
 
+#include <algorithm>
+
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
@@ -74,18 +76,23 @@ Datum record_of(const pg::Array<Field>& fields, engine::Row row) {
 // Of a held row's event. Raises.
 Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::Row row) {
   pg::Array<Field> fields;
-  for (const auto [attribute, column] : plan.scan) {
-    if (attribute < 0 || batch.columns[column].values == nullptr) continue;
-    fields.push_back(
-        {get_attname(plan.stream, attribute, false), plan.columns[column], batch.columns[column]});
+  for (const plan::Input* input : plan.inputs) {
+    for (const auto [attribute, column] : input->scan) {
+      if (attribute < 0 || batch.columns[column].values == nullptr) continue;
+      const char* name = get_attname(input->relation, attribute, false);
+      const auto is_namesake = [&](const Field& field) { return strcmp(field.name, name) == 0; };
+      if (std::ranges::any_of(fields, is_namesake))
+        name = psprintf("%s_%d", name, input->number + 1);
+      fields.push_back({name, plan.columns[column], batch.columns[column]});
+    }
   }
   return record_of(fields, row);
 }
 
 // `make_record` gives the row to show. One that JSON cannot hold is shown as null.
 template <typename MakeRecord>
-void record(const Context& context, const char* reason, const char* message, MakeRecord make_record,
-            std::optional<std::string_view> batch) {
+void record(const Context& context, Oid stream, const char* reason, const char* message,
+            MakeRecord make_record, std::optional<std::string_view> batch) {
   ++recorded;
   const pg::OwnedContext scratch("pg_weir dead letter");
   NullableDatum event = pg::kNull;
@@ -96,7 +103,7 @@ void record(const Context& context, const char* reason, const char* message, Mak
   pg::call_in(scratch.get(), [&] {
     pg::insert_row(letters(),
                    {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
-                    pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(context.plan->stream)),
+                    pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(stream)),
                     pg::text_datum(reason), pg::text_datum(message), event,
                     batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
   });
@@ -123,13 +130,13 @@ void record_event(const Context& context, stream::EventBatch& events, engine::Ro
                   const pg::Error& error) {
   const std::string stored = events.stored_row(row);
   const auto event = [&] { return events.row_value(row); };
-  record(context, "error", error.what(), event, stored);
+  record(context, events.stream(), "error", error.what(), event, stored);
 }
 
 void record_late(const Context& context, stream::EventBatch& events, engine::Row row,
                  const char* message) {
   const auto event = [&] { return events.row_value(row); };
-  record(context, "late", message, event, kNoRetry);
+  record(context, events.stream(), "late", message, event, kNoRetry);
 }
 
 void record_group(const Context& context, const plan::TableLayout& table,
@@ -142,19 +149,19 @@ void record_group(const Context& context, const plan::TableLayout& table,
     }
     return record_of(fields, row);
   };
-  record(context, "error", error.what(), key, std::nullopt);
+  record(context, context.clocks.streams()[0], "error", error.what(), key, std::nullopt);
 }
 
 void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const pg::Error& error) {
   const auto event = [&] { return what_is_left(*context.plan, batch, row); };
-  record(context, "error", error.what(), event, kNoRetry);
+  record(context, context.clocks.streams()[0], "error", error.what(), event, kNoRetry);
 }
 
 void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const char* message) {
   const auto event = [&] { return what_is_left(*context.plan, batch, row); };
-  record(context, "late", message, event, kNoRetry);
+  record(context, context.clocks.streams()[0], "late", message, event, kNoRetry);
 }
 
 uint64 dead_letters_recorded() { return recorded; }

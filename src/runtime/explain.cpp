@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "catalog/progress.h"
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/rows.h"
@@ -25,30 +24,17 @@ std::string joined(const std::vector<std::string>& names) {
   return text;
 }
 
-std::string scan_line(const Context& context) {
-  const plan::Plan& plan = *context.plan;
-  std::vector<std::string> columns;
-  for (const plan::ScanColumn& column : plan.scan) {
-    if (column.attribute < 0) continue;
-    columns.emplace_back(
-        pg::call([&] { return get_attname(plan.stream, column.attribute, false); }));
-  }
-  const auto others =
-      std::ranges::count_if(pg::call(catalog::all_positions), [&](const catalog::Position& other) {
-        return other.query != context.view && other.stream == plan.stream;
-      });
-  std::string line = std::string("scan ") + pg::call([&] { return get_rel_name(plan.stream); }) +
-                     " (" + joined(columns) + "): vectorized";
-  if (others > 0)
-    line += "; shared with " + std::to_string(others) +
-            (others == 1 ? " other query" : " other queries");
-  return line;
+std::string sharing(std::size_t others) {
+  if (others == 0) return {};
+  return "; shared with " + std::to_string(others) +
+         (others == 1 ? " other query" : " other queries");
 }
 
 std::string line_of(const Description& operation) {
   return operation.what + ": " +
          (operation.fallbacks.empty() ? "vectorized" : "fallback: " + joined(operation.fallbacks)) +
-         (operation.state.empty() ? "" : "; state: " + operation.state);
+         (operation.state.empty() ? "" : "; state: " + operation.state) +
+         sharing(operation.shared_with);
 }
 
 }  // namespace
@@ -63,7 +49,7 @@ WEIR_SQL_FUNCTION(weir_explain) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   });
   const Program program(view);
-  std::vector<std::string> lines{scan_line(program.context())};
+  std::vector<std::string> lines;
   std::ranges::transform(program.describe(), std::back_inserter(lines), line_of);
   pg::call([&] {
     const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);

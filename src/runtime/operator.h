@@ -14,6 +14,7 @@
 #include "engine/expression.h"
 #include "pg/workspace.h"
 #include "plan/layout.h"
+#include "runtime/clocks.h"
 #include "runtime/compiled_call.h"
 #include "runtime/dependencies.h"
 
@@ -48,8 +49,8 @@ struct Context {
   // Set when a row of the view comes, goes or is written again.
   bool changed = false;
 
-  // As it will be once the batch in hand has counted. No operator has been told a later one.
-  engine::Time time;
+  // As they will be once the batch in hand has counted. No operator has been told a later time.
+  Clocks clocks;
 
   // By plan::kEventRow: why the event is late, or null. Empty if none of the batch is.
   std::vector<const char*> late;
@@ -65,6 +66,7 @@ struct Description {
   std::string what;
   std::vector<std::string> fallbacks = {};  // none if it is vectorized
   std::string state = {};                   // what bounds it; empty if there is none
+  std::size_t shared_with = 0;              // other queries
 };
 
 class Operator {
@@ -107,6 +109,10 @@ class Operator {
 
   [[nodiscard]] virtual Operator* next() const { return nullptr; }
 
+  void follow(plan::Timeline timeline) { timeline_ = timeline; }
+  [[nodiscard]] plan::Timeline timeline() const { return timeline_; }
+  [[nodiscard]] engine::Time now() const { return context_.clocks.at(timeline_); }
+
   virtual void describe(std::vector<Description>& lines) const { lines.push_back(description_); }
 
  protected:
@@ -121,6 +127,9 @@ class Operator {
 
   Context& context_;
   Description description_;
+
+ private:
+  plan::Timeline timeline_;
 };
 
 // An operator that is not the last.

@@ -4,6 +4,8 @@
 #include <stdexcept>
 
 #include "runtime/lookup_operator.h"
+#include "runtime/merge.h"
+#include "runtime/scan.h"
 
 namespace weir::runtime {
 namespace {
@@ -53,24 +55,51 @@ struct Maker {
   OperatorPtr operator()(plan::Grouping* grouping) const {
     return make_aggregation(*grouping, &next, context);
   }
-  OperatorPtr operator()(plan::Window* /*window*/) const {
-    throw std::logic_error("a window has not been planned");
+  OperatorPtr operator()(plan::Input* input) const {
+    return std::make_unique<Scan>(*input, next, context);
+  }
+  OperatorPtr operator()(plan::Side* side) const {
+    return make_side(*side, dynamic_cast<Merge&>(next), context);
   }
   template <typename What>
   OperatorPtr operator()(What* what) const {
-    return make_operator(*what, stage, next, context);
+    if constexpr (requires { make_operator(*what, stage, next, context); }) {
+      return make_operator(*what, stage, next, context);
+    } else {
+      throw std::logic_error("a stage has no operator");
+    }
   }
 };
+
+// Takes the last branch off the stages, and adds its operators, last to first.
+void make_branch(std::span<const plan::Stage>& stages, Operator& end, Context& context,
+                 std::vector<OperatorPtr>& operators) {
+  Operator* next = &end;
+  std::span<plan::Side*> sides;
+  for (bool is_head = false; !is_head && !stages.empty();) {
+    const plan::Stage& stage = stages.back();
+    stages = stages.first(stages.size() - 1);
+    next = operators.emplace_back(std::visit(Maker{stage, *next, context}, stage.what)).get();
+    next->follow(stage.timeline);
+    sides = plan::sides_of(stage);
+    is_head = !sides.empty() || stage.as<plan::Input>() != nullptr;
+  }
+  for (int side = static_cast<int>(sides.size()) - 1; side >= 0; --side) {
+    const std::size_t first = operators.size();
+    make_branch(stages, *next, context, operators);
+    std::vector<Operator*> made;
+    for (std::size_t i = operators.size(); i > first; --i) made.push_back(operators[i - 1].get());
+    dynamic_cast<Merge&>(*next).meet_side(side, made);
+  }
+}
 
 }  // namespace
 
 std::vector<OperatorPtr> make_stages(const pg::Array<plan::Stage>& stages, Operator& end,
                                      Context& context) {
   std::vector<OperatorPtr> operators;
-  for (int i = stages.size() - 1; i >= 0; --i) {
-    const Maker maker{stages[i], operators.empty() ? end : *operators.back(), context};
-    operators.push_back(std::visit(maker, stages[i].what));
-  }
+  std::span<const plan::Stage> rest = stages.span();
+  make_branch(rest, end, context, operators);
   std::ranges::reverse(operators);
   return operators;
 }

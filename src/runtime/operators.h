@@ -18,6 +18,7 @@ OperatorPtr make_row_sink(Context& context);
 OperatorPtr make_aggregation(const plan::Grouping& grouping, Operator* next, Context& context);
 
 OperatorPtr make_operator(const plan::Lookup&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Union&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Over&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Late&, const plan::Stage&, Operator& next, Context&);

@@ -111,11 +111,11 @@ class SlidingPanes final : public Panes {
   [[nodiscard]] bool is_large(const PaneTable& table) const override {
     return Panes::is_large(table) ||
            (table.size() > kManyGroups &&
-            table.place_of(table.size() / 2).pane < panes_.horizon.at(context_.time));
+            table.place_of(table.size() / 2).pane < panes_.horizon.at(now()));
   }
 
   void emit(PaneTable& table, engine::Arena& arena) override {
-    const int64 horizon = panes_.horizon.at(context_.time);
+    const int64 horizon = panes_.horizon.at(now());
     each_chunk(table.all_groups(), engine::kBatchRows, arena, [&](std::span<const GroupId> groups) {
       engine::Batch due = table.rows(groups, arena);
       engine::Batch early = due;

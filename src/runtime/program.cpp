@@ -1,7 +1,6 @@
 #include "runtime/program.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "catalog/schema.h"
 #include "catalog/settings.h"
@@ -27,26 +26,10 @@ engine::Arena& arena() {
   return shared;
 }
 
-// A timer may have taken a query a little past the time that the log gives its next events.
-engine::Column at_least(engine::Column times, engine::Row rows, int64 least, engine::Arena& arena) {
-  if (rows == 0 || static_cast<int64>(times.values[0]) >= least) return times;
-  auto* raised = arena.allocate<engine::Word>(rows);
-  for (engine::Row row = 0; row < rows; ++row)
-    raised[row] = std::max(static_cast<int64>(times.values[row]), least);
-  return {raised};
-}
-
-engine::Column scan(stream::EventBatch& events, AttrNumber attribute, engine::Time before,
-                    engine::Arena& arena) {
-  if (attribute > 0) return events.column(attribute);
-  if (attribute == plan::kArrival) return events.arrivals();
-  if (attribute == plan::kClock)
-    return at_least(events.clocks(), events.rows(), before.clock, arena);
-  if (attribute == plan::kWatermark)
-    return at_least(events.watermarks(), events.rows(), before.watermark, arena);
-  auto* rows = arena.allocate<engine::Word>(events.rows());
-  std::iota(rows, rows + events.rows(), 0);
-  return {rows};
+engine::Time time_after(stream::EventBatch& events, engine::Row rows) {
+  if (rows == events.rows()) return events.time_after();
+  return {static_cast<int64>(events.clocks().values[rows - 1]),
+          static_cast<int64>(events.watermarks().values[rows - 1])};
 }
 
 // The server's plan of the whole SELECT is never run. Starting it checks every privilege, and it
@@ -54,8 +37,10 @@ engine::Column scan(stream::EventBatch& events, AttrNumber attribute, engine::Ti
 PlannedStmt* check_privileges(const Query* query, const plan::Plan& plan) {
   PlannedStmt* statement = plan::plan_select(query).statement;
   // A window may read the event time without naming it.
-  for (const plan::ScanColumn& column : plan.scan) {
-    if (column.attribute > 0) pg::require_select(statement, plan.stream, column.attribute);
+  for (const plan::Input* input : plan.inputs) {
+    for (const plan::ScanColumn& column : input->scan) {
+      if (column.attribute > 0) pg::require_select(statement, input->relation, column.attribute);
+    }
   }
   QueryDesc* run = CreateQueryDesc(statement, "", GetActiveSnapshot(), InvalidSnapshot,
                                    None_Receiver, nullptr, nullptr, 0);
@@ -100,11 +85,15 @@ Program::Program(Oid view) {
     context_.dependencies.add(*pg::call_in(checking.get(), [&] {
       return check_privileges(catalog::query_of_view(definition), *context_.plan);
     }));
+    context_.clocks.set_streams(*context_.plan);
     auto result = context_.plan->grouping != nullptr
                       ? make_aggregation(*context_.plan->grouping, nullptr, context_)
                       : make_row_sink(context_);
     operators_ = make_stages(context_.plan->stages, *result, context_);
+    result->follow(context_.plan->timeline);
     operators_.push_back(std::move(result));
+    for (const Oid stream : streams())
+      forks_.push_back(std::make_unique<Fork>(stream, operators_, context_));
   });
 }
 
@@ -118,8 +107,10 @@ std::vector<pg::RelationLock> Program::locks() const {
   return locks;
 }
 
-void Program::begin_step(engine::Time time, bool careful, bool pause_on_error) {
-  context_.time = time;
+void Program::begin_step(std::span<const catalog::Position> positions, bool careful,
+                         bool pause_on_error) {
+  for (const catalog::Position& position : positions)
+    context_.clocks.set(position.stream, position.time);
   context_.careful = careful;
   context_.pause_on_error = pause_on_error;
   context_.held_error.reset();
@@ -139,42 +130,47 @@ void Program::retry_groups() {
   });
 }
 
-void Program::process(stream::EventBatch& events, const OnFault& on_fault) {
-  const engine::Time before = context_.time;
-  if (uses_time()) advance(events.time_after());
+void Program::process(stream::EventBatch& events, engine::Row first, engine::Row count,
+                      const OnFault& on_fault) {
+  Fork& fork = **std::ranges::find(forks_, events.stream(), &Fork::stream);
+  const engine::Row size = context_.plan->keeps_order && fork.scans().size() > 1 ? 1 : count;
   as_owner([&] {
-    // A batch that cannot be decoded is the fault of no one event.
-    const engine::Batch batch{events.rows(), blank_columns(*context_.plan, arena()),
-                              engine::all_rows(events.rows())};
-    for (const plan::ScanColumn& wanted : context_.plan->scan)
-      batch.columns[wanted.column] = scan(events, wanted.attribute, before, arena());
-
-    context_.late.clear();
-    feed(*operators_.front(), batch, context_, arena(),
-         [&](engine::Row row, const pg::Error& error) {
-           if (!context_.late.empty()) context_.late[row] = nullptr;
-           on_fault(row, error);
-         });
-    for (engine::Row row = 0; row < context_.late.size(); ++row) {
-      if (context_.late[row] != nullptr) record_late(context_, events, row, context_.late[row]);
+    const engine::Arena::Mark mark = arena().mark();
+    for (engine::Row row = first; row < first + count; row += size) {
+      process_run(fork, events, row, size, on_fault);
+      arena().rewind(mark);
     }
     if (std::ranges::none_of(operators_, &Operator::is_full)) return;
-    for (const auto& each : operators_) each->advance(context_.time, arena());
+    for (const auto& each : operators_) each->advance(each->now(), arena());
   });
+}
+
+void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row first,
+                          engine::Row count, const OnFault& on_fault) {
+  // A batch that cannot be decoded is the fault of no one event.
+  const engine::Batch batch{count, blank_columns(*context_.plan, arena()), engine::all_rows(count)};
+  for (const Scan* scan : fork.scans()) scan->read(events, first, batch, arena());
+  if (uses_time()) advance(fork.stream(), time_after(events, first + count));
+
+  context_.late.clear();
+  feed(fork, batch, context_, arena(), [&](engine::Row row, const pg::Error& error) {
+    if (!context_.late.empty()) context_.late[first + row] = nullptr;
+    on_fault(first + row, error);
+  });
+  for (engine::Row row = first; !context_.late.empty() && row < first + count; ++row) {
+    if (context_.late[row] != nullptr) record_late(context_, events, row, context_.late[row]);
+  }
 }
 
 bool Program::end_step() {
   as_owner([&] {
-    alarm_ = {};
+    context_.clocks.clear_alarms();
     for (const auto& each : operators_) {
-      each->advance(context_.time, arena());
+      each->advance(each->now(), arena());
       each->flush(arena());
-      alarm_ = alarm_.earliest(each->alarm());
+      context_.clocks.add_alarm(each->timeline(), each->alarm());
     }
   });
-  // Until time has begun no horizon passes anything, and an alarm would ring in vain for ever.
-  alarm_.clock = std::max(alarm_.clock, engine::kDawn + 1);
-  alarm_.watermark = std::max(alarm_.watermark, engine::kDawn + 1);
   context_.workspace.reset();
   return context_.changed;
 }

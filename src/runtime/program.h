@@ -8,9 +8,9 @@
 #include <functional>
 #include <optional>
 
+#include "catalog/progress.h"
 #include "pg/locks.h"
-#include "runtime/operator.h"
-#include "stream/event_batch.h"
+#include "runtime/scan.h"
 
 namespace weir::runtime {
 
@@ -25,24 +25,30 @@ class Program {
 
   [[nodiscard]] bool uses_time() const { return context_.plan->uses_time; }
 
-  // `time` is the greatest that the query has been told in earlier steps.
-  void begin_step(engine::Time time = {}, bool careful = false, bool pause_on_error = false);
+  [[nodiscard]] std::span<const Oid> streams() const { return context_.clocks.streams(); }
+
+  // The positions have the times that the query has been told in earlier steps.
+  void begin_step(std::span<const catalog::Position> positions, bool careful = false,
+                  bool pause_on_error = false);
   void seed();
   void retry_groups();
 
   // An event that fails is left out and passed to `on_fault`; see feed.h. A late one becomes a dead
   // letter.
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
-  void process(stream::EventBatch& events, const OnFault& on_fault);
+  void process(stream::EventBatch& events, engine::Row first, engine::Row count,
+               const OnFault& on_fault);
 
   // Time passes without an event.
-  void advance(engine::Time time) { context_.time = context_.time.latest(time); }
-  [[nodiscard]] engine::Time time() const { return context_.time; }
+  void advance(Oid stream, engine::Time to) {
+    context_.clocks.set(stream, time(stream).latest(to));
+  }
+  [[nodiscard]] engine::Time time(Oid stream) const { return context_.clocks.of(stream); }
 
   // Does all that is due, writes all changes, and returns whether the result has changed in this
   // step. The alarm is good after that.
   bool end_step();
-  [[nodiscard]] engine::Alarm alarm() const { return alarm_; }
+  [[nodiscard]] engine::Alarm alarm(Oid stream) const { return context_.clocks.alarm(stream); }
 
   [[nodiscard]] std::size_t cached_bytes() const;
   void release_largest_cache();
@@ -53,13 +59,16 @@ class Program {
  private:
   template <typename Body>
   void as_owner(Body body);
+  void process_run(Fork& fork, stream::EventBatch& events, engine::Row first, engine::Row count,
+                   const OnFault& on_fault);
 
   Context context_;
   Oid owner_ = InvalidOid;
   List* settings_ = NIL;
   List* tables_ = NIL;
-  engine::Alarm alarm_;
+
   std::vector<std::unique_ptr<Operator>> operators_;  // first to last
+  std::vector<std::unique_ptr<Fork>> forks_;
 };
 
 }  // namespace weir::runtime

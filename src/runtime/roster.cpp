@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/transaction.h"
+#include "plan/inputs.h"
 #include "runtime/dead_letters.h"
 #include "stream/signals.h"
 
@@ -54,7 +55,7 @@ catalog::Position first_position(Oid view) {
       table_open(catalog::internal_relation(catalog::view_options(view).storage), AccessShareLock);
   if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
   table_close(result, NoLock);
-  const Oid stream = plan::outline_of(view)->stream;
+  const Oid stream = plan::stream_of(*plan::outline_of(view)->inputs[0]);
   const catalog::Position position{view, stream, catalog::read_tail(stream).events, 0,
                                    GetCurrentTimestamp()};
   catalog::write_position(position);

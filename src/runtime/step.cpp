@@ -95,21 +95,20 @@ class Step {
       task.program.reset();
       task.program = std::make_unique<Program>(task.view);
     }
-    if (task.program->context().plan->stream != log_.stream)
-      throw engine::CorruptData("a query's position is in another stream");
+
     if (auto locks = task.program->locks(); locks != task.locks) {
       task.locks = std::move(locks);
       if (!lock_all()) return false;
     }
     task.sweeper.begin_step(task.locks);
-    task.program->begin_step(task.position.time, task.careful_steps > 0, task.pause_on_error);
+    task.program->begin_step({&task.position, 1}, task.careful_steps > 0, task.pause_on_error);
     return true;
   }
 
   // Short of the head, events that it has yet to read come first.
   void tell_time(Task& task, int64 position) const {
     if (position == log_.head.events && task.program->uses_time()) {
-      task.program->advance(log_.time_at(wall_));
+      task.program->advance(log_.stream, log_.time_at(wall_));
     }
   }
 
@@ -122,7 +121,7 @@ class Step {
     }
     if (!task.has_retries) return;
     tell_time(task, begin_);
-    const engine::Time time = task.program->time();
+    const engine::Time time = task.program->time(log_.stream);
     const bool on_arrival_time = log_.head.clock.rules.slot == 0 && task.program->uses_time();
     bool any_group = false;
     int64 last_id = 0;
@@ -164,7 +163,7 @@ class Step {
     pg::check_for_interrupts();
     const std::size_t before = task.program->cached_bytes();
     MemoryContext outer = MemoryContextSwitchTo(scratch_.get());
-    task.program->process(events, [&](engine::Row row, const pg::Error& error) {
+    task.program->process(events, 0, events.rows(), [&](engine::Row row, const pg::Error& error) {
       if (!pause_on_error) {
         return record_event(task.program->context(), events, row, error);
       }
@@ -209,8 +208,8 @@ class Step {
             end_,
             task.position.events_in + (end_ - begin_),
             began_at_,
-            task.program->time(),
-            task.program->alarm()};
+            task.program->time(log_.stream),
+            task.program->alarm(log_.stream)};
   }
 
   void finish(Task& task) {

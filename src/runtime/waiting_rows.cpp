@@ -76,7 +76,7 @@ class Delay final : public WaitingRows {
     if (delay_.id >= 0) batch.columns[delay_.id] = new_row_ids(batch, arena);
     if (delay_.sorts) return put(batch, batch.selection, arena);
     const engine::Word* keys = batch.columns[delay_.key].values;
-    const int64 horizon = horizon_.at(context_.time);
+    const int64 horizon = horizon_.at(now());
     engine::Batch due = batch;
     due.selection = engine::keep_rows(
         batch.selection, arena, [&](Row row) { return static_cast<int64>(keys[row]) < horizon; });
@@ -118,7 +118,7 @@ class Expiry final : public WaitingRows {
     const auto key_of = [&](Row row) {
       return keys.is_null(row) ? engine::kNever : static_cast<int64>(keys.values[row]);
     };
-    const int64 horizon = horizon_.at(context_.time);
+    const int64 horizon = horizon_.at(now());
     engine::Batch present = batch;
     present.selection =
         engine::keep_rows(batch.selection, arena, [&](Row row) { return key_of(row) >= horizon; });

@@ -1,0 +1,160 @@
+#include "plan/merges.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pg/expression_compiler.h"
+#include "plan/closing.h"
+#include "plan/sources.h"
+#include "plan/stored_values.h"
+#include "plan/time_stages.h"
+
+extern "C" {
+#include "catalog/pg_type_d.h"
+}
+
+namespace weir::plan {
+namespace {
+
+using Kind = Join::Kind;
+using Flows = std::array<Flow*, 2>;
+
+// Has `work` add to the stages of a side.
+template <typename Work>
+void within(Plan& plan, Side& side, Work work) {
+  std::swap(plan.stages, side.stages);
+  work();
+  std::swap(plan.stages, side.stages);
+}
+
+Flow* start_side(const Flow& above, Side& side) {
+  Flow* flow = above.branch();
+  const pg::Array<Stage> listed = std::exchange(side.stages, {});
+  within(flow->plan, side, [&] { flow->take_all(listed); });
+  return flow;
+}
+
+void end_side(Flow& above, Flow& flow, Side& side, bool is_stored) {
+  pg::Array<Expr**> values;
+  for (Side::Value& value : side.values) {
+    if (is_stored) storable_type(value.expression, "a value that a join has to keep");
+    values.push_back(&value.expression);
+  }
+  within(flow.plan, side, [&] { flow.hand_over(values); });
+  side.retracts = flow.retracts();
+  for (const Stage& stage : side.stages) above.plan.stages.push_back(stage);
+  above.plan.stages.push_back({.what = &side, .holds = is_stored});
+}
+
+// The bound of the side's windows that one of its keys is, if any.
+const Bound* bound_of_key(const Flow& flow, const Side& side, int key) {
+  const Bound* bound = flow.bound_of(side.keys[key]);
+  if (bound == nullptr || bound->windows == nullptr || bound->windows->below != nullptr)
+    return nullptr;
+  return flow.releases_rows_by(bound->closes) ? bound : nullptr;
+}
+
+// Under emit = 'final', rows that are joined on their windows' ends, or on the starts of windows
+// that are alike, can go when the window closes.
+void expire_with_windows(Plan& plan, Join& join, const Flows& flows) {
+  for (int key = 0; key < join.keys.size(); ++key) {
+    const std::array bounds{bound_of_key(*flows[0], *join.sides[0], key),
+                            bound_of_key(*flows[1], *join.sides[1], key)};
+    if (bounds[0] == nullptr || bounds[1] == nullptr || !close_together(*bounds[0], *bounds[1]))
+      continue;
+    for (Side* side : join.sides) {
+      side->expires = pg::referenced_column(
+          pass_up(plan, *side, reference_to(plan, bounds[side->number]->closes)));
+    }
+    join.horizon = kClosed;
+    return;
+  }
+}
+
+void keep_bounds(Flow& flow, const Join& join, const Flows& flows) {
+  for (const Side* side : join.sides) {
+    if (side->is_nullable) continue;
+    for (const Bound& bound : flows[side->number]->bounds) {
+      if (bound.closes == side->expires) flow.bounds.push_back(bound);
+    }
+  }
+}
+
+void mark_probes(const Side& side) {
+  for (const Stage& stage : side.stages) {
+    if (Input* input = stage.as<Input>()) ++input->probes;
+  }
+}
+
+void plan_one_sided(Flow& flow, const Join& join, const Flow& probe) {
+  if (probe.has_held() || probe.has_lost_time) {
+    refuse("a moving window joined with rows that wait, or that come of a join of streams,",
+           "The window would have moved on. Join it to the stream first, or fill a stream with "
+           "those rows and join that.");
+  }
+  mark_probes(*join.sides[0]);
+  flow.plan.keeps_order = true;
+  flow.timeline = probe.timeline;
+}
+
+// The pairs are found at once, and then wait for the watermark.
+void plan_interval(Flow& flow, Join& join) {
+  join.due = new_column(flow.plan, INT8OID);
+  flow.add({.what = &join, .fills = columns({join.mark, join.due}), .holds = true});
+  flow.wait_in_order(join.due);
+  flow.timeline.lag += join.reach;
+  flow.has_window = true;
+}
+
+StateTable join_table() {
+  return {"side smallint NOT NULL, hash bigint NOT NULL, batch bytea NOT NULL"};
+}
+
+bool may_grow(const Side* side) { return !side->retracts; }
+
+}  // namespace
+
+void plan_union(Flow& flow, Union& merge) {
+  pg::Array<Flow*> flows;
+  for (Side* side : merge.sides) flows.push_back(start_side(flow, *side));
+  for (Side* side : merge.sides) {
+    end_side(flow, *flows[side->number], *side, false);
+    flow.inherit(*flows[side->number]);
+  }
+  // Some rows would be past being late, and others not.
+  flow.has_lost_time |= flow.has_held() && !std::ranges::all_of(flows, &Flow::has_held);
+  flow.add({&merge});
+}
+
+void plan_join(Flow& flow, Join& join) {
+  const Flows flows{start_side(flow, *join.sides[0]), start_side(flow, *join.sides[1])};
+  const bool is_interval = join.expires();
+  if (!is_interval) expire_with_windows(flow.plan, join, flows);
+  for (Side* side : join.sides) {
+    Flow& below = *flows[side->number];
+    if (is_interval)
+      within(flow.plan, *side, [&] { below.admit_in_time(side->time, "an interval join"); });
+    end_side(flow, below, *side, side->number == 1 || !join.is_one_sided);
+    if (side->number == 0 || !join.is_one_sided) flow.inherit(below);
+  }
+  join.table = flow.add_table(join_table());
+
+  if (!join.is_one_sided && !is_repeatable(join.residual)) {
+    refuse("a condition whose value may change, in an outer join or a subquery over a stream,",
+           "It has a subquery, or a function that is not immutable. Compute its value below the "
+           "join.");
+  }
+  if (is_interval) return plan_interval(flow, join);
+  if (join.is_one_sided) {
+    plan_one_sided(flow, join, *flows[0]);
+  } else if (join.expires()) {
+    keep_bounds(flow, join, flows);
+  } else {
+    flow.has_lost_time = true;
+    if (join.kind != Kind::kInner && join.kind != Kind::kSemi) flow.retract_by_value();
+    flow.plan.has_unbounded_join |= std::ranges::any_of(join.sides, may_grow);
+  }
+  flow.add({.what = &join, .fills = columns({join.mark}), .holds = !join.is_one_sided});
+}
+
+}  // namespace weir::plan

@@ -1,0 +1,114 @@
+#include "runtime/scan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "catalog/progress.h"
+
+extern "C" {
+#include "utils/lsyscache.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+using engine::Column;
+using engine::Row;
+
+Column from_row(Column column, Row first) {
+  column.values += first;
+  if (column.nulls != nullptr) column.nulls += first;
+  if (column.codes != nullptr) column.codes += first;
+  return column;
+}
+
+// The times never fall.
+Column clamped(Column times, Row rows, int64 least, int64 most, engine::Arena& arena) {
+  if (static_cast<int64>(times.values[0]) >= least &&
+      static_cast<int64>(times.values[rows - 1]) <= most) {
+    return times;
+  }
+  auto* values = arena.allocate<engine::Word>(rows);
+  for (Row row = 0; row < rows; ++row)
+    values[row] = std::min(std::max(static_cast<int64>(times.values[row]), least), most);
+  return {values};
+}
+
+}  // namespace
+
+Scan::Scan(const plan::Input& input, Operator& next, Context& context)
+    : Relay(context, "scan", next), input_(input) {}
+
+void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batch,
+                engine::Arena& arena) const {
+  // A timer may have taken a query a little past the time that the log gives its next events.
+  const engine::Time before = context_.clocks.of(events.stream());
+  const engine::Time others = context_.clocks.beside(events.stream());
+  const auto column_of = [&](AttrNumber attribute) -> Column {
+    if (attribute > 0) return from_row(events.column(attribute), first);
+    if (attribute == plan::kArrival) return from_row(events.arrivals(), first);
+    if (attribute == plan::kWatermark) {
+      return clamped(from_row(events.watermarks(), first), batch.rows, before.watermark,
+                     others.watermark, arena);
+    }
+    if (attribute != plan::kEventRow) {
+      const int64 least =
+          attribute == plan::kClock ? before.clock : std::max(before.clock, others.clock);
+      return clamped(from_row(events.clocks(), first), batch.rows, least, engine::kNever, arena);
+    }
+    auto* rows = arena.allocate<engine::Word>(batch.rows);
+    std::iota(rows, rows + batch.rows, first);
+    return {rows};
+  };
+  for (const plan::ScanColumn& wanted : input_.scan)
+    batch.columns[wanted.column] = column_of(wanted.attribute);
+}
+
+void Scan::push(const engine::Batch& batch, engine::Arena& arena) { next_.push(batch, arena); }
+
+void Scan::describe(std::vector<Description>& lines) const {
+  std::string columns;
+  for (const plan::ScanColumn& column : input_.scan) {
+    if (column.attribute < 0) continue;
+    columns.append(columns.empty() ? "" : ", ").append(pg::call([&] {
+      return get_attname(input_.relation, column.attribute, false);
+    }));
+  }
+  const Oid stream = context_.clocks.stream_of(input_);
+  const auto others =
+      std::ranges::count_if(pg::call(catalog::all_positions), [&](const catalog::Position& other) {
+        return other.query != context_.view && other.stream == stream;
+      });
+  const std::string name = pg::call([&] { return get_rel_name(input_.relation); });
+  lines.push_back({.what = "scan " + name + " (" + columns + ")",
+                   .shared_with = static_cast<std::size_t>(others)});
+}
+
+Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context)
+    : Operator(context, {}), stream_(stream), operators_(operators) {
+  for (const OperatorPtr& each : operators) {
+    auto* scan = dynamic_cast<Scan*>(each.get());
+    if (scan != nullptr && context.clocks.stream_of(scan->input()) == stream)
+      scans_.push_back(scan);
+  }
+  // An event is in a window before it meets that window.
+  std::ranges::stable_sort(scans_, {}, [](const Scan* scan) { return scan->input().probes; });
+}
+
+void Fork::push(const engine::Batch& batch, engine::Arena& arena) {
+  bool touched = false;
+  for (Scan* scan : scans_) {
+    scan->push(batch, arena);
+    touched = context_.touched = touched || context_.touched;
+  }
+}
+
+void Fork::flush(engine::Arena& arena) {
+  for (const OperatorPtr& each : operators_) each->flush(arena);
+}
+
+void Fork::discard() {
+  for (const OperatorPtr& each : operators_) each->discard();
+}
+
+}  // namespace weir::runtime

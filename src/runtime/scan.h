@@ -1,0 +1,47 @@
+// Where events enter a query.
+#pragma once
+
+#include "runtime/operators.h"
+#include "stream/event_batch.h"
+
+namespace weir::runtime {
+
+// The operator at the start of a branch.
+class Scan final : public Relay {
+ public:
+  Scan(const plan::Input& input, Operator& next, Context& context);
+
+  [[nodiscard]] const plan::Input& input() const { return input_; }
+
+  // Fills in its columns from the batch's number of events, from `first` on. The query must not yet
+  // have been told their time.
+  void read(stream::EventBatch& events, engine::Row first, const engine::Batch& batch,
+            engine::Arena& arena) const;
+
+  void push(const engine::Batch& batch, engine::Arena& arena) override;
+  void describe(std::vector<Description>& lines) const override;
+
+ private:
+  const plan::Input& input_;
+};
+
+// Gives one stream's events to all of its scans, as one operator, so that an event which fails in
+// one branch counts in none. To flush or discard it is to do so to the whole query.
+class Fork final : public Operator {
+ public:
+  Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context);
+
+  [[nodiscard]] Oid stream() const { return stream_; }
+  [[nodiscard]] std::span<Scan* const> scans() const { return scans_; }
+
+  void push(const engine::Batch& batch, engine::Arena& arena) override;
+  void flush(engine::Arena& arena) override;
+  void discard() override;
+
+ private:
+  Oid stream_;
+  std::span<const OperatorPtr> operators_;
+  std::vector<Scan*> scans_;
+};
+
+}  // namespace weir::runtime
