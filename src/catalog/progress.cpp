@@ -19,15 +19,22 @@ extern "C" {
 namespace weir::catalog {
 namespace {
 
+// A row's first column and, in _positions, its second.
+struct Key {
+  Oid relation;
+  std::optional<int64> number = {};
+};
+
 // These rows are updated at every step, and an old snapshot anywhere keeps all of their versions,
 // which an index would then have to walk. So a process remembers where it last saw a row. The
 // memory is only a guess, and is checked each time.
-ItemPointerData& last_seen(Oid table, Oid key) {
+ItemPointerData& last_seen(Oid table, Key key) {
   static std::array<ItemPointerData, 4096> places;
-  return places[hash_combine(murmurhash32(table), murmurhash32(key)) % places.size()];
+  const uint32 hash = hash_combine(murmurhash32(table), murmurhash32(key.relation));
+  return places[(hash + key.number.value_or(0)) % places.size()];
 }
 
-HeapTuple fetch_guess(Relation table, Oid key, ItemPointerData place) {
+HeapTuple fetch_guess(Relation table, Key key, ItemPointerData place) {
   if (!ItemPointerIsValid(&place) ||
       ItemPointerGetBlockNumber(&place) >= RelationGetNumberOfBlocks(table)) {
     return nullptr;
@@ -36,21 +43,27 @@ HeapTuple fetch_guess(Relation table, Oid key, ItemPointerData place) {
   tuple.t_self = place;
   Buffer buffer = InvalidBuffer;
   if (!heap_fetch(table, GetActiveSnapshot(), &tuple, &buffer, false)) return nullptr;
-  const bool matches = pg::RowView{table, &tuple}.oid(1) == key;
+  const pg::RowView row{table, &tuple};
+  const bool matches = row.oid(1) == key.relation && (!key.number || row.number(2) == key.number);
   HeapTuple copy = matches ? heap_copytuple(&tuple) : nullptr;
   ReleaseBuffer(buffer);
   return copy;
 }
 
-pg::OrderedScan scan_key(const char* name, Oid key) {
-  return {internal_relation(name),
-          internal_relation(psprintf("%s_pkey", name)),
-          {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key))},
+pg::OrderedScan scan_key(const char* name, Key key) {
+  const Oid table = internal_relation(name);
+  const Oid index = internal_relation(psprintf("%s_pkey", name));
+  const ScanKeyData first =
+      pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key.relation));
+  if (!key.number) return {table, index, {first}, GetActiveSnapshot()};
+  return {table,
+          index,
+          {first, pg::index_key(2, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(*key.number))},
           GetActiveSnapshot()};
 }
 
-// A copy of the row whose first column, the primary key, is `key`; or null.
-HeapTuple fetch(Relation table, Oid key) {
+// A copy of the row, or null.
+HeapTuple fetch(Relation table, Key key) {
   ItemPointerData& place = last_seen(RelationGetRelid(table), key);
   HeapTuple found = fetch_guess(table, key, place);
   if (found != nullptr) return found;
@@ -62,18 +75,19 @@ HeapTuple fetch(Relation table, Oid key) {
 }
 
 template <typename Convert>
-auto read(const char* name, Oid key, Convert convert) {
+auto read(const char* name, Key key, Convert convert) {
   Relation table = table_open(internal_relation(name), AccessShareLock);
   HeapTuple tuple = fetch(table, key);
-  decltype(convert(pg::RowView{})) result;
+  decltype(convert(pg::RowView{})) result{};
   if (tuple != nullptr) result = convert(pg::RowView{table, tuple});
   table_close(table, NoLock);
   return result;
 }
 
-// The first value is the key.
-void write(const char* name, std::initializer_list<NullableDatum> values) {
-  const Oid key = DatumGetObjectId(values.begin()->value);
+// The values begin with the key.
+void write(const char* name, std::initializer_list<NullableDatum> values,
+           std::optional<int64> number = {}) {
+  const Key key{DatumGetObjectId(values.begin()->value), number};
   Relation table = table_open(internal_relation(name), RowExclusiveLock);
   HeapTuple tuple = pg::form_row(RelationGetDescr(table), values);
   if (HeapTuple old = fetch(table, key)) {
@@ -88,7 +102,7 @@ void write(const char* name, std::initializer_list<NullableDatum> values) {
 
 void remove(const char* name, Oid key) {
   LockRelationOid(internal_relation(name), RowExclusiveLock);
-  pg::scan_in_order(scan_key(name, key), [](pg::RowView row) {
+  pg::scan_in_order(scan_key(name, {key}), [](pg::RowView row) {
     CatalogTupleDelete(row.table, &row.tuple->t_self);
     return true;
   });
@@ -113,12 +127,23 @@ std::span<const int64> numbers_in(NullableDatum array) {
 
 Position position_in(pg::RowView row) {
   return {row.oid(1),
-          row.oid(2),
-          row.number(3),
-          row.number(4),
-          row.number(5),
-          {row.number(6), row.number(7)},
-          {row.number(8), row.number(9)}};
+          row.oid(4),
+          {row.number(5), row.number(6)},
+          row.number(7),
+          row.number(8),
+          {row.number(9), row.number(10)},
+          {row.number(11), row.number(12)}};
+}
+
+pg::Array<Position> positions_by(const char* index, std::initializer_list<ScanKeyData> keys) {
+  pg::Array<Position> positions;
+  pg::scan_in_order(
+      {internal_relation("_positions"), internal_relation(index), keys, GetActiveSnapshot()},
+      [&](pg::RowView row) {
+        positions.push_back(position_in(row));
+        return true;
+      });
+  return positions;
 }
 
 constexpr Oid kOnlyRow = 1;
@@ -126,7 +151,7 @@ constexpr Oid kOnlyRow = 1;
 }  // namespace
 
 Tick read_tick() {
-  return read("_sequencer", kOnlyRow, [](pg::RowView row) {
+  return read("_sequencer", {kOnlyRow}, [](pg::RowView row) {
     Tick tick{row.number(2), row.number(3), {}, row.number(5)};
     const std::span<const int64> bounds = numbers_in(row.at(4));
     for (std::size_t i = 1; i < bounds.size(); i += 2) {
@@ -147,7 +172,7 @@ void write_tick(const Tick& tick) {
 }
 
 Head read_head(Oid stream) {
-  return read("_heads", stream, [](pg::RowView row) {
+  return read("_heads", {stream}, [](pg::RowView row) {
     Head head{row.number(2), row.number(3)};
     const std::span<const int64> ends = numbers_in(row.at(4));
     std::copy_n(ends.begin(), std::min(ends.size(), head.segment_ends.size()),
@@ -156,22 +181,25 @@ Head read_head(Oid stream) {
                   row.number(7),
                   row.number(8),
                   {row.number(9), row.number(10), row.number(11), row.number(12)}};
+    head.marks = row.number(13);
+    head.first_mark = row.number(14);
     return head;
   });
 }
 
 void write_head(Oid stream, const Head& head) {
   const engine::StreamClock& clock = head.clock;
-  write("_heads",
-        {oid_datum(stream), pg::datum(head.events), pg::datum(head.bytes),
-         array_datum(head.segment_ends), pg::datum(clock.time.clock),
-         pg::datum(clock.time.watermark), pg::datum(clock.active_at), pg::datum(clock.wall),
-         pg::datum(clock.rules.slot), pg::datum(clock.rules.lateness),
-         pg::datum(clock.rules.idle_timeout), pg::datum(clock.rules.max_ahead)});
+  write(
+      "_heads",
+      {oid_datum(stream), pg::datum(head.events), pg::datum(head.bytes),
+       array_datum(head.segment_ends), pg::datum(clock.time.clock), pg::datum(clock.time.watermark),
+       pg::datum(clock.active_at), pg::datum(clock.wall), pg::datum(clock.rules.slot),
+       pg::datum(clock.rules.lateness), pg::datum(clock.rules.idle_timeout),
+       pg::datum(clock.rules.max_ahead), pg::datum(head.marks), pg::datum(head.first_mark)});
 }
 
 Tail read_tail(Oid stream) {
-  return read("_tails", stream, [](pg::RowView row) {
+  return read("_tails", {stream}, [](pg::RowView row) {
     return Tail{row.number(2), row.number(3), row.number(4),
                 static_cast<int>(static_cast<uint64>(row.number(5)) % kSegments)};
   });
@@ -188,45 +216,67 @@ bool lock_tail(Oid stream, LOCKMODE mode, bool wait) {
   return LockAcquire(&tag, mode, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-Position read_position(Oid query) { return read("_positions", query, position_in); }
-
-pg::Array<Position> all_positions() {
+pg::Array<Position> read_positions(Oid query) {
   pg::Array<Position> positions;
-  pg::scan_in_order({internal_relation("_positions"),
-                     internal_relation("_positions_pkey"),
-                     {},
-                     GetActiveSnapshot()},
-                    [&](pg::RowView row) {
-                      positions.push_back(position_in(row));
-                      return true;
-                    });
+  for (int64 number = 0, streams = 1; number < streams; ++number) {
+    streams = read("_positions", {query, number}, [&](pg::RowView row) {
+      positions.push_back(position_in(row));
+      return row.number(3);
+    });
+  }
   return positions;
 }
 
-void write_position(const Position& position) {
-  write("_positions",
-        {oid_datum(position.query), oid_datum(position.stream), pg::datum(position.next_event),
-         pg::datum(position.events_in), pg::datum(position.stepped_at),
-         pg::datum(position.time.clock), pg::datum(position.time.watermark),
-         pg::datum(position.alarm.clock), pg::datum(position.alarm.watermark)});
+void write_positions(std::span<const Position> positions) {
+  for (int64 number = 0; const Position& position : positions) {
+    write("_positions",
+          {oid_datum(position.query), pg::datum(number), pg::datum(int64{std::ssize(positions)}),
+           oid_datum(position.stream), pg::datum(position.next.events),
+           pg::datum(position.next.marks), pg::datum(position.events_in),
+           pg::datum(position.stepped_at), pg::datum(position.time.clock),
+           pg::datum(position.time.watermark), pg::datum(position.alarm.clock),
+           pg::datum(position.alarm.watermark)},
+          number);
+    ++number;
+  }
+}
+
+pg::Array<Position> all_positions() { return positions_by("_positions_pkey", {}); }
+
+pg::Array<Position> readers_of(Oid stream) {
+  return positions_by("_positions_stream",
+                      {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream))});
 }
 
 std::optional<Position> slowest_reader(Oid stream) {
   std::optional<Position> slowest;
-  pg::OrderedScan scan(internal_relation("_positions"), internal_relation("_positions_stream"),
-                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream))},
-                       GetActiveSnapshot());
-  pg::scan_in_order(scan, [&](pg::RowView row) {
-    if (!slowest || row.number(3) < slowest->next_event) {
-      slowest = position_in(row);
-    }
-    return true;
-  });
+  for (const Position& reader : readers_of(stream)) {
+    if (!slowest || reader.next.events < slowest->next.events) slowest = reader;
+  }
   return slowest;
 }
 
+pg::Array<Oid> read_outputs(Oid query) {
+  return read("_outputs", {query}, [](pg::RowView row) {
+    pg::Array<Oid> streams;
+    ArrayIterator each = array_create_iterator(DatumGetArrayTypeP(row.at(2).value), 0, nullptr);
+    for (NullableDatum stream; array_iterate(each, &stream.value, &stream.isnull);) {
+      streams.push_back(DatumGetObjectId(stream.value));
+    }
+    return streams;
+  });
+}
+
+void write_outputs(Oid query, std::span<const Oid> streams) {
+  pg::Array<Datum> elements;
+  for (const Oid stream : streams) elements.push_back(ObjectIdGetDatum(stream));
+  const ArrayType* array = construct_array(elements.begin(), elements.size(), REGCLASSOID,
+                                           sizeof(Oid), true, TYPALIGN_INT);
+  write("_outputs", {oid_datum(query), pg::datum(PointerGetDatum(array))});
+}
+
 Status read_status(Oid query) {
-  return read("_statuses", query, [](pg::RowView row) {
+  return read("_statuses", {query}, [](pg::RowView row) {
     return Status{DatumGetBool(row.at(2).value), DatumGetBool(row.at(3).value), row.string(4),
                   row.string(5), row.string(6)};
   });
@@ -239,7 +289,9 @@ void write_status(Oid query, const Status& status) {
 }
 
 void forget_progress(Oid relation) {
-  for (const char* name : {"_heads", "_tails", "_positions", "_statuses"}) remove(name, relation);
+  for (const char* name : {"_heads", "_tails", "_positions", "_outputs", "_statuses"}) {
+    remove(name, relation);
+  }
   forget_dead_letters(relation);
 }
 

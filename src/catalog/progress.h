@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "catalog/stream.h"
 #include "engine/stream_clock.h"
@@ -31,11 +32,26 @@ struct Tick {
 Tick read_tick();
 void write_tick(const Tick& tick);
 
+// A point in a stream, between transactions: so many events and marks lie before it.
+struct Offset {
+  int64 events = 0;
+  int64 marks = 0;
+
+  bool operator==(const Offset&) const = default;
+  [[nodiscard]] bool reaches(Offset other) const {
+    return events >= other.events && marks >= other.marks;
+  }
+};
+
 struct Head {
   int64 events = 0;
   int64 bytes = 0;
   std::array<int64, kSegments> segment_ends = {};
   engine::StreamClock clock = {};
+  int64 marks = 0;
+  int64 first_mark = 0;
+
+  [[nodiscard]] Offset end() const { return {events, marks}; }
 };
 Head read_head(Oid stream);
 void write_head(Oid stream, const Head& head);
@@ -58,16 +74,25 @@ bool lock_tail(Oid stream, LOCKMODE mode, bool wait);
 struct Position {
   Oid query = InvalidOid;
   Oid stream = InvalidOid;
-  int64 next_event = 0;  // always the first event of a transaction
+  Offset next = {};
   int64 events_in = 0;
   TimestampTz stepped_at = 0;
   engine::Time time = {};  // the greatest that the query has been told
   engine::Alarm alarm = {};
+
+  bool operator==(const Position&) const = default;
 };
-Position read_position(Oid query);
-void write_position(const Position& position);
+// One for each stream of a query. Together they are one point in the database's order.
+pg::Array<Position> read_positions(Oid query);
+void write_positions(std::span<const Position> positions);
+
 pg::Array<Position> all_positions();
+pg::Array<Position> readers_of(Oid stream);
 std::optional<Position> slowest_reader(Oid stream);
+
+// Some of them may have been dropped since.
+pg::Array<Oid> read_outputs(Oid query);
+void write_outputs(Oid query, std::span<const Oid> streams);
 
 struct Status {
   bool paused = false;

@@ -34,7 +34,9 @@ CREATE TABLE weir_data._heads (
   slot bigint NOT NULL,
   lateness bigint NOT NULL,
   idle_timeout bigint NOT NULL,
-  max_ahead bigint NOT NULL
+  max_ahead bigint NOT NULL,
+  marks bigint NOT NULL,      -- see stream/log.h
+  first_mark bigint NOT NULL  -- those before it are in the terms of an earlier event_time
 ) USING heap;
 
 -- How much of it is no longer retained.
@@ -46,19 +48,30 @@ CREATE TABLE weir_data._tails (
   segment bigint NOT NULL     -- where writers are to append
 ) USING heap;
 
--- How far a query has read.
+-- How far a query has read each of its streams. Its rows are written together.
 CREATE TABLE weir_data._positions (
-  query regclass PRIMARY KEY,
+  query regclass NOT NULL,
+  number bigint NOT NULL,  -- from 0
+  streams bigint NOT NULL,
   stream regclass NOT NULL,
   next_event bigint NOT NULL,
+  next_mark bigint NOT NULL,
   events_in bigint NOT NULL,
   stepped_at timestamptz NOT NULL,
   clock bigint NOT NULL,  -- this and the rest as in engine/time.h
   watermark bigint NOT NULL,
   alarm_clock bigint NOT NULL,
-  alarm_watermark bigint NOT NULL
+  alarm_watermark bigint NOT NULL,
+  PRIMARY KEY (query, number)
 ) USING heap;
 CREATE INDEX _positions_stream ON weir_data._positions (stream);
+
+-- The streams that a query's steps have been seen to write, in whatever way. It is not dumped: the
+-- next step that writes one notes it again.
+CREATE TABLE weir_data._outputs (
+  query regclass PRIMARY KEY,
+  streams regclass[] NOT NULL
+) USING heap;
 
 CREATE TABLE weir_data._statuses (
   query regclass PRIMARY KEY,

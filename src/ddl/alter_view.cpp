@@ -66,9 +66,9 @@ void change_ttl(Oid view, std::optional<int64> before, std::optional<int64> afte
   // The worker plans the view again, and looks at once for what has now expired.
   CacheInvalidateRelcacheByRelid(catalog::definition_of(view));
   pg::with_latest_snapshot([&] {
-    catalog::Position position = catalog::read_position(view);
-    position.alarm.clock = engine::kDawn;
-    if (OidIsValid(position.stream)) catalog::write_position(position);
+    const pg::Array<catalog::Position> positions = catalog::read_positions(view);
+    for (catalog::Position& position : positions) position.alarm.clock = engine::kDawn;
+    catalog::write_positions(positions.span());
   });
   CommandCounterIncrement();
 }

@@ -100,9 +100,8 @@ Oid create_definition(Oid view, Query* query, const char* storage) {
   return definition;
 }
 
-// Returns the stream that it reads.
-Oid create_storage(Oid view, Query* query, const char* storage,
-                   const catalog::ViewOptions& options) {
+void create_storage(Oid view, Query* query, const char* storage,
+                    const catalog::ViewOptions& options) {
   const Oid definition = create_definition(view, query, storage);
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
   const plan::Layout* layout = plan::make_layout(*plan);
@@ -116,7 +115,6 @@ Oid create_storage(Oid view, Query* query, const char* storage,
   CommandCounterIncrement();
   pg::restore(saved);
   plan::give_notices(*plan);
-  return plan::stream_of(*plan->inputs[0]);
 }
 
 void refuse_replacing(Oid view) {
@@ -196,10 +194,9 @@ bool create_view(const Command& command) {
   const bool restoring = parsed.storage != nullptr && catalog::can_adopt_storage(parsed.storage);
   const char* storage =
       restoring ? parsed.storage : catalog::choose_storage_name(statement->view->relname);
-  Oid stream = InvalidOid;
   if (!restoring) {
     Query* query = analyze_select(statement->query, command.text);
-    stream = create_storage(view, query, storage, parsed);
+    create_storage(view, query, storage, parsed);
     options.ours = catalog::with_option(options.ours, "storage", storage);
     options.ours = catalog::with_option(options.ours, "settings", catalog::capture_settings(query));
   }
@@ -216,7 +213,7 @@ bool create_view(const Command& command) {
         view, {.paused = paused,
                .definition = text.empty() ? nullptr : pnstrdup(text.data(), text.size())});
   });
-  start_view(view, stream, parsed.start_at_latest);
+  start_view(view, parsed.start_at_latest);
   return true;
 }
 

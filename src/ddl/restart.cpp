@@ -27,13 +27,13 @@ namespace weir::ddl {
 namespace {
 
 // So that count(*) shows 0 at once. Making the program also checks the owner's privileges.
-void seed(catalog::Position& position) {
+void seed(Oid view, std::span<catalog::Position> positions) {
   pg::entry([&] {
-    runtime::Program program(position.query);
-    program.begin_step({&position, 1});
+    runtime::Program program(view);
+    program.begin_step(positions);
     program.seed();
     program.end_step();
-    position.alarm = program.alarm(position.stream);
+    for (catalog::Position& position : positions) position.alarm = program.alarm(position.stream);
   });
 }
 
@@ -63,23 +63,34 @@ void truncate_view(Oid view) {
   }
   stream::note_definitions_changed(true);
   pg::with_latest_snapshot([&] { catalog::forget_dead_letters(view); });
-  start_view(view, plan::stream_of(*plan::outline_of(view)->inputs[0]), true);
+  start_view(view, true);
   if (const char* channel = catalog::view_options(view).notify)
     Async_Notify(channel, catalog::qualified_name(view));
 }
 
 }  // namespace
 
-void start_view(Oid view, Oid stream, bool at_latest) {
-  catalog::lock_tail(stream, ShareLock, true);
-  catalog::Head head = at_latest ? stream::settled_head(stream) : catalog::Head{};
-  // This transaction may have changed the rules, unseen by the worker.
-  head.clock.change_rules(stream::Timekeeping::of(stream).rules, {});
+void start_view(Oid view, bool at_latest) {
+  const List* list = plan::streams_of(*plan::outline_of(view));
+  pg::Array<Oid> streams;
+  for (int i = 0; i < list_length(list); ++i)
+    catalog::lock_tail(streams.push_back(list_nth_oid(list, i)), ShareLock, true);
+  pg::Array<catalog::Head> heads;
+  if (at_latest) heads = stream::settled_heads(streams.span());
+  pg::Array<catalog::Position> positions;
+  for (const Oid stream : streams) {
+    catalog::Head head = at_latest ? heads[positions.size()] : catalog::Head{};
+    // This transaction may have changed the rules, unseen by the worker.
+    head.clock.change_rules(stream::Timekeeping::of(stream).rules, {});
+    positions.push_back({view, stream, head.end(), 0, GetCurrentTimestamp(), head.clock.time});
+  }
   pg::push_latest_snapshot();
-  catalog::Position position{view, stream, head.events, 0, GetCurrentTimestamp(), head.clock.time};
-  seed(position);
-  if (!at_latest) position.next_event = earliest_event(stream);
-  catalog::write_position(position);
+  seed(view, positions.span());
+  if (!at_latest) {
+    for (catalog::Position& position : positions)
+      position.next.events = earliest_event(position.stream);
+  }
+  catalog::write_positions(positions.span());
   const catalog::Status before = catalog::read_status(view);
   catalog::write_status(view,
                         {.paused = before.paused, .seeded = true, .definition = before.definition});

@@ -6,6 +6,6 @@
 namespace weir::ddl {
 
 // It will read all retained events, or only those that are committed from now on.
-void start_view(Oid view, Oid stream, bool at_latest);
+void start_view(Oid view, bool at_latest);
 
 }  // namespace weir::ddl

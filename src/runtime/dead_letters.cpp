@@ -183,23 +183,29 @@ bool has_letters_from(Oid stream) {
   return found;
 }
 
-bool take_retries(Oid query, stream::EventBatch& events, int64& last_id, bool& any_group) {
-  events.clear();
+bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& last_id,
+                  bool& any_group) {
+  events.reset();
   pg::call([&] {
     LockRelationOid(letters(), RowExclusiveLock);
     pg::scan_in_order(scan_letters(query, true, last_id), [&](pg::RowView letter) {
-      last_id = letter.number(kId);
       const NullableDatum batch = letter.at(kBatch);
       if (batch.isnull) {
         any_group = true;
       } else {
-        events.add(pg::bytes_of(batch.value), 0);
+        if (!events) events.emplace(letter.oid(kStream));
+        if (events->stream() != letter.oid(kStream) || events->rows() == engine::kBatchRows ||
+            events->stored_bytes() >= kRetriedBytesAtOnce) {
+          return false;
+        }
+        events->add(pg::bytes_of(batch.value));
       }
+      last_id = letter.number(kId);
       CatalogTupleDelete(letter.table, &letter.tuple->t_self);
-      return events.rows() < engine::kBatchRows && events.stored_bytes() < kRetriedBytesAtOnce;
+      return true;
     });
   });
-  return events.rows() > 0;
+  return events.has_value();
 }
 
 std::optional<TimestampTz> expire_dead_letters() {

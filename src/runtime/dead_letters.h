@@ -33,9 +33,11 @@ bool has_retries(Oid query);
 // Whether any letter holds an event of the stream. Raises.
 bool has_letters_from(Oid stream);
 
-// Deletes some of the marked letters after `last_id`, which it moves on, and refills the batch with
-// their events. Returns false if there were none. Sets `any_group` if one was a group's.
-bool take_retries(Oid query, stream::EventBatch& events, int64& last_id, bool& any_group);
+// Deletes some of the marked letters after `last_id`, which it moves on, and fills `events` with
+// theirs, which are of one stream. Returns false if there were none. Sets `any_group` if one was a
+// group's.
+bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& last_id,
+                  bool& any_group);
 
 // How many this process has recorded, whether they were committed or not.
 uint64 dead_letters_recorded();

@@ -87,14 +87,37 @@ NullableDatum shown_time(Oid stream, int64 time) {
 }
 
 // How long the oldest unread event has been waiting.
-NullableDatum lag(const LogSummary& log, int64 next_event) {
-  const TimestampTz now = GetCurrentTimestamp();
-  const TimestampTz arrival =
-      next_event < log.placed.events
-          ? stream::read_entries(log.segments, next_event, 1, GetActiveSnapshot())[0].arrival
-          : now;
-  return pg::datum(DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(now),
-                                       TimestampTzGetDatum(std::min(arrival, now))));
+int64 lag(const LogSummary& log, int64 next_event) {
+  if (next_event >= log.placed.events) return 0;
+  const stream::Entry entry =
+      stream::read_entries(log.segments, next_event, 1, GetActiveSnapshot())[0];
+  return std::max<int64>(0, GetCurrentTimestamp() - entry.onset.arrival);
+}
+
+NullableDatum interval_datum(int64 microseconds) {
+  return pg::datum(
+      DirectFunctionCall2(timestamp_mi, TimestampTzGetDatum(microseconds), TimestampTzGetDatum(0)));
+}
+
+struct Progress {
+  int64 events_in = 0;
+  int64 lag_events = 0;
+  std::optional<int64> lag;
+};
+
+// Over all of its streams. `log` is the last that was looked at.
+Progress progress_of(Oid view, std::optional<LogSummary>& log) {
+  Progress progress;
+  for (const catalog::Position& earlier : catalog::read_positions(view)) {
+    if (!log || log->stream != earlier.stream) log = summarize(earlier.stream);
+    for (const catalog::Position& position : catalog::read_positions(view)) {
+      if (!log || position.stream != log->stream) continue;
+      progress.events_in += position.events_in;
+      progress.lag_events += log->committed.events - position.next.events;
+      progress.lag = std::max(progress.lag.value_or(0), lag(*log, position.next.events));
+    }
+  }
+  return progress;
 }
 
 // A schema-only dump has only the server's spelling of it.
@@ -107,18 +130,14 @@ const char* definition_text(Oid view, const catalog::Status& status) {
 }
 
 void add_query(FunctionCallInfo call, Oid view, std::optional<LogSummary>& log) {
-  const Oid stream = catalog::read_position(view).stream;
-  if (OidIsValid(stream) && (!log || log->stream != stream)) log = summarize(stream);
+  const Progress progress = progress_of(view, log);
   if (!catalog::is_continuous_view(view)) return;
-  const catalog::Position position = catalog::read_position(view);
   const catalog::Status status = catalog::read_status(view);
-  const bool reads = log && log->stream == position.stream;
   const char* running = status.error_code == nullptr ? "running" : "failed";
   add_row(call,
           {pg::datum(ObjectIdGetDatum(view)), pg::text_datum(status.paused ? "paused" : running),
-           pg::datum(position.events_in),
-           pg::datum(reads ? log->committed.events - position.next_event : 0),
-           reads ? lag(*log, position.next_event) : pg::kNull, storage_bytes(view),
+           pg::datum(progress.events_in), pg::datum(progress.lag_events),
+           progress.lag ? interval_datum(*progress.lag) : pg::kNull, storage_bytes(view),
            pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status))});
 }
 

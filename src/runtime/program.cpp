@@ -54,14 +54,19 @@ PlannedStmt* check_privileges(const Query* query, const plan::Plan& plan) {
 
 template <typename Body>
 void Program::as_owner(Body body) {
-  const pg::SavedIdentity saved = pg::call([&] { return pg::become(owner_, settings_); });
   struct Rewind {
     engine::Arena::Mark mark = arena().mark();
     ~Rewind() { arena().rewind(mark); }
   } const rewind;
+  if (is_owner_) return body();
+  const pg::SavedIdentity saved = pg::call([&] { return pg::become(owner_, settings_); });
+  is_owner_ = true;
   body();
+  is_owner_ = false;
   pg::call([&] { pg::restore(saved); });
 }
+
+void Program::stay_owner(const std::function<void()>& calls) { as_owner(calls); }
 
 Program::Program(Oid view) {
   context_.view = view;
@@ -160,6 +165,10 @@ void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row fi
   for (engine::Row row = first; !context_.late.empty() && row < first + count; ++row) {
     if (context_.late[row] != nullptr) record_late(context_, events, row, context_.late[row]);
   }
+}
+
+void Program::punctuate(Oid stream, int64 time) {
+  if (uses_time()) advance(stream, {time, time});
 }
 
 bool Program::end_step() {

@@ -39,6 +39,14 @@ class Program {
   void process(stream::EventBatch& events, engine::Row first, engine::Row count,
                const OnFault& on_fault);
 
+  // Makes a series of calls cheaper, by becoming the owner once for all of them.
+  void stay_owner(const std::function<void()>& calls);
+
+  // A call of weir.advance(). Unless the program passes them on, it may not be told of one that its
+  // events' times already show.
+  void punctuate(Oid stream, int64 time);
+  [[nodiscard]] bool passes_punctuations() const { return false; }
+
   // Time passes without an event.
   void advance(Oid stream, engine::Time to) {
     context_.clocks.set(stream, time(stream).latest(to));
@@ -64,6 +72,7 @@ class Program {
 
   Context context_;
   Oid owner_ = InvalidOid;
+  bool is_owner_ = false;
   List* settings_ = NIL;
   List* tables_ = NIL;
 

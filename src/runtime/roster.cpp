@@ -11,6 +11,7 @@
 #include "stream/signals.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "storage/bufmgr.h"
 #include "utils/inval.h"
 #include "utils/timestamp.h"
@@ -50,16 +51,21 @@ stream::StreamLog open_log(Oid stream) {
 }
 
 // For a view from a schema-only dump. Raises.
-catalog::Position first_position(Oid view) {
+void write_first_positions(Oid view) {
   Relation result =
       table_open(catalog::internal_relation(catalog::view_options(view).storage), AccessShareLock);
   if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
   table_close(result, NoLock);
-  const Oid stream = plan::stream_of(*plan::outline_of(view)->inputs[0]);
-  const catalog::Position position{view, stream, catalog::read_tail(stream).events, 0,
-                                   GetCurrentTimestamp()};
-  catalog::write_position(position);
-  return position;
+  const List* streams = plan::streams_of(*plan::outline_of(view));
+  pg::Array<catalog::Position> positions;
+  for (int i = 0; i < list_length(streams); ++i) {
+    const Oid stream = list_nth_oid(streams, i);
+    positions.push_back(
+        {view, stream, {catalog::read_tail(stream).events}, 0, GetCurrentTimestamp()});
+  }
+  catalog::write_positions(positions.span());
+  CommandCounterIncrement();
+  pg::renew_snapshot();
 }
 
 }  // namespace
@@ -99,7 +105,10 @@ void Roster::reload_logs(const List* streams) {
     const Oid stream = list_nth_oid(streams, i);
     const stream::StreamLog* known = log_of(stream);
     logs.push_back(known != nullptr ? *known : pg::call([&] { return open_log(stream); }));
-    logs.back().timekeeping = pg::call([&] { return stream::Timekeeping::of(stream); });
+    pg::call([&] {
+      logs.back().timekeeping = stream::Timekeeping::of(stream);
+      logs.back().max_backlog = catalog::latest_stream_options(stream).max_backlog;
+    });
   }
   std::ranges::sort(logs, {}, &stream::StreamLog::stream);
   logs_ = std::move(logs);
@@ -118,14 +127,19 @@ void Roster::reload_tasks(bool redefined) {
     tasks.insert(tasks_.extract(view));
     Task& task = tasks[view];
     task.view = view;
+    task.is_linked = false;
     if (redefined) task.not_before = 0;  // whatever changed may have mended it
     pg::call([&] {
       // It is newer than the snapshot if it was committed meanwhile.
       pg::renew_snapshot();
       task.definition = catalog::definition_of(view);
+      if (catalog::read_positions(view).empty()) write_first_positions(view);
       task.refresh();
       task.has_retries = has_retries(view);
-      if (!OidIsValid(task.position.stream)) task.position = first_position(view);
+      task.outputs.clear();
+      for (const Oid stream : catalog::read_outputs(view)) {
+        if (log_of(stream) != nullptr) task.outputs.push_back(stream);
+      }
     });
   }
   tasks_ = std::move(tasks);

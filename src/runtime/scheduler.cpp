@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/chains.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "runtime/step.h"
@@ -43,7 +44,7 @@ void Scheduler::run_round() {
   try {
     // A ticket promises that all that was committed before it has its place.
     wall_ = GetCurrentTimestamp();
-    while (!tick()) pg::check_for_interrupts();
+    tick();
     sequencer_.vouch_for(wall_);
     run_steps(urgent);
     keep_up(urgent);
@@ -72,7 +73,11 @@ void Scheduler::come_back_by(TimestampTz time) {
   next_round_ = std::min(next_round_.value_or(time), time);
 }
 
-bool Scheduler::tick() {
+void Scheduler::tick() {
+  while (!place_some()) pg::check_for_interrupts();
+}
+
+bool Scheduler::place_some() {
   bool complete = true;
   if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return complete;
   in_transaction([&] {
@@ -100,9 +105,10 @@ bool Scheduler::tick() {
   return complete;
 }
 
-bool Scheduler::alarm_rings(const Task& task, const stream::StreamLog& log, bool urgent) {
-  const engine::Alarm alarm = task.position.alarm;
+bool Scheduler::alarm_rings(const catalog::Position& position, bool urgent) {
+  const engine::Alarm alarm = position.alarm;
   if (alarm == engine::Alarm{}) return false;
+  const stream::StreamLog& log = *roster_.log_of(position.stream);
   const TimestampTz wall = urgent ? wall_ : engine::floor_time(wall_, kAlarmGrain);
   if (alarm.rings_at(log.time_at(wall))) return true;
   const TimestampTz time =
@@ -114,19 +120,29 @@ bool Scheduler::alarm_rings(const Task& task, const stream::StreamLog& log, bool
 }
 
 bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
-  const stream::StreamLog* log = roster_.log_of(task.position.stream);
-  if (task.paused || log == nullptr) return false;
-  bool rings = alarm_rings(task, *log, urgent);
-  if (rings || task.position.next_event < log->head.events) {
-    const TimestampTz time = task.every ? task.position.stepped_at + *task.every : now;
+  if (task.paused || task.positions.empty()) return false;
+  bool is_behind = false;
+  bool rings = false;
+  for (const catalog::Position& position : task.positions) {
+    const stream::StreamLog* log = roster_.log_of(position.stream);
+    if (log == nullptr) return false;
+    is_behind = is_behind || !position.next.reaches(log->head.end());
+    rings = alarm_rings(position, urgent) || rings;
+  }
+  if (!is_behind) task.reached = sequencer_.next_place();
+  if (rings || is_behind) {
+    const TimestampTz time = task.every ? task.positions[0].stepped_at + *task.every : now;
     if (urgent || time <= now) {
-      task.due_until = log->head.events;
+      task.due.clear();
+      for (const catalog::Position& position : task.positions)
+        task.due.push_back(roster_.log_of(position.stream)->head);
+      task.due_before = sequencer_.next_place();
     } else {
       come_back_by(time);
       rings = false;
     }
   }
-  if (task.position.next_event >= task.due_until && !rings && task.seeded && !task.has_retries &&
+  if (task.has_read_what_is_due() && !rings && task.seeded && !task.has_retries &&
       !task.has_error) {
     task.awaited.reset();
     return false;
@@ -137,25 +153,67 @@ bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
 }
 
 void Scheduler::run_steps(bool urgent) {
-  // Queries at the same place share the scan. One that has had errors goes alone, so that its next
-  // one costs the others nothing.
-  using Company = std::tuple<Oid, int64, int64, Oid>;
-  std::map<Company, std::vector<Task*>> steps;
+  ++round_;
+  std::vector<Oid> held_back;
+  for (std::vector<Task*> tasks; !(tasks = next_in_line(urgent)).empty();) {
+    std::erase_if(tasks, [&](const Task* task) {
+      const bool must_wait = would_overfill(roster_, *task);
+      if (must_wait) held_back.push_back(task->view);
+      return must_wait;
+    });
+    if (run_together(tasks)) tick();
+  }
+  // Whatever a reader is still waiting for has its own timer.
+  for (const Oid view : held_back) {
+    const auto task = roster_.tasks().find(view);
+    if (task != roster_.tasks().end() && !would_overfill(roster_, task->second)) come_back_by(0);
+  }
+}
+
+// Of the tasks that are due and have not had their turn in this round, those of the least depth.
+std::vector<Task*> Scheduler::next_in_line(bool urgent) {
+  std::vector<Task*> due;
   const TimestampTz now = GetCurrentTimestamp();
   for (auto& [view, task] : roster_.tasks()) {
-    if (!is_due(task, now, urgent)) continue;
-    const bool alone = task.careful_steps > 0 || task.failures > 0 || task.stop || task.has_error;
-    steps[{task.position.stream, task.position.next_event, task.due_until,
-           alone ? view : InvalidOid}]
-        .push_back(&task);
+    if (task.last_round != round_ && is_due(task, now, urgent)) due.push_back(&task);
   }
-  for (const auto& [company, tasks] : steps) {
-    run_step(roster_, tasks, wall_);
-    note_activity(std::get<0>(company));
-    for (Task* task : tasks) {
+  if (due.size() > 1)
+    std::erase_if(due,
+                  [&](Task* task) { return learn_locks(*task) && !is_due(*task, now, urgent); });
+  if (due.empty()) return due;
+  link_chains(roster_.tasks());
+  const int depth = std::ranges::min(due, {}, &Task::depth)->depth;
+  std::erase_if(due, [&](const Task* task) { return task->depth > depth; });
+  for (Task* task : due) task->last_round = round_;
+  return due;
+}
+
+bool Scheduler::run_together(const std::vector<Task*>& tasks) {
+  // Queries that have the same to read share the scan. One that has had errors goes alone, so that
+  // its next one costs the others nothing.
+  using Start = std::tuple<Oid, int64, int64>;
+  using Company = std::tuple<std::vector<Start>, stream::Place, Oid>;
+  std::map<Company, std::vector<Task*>> steps;
+  for (Task* task : tasks) {
+    std::vector<Start> starts;
+    for (const catalog::Position& position : task->positions)
+      starts.emplace_back(position.stream, position.next.events, position.next.marks);
+    const bool alone =
+        task->careful_steps > 0 || task->failures > 0 || task->stop || task->has_error;
+    const stream::Place limit = task->has_read_what_is_due()
+                                    ? stream::Place{}
+                                    : std::min(task->due_before, sources_reach(roster_, *task));
+    steps[{std::move(starts), limit, alone ? task->view : InvalidOid}].push_back(task);
+  }
+  bool has_written = false;
+  for (const auto& [company, members] : steps) {
+    has_written = run_step(roster_, members, std::get<1>(company), wall_) || has_written;
+    for (const Start& start : std::get<0>(company)) note_activity(std::get<0>(start));
+    for (Task* task : members) {
       if (is_due(*task, GetCurrentTimestamp(), false)) come_back_by(0);
     }
   }
+  return has_written;
 }
 
 void Scheduler::note_activity(Oid stream) {

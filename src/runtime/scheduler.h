@@ -1,8 +1,11 @@
 // A worker's work, in rounds: a tick, then one step for each query that is due, then retention.
+// Queries go in the order of their chains, with a further tick wherever one has written events, so
+// one round can take an event from end to end.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "runtime/roster.h"
 
@@ -30,10 +33,13 @@ class Scheduler {
     bool has_news = false;  // events have arrived or been read since then
   };
 
-  bool tick();  // false if it had to leave commits for the next
+  void tick();
+  bool place_some();  // false if it had to leave commits for the next tick
   void run_steps(bool urgent);
+  std::vector<Task*> next_in_line(bool urgent);
+  bool run_together(const std::vector<Task*>& tasks);  // returns whether any wrote to a stream
   bool is_due(Task& task, TimestampTz now, bool urgent);
-  bool alarm_rings(const Task& task, const stream::StreamLog& log, bool urgent);  // or sets a timer
+  bool alarm_rings(const catalog::Position& position, bool urgent);  // or sets a timer
   void keep_up(bool urgent);
   void note_activity(Oid stream);
   void come_back_by(TimestampTz time);
@@ -41,7 +47,8 @@ class Scheduler {
 
   Roster roster_;
   stream::Sequencer sequencer_;
-  TimestampTz wall_ = 0;  // just before this round's tick
+  uint64 round_ = 0;
+  TimestampTz wall_ = 0;  // just before this round's first tick
   std::map<Oid, Upkeep> upkeep_;
   std::optional<TimestampTz> letters_due_ = 0;
   uint64 letters_seen_ = 0;

@@ -5,7 +5,8 @@
 #include "catalog/schema.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
-#include "stream/log_reader.h"
+#include "runtime/outputs.h"
+#include "runtime/playback.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -22,11 +23,14 @@ constexpr int64 kStepTime = 250'000;
 
 class Step {
  public:
-  Step(Roster& roster, const Task& first, TimestampTz wall)
-      : roster_(roster),
-        log_(*roster.log_of(first.position.stream)),
-        begin_(first.position.next_event),
-        wall_(wall) {}
+  Step(Roster& roster, const Task& first, stream::Place limit, TimestampTz wall)
+      : roster_(roster), limit_(limit), wall_(wall) {
+    for (std::size_t i = 0; const catalog::Position& position : first.positions) {
+      stretches_.push_back({*roster.log_of(position.stream), position.next});
+      stretches_.back().log.head = first.due.empty() ? catalog::Head{} : first.due[i++];
+      ends_.push_back(position.next);
+    }
+  }
 
   void run(std::span<Task* const> candidates) {
     for (Task* task : candidates) {
@@ -38,16 +42,20 @@ class Step {
     blame(nullptr);
     // Only now: a table that was truncated or rewritten meanwhile is empty under an older snapshot.
     pg::call(pg::renew_snapshot);
-    stream::EventBatch events(log_.stream);
-    for (Task* task : tasks_) obey_commands(*blame(task), events);
-    end_ = read(events);
+    for (Task* task : tasks_) obey_commands(*blame(task));
+    if (limit_ != stream::Place{}) read();
     for (Task* task : tasks_) finish(*blame(task));
     blame(nullptr);
+    outputs_.store();
   }
 
+  [[nodiscard]] bool has_written() const { return !outputs_.empty(); }
+
   void committed() {
+    outputs_.committed();
     for (Task* task : tasks_) {
-      task->position = next_position(*task);
+      task->positions = next_positions(*task);
+      if (reached_) task->reached = std::min(*reached_, limit_);
       task->paused = stops_here(*task);
       task->has_error = task->paused;
       task->has_retries = false;
@@ -81,98 +89,105 @@ class Step {
  private:
   // Errors from here on are this task's; or if it is null, everybody's.
   Task* blame(Task* task) {
+    if (culprit_ != nullptr) outputs_.credit(*culprit_);
     database_.current_query = task == nullptr ? InvalidOid : task->view;
     return culprit_ = task;
   }
 
   bool prepare(Task& task) {
-    const auto lock_all = [&] {
-      return std::ranges::all_of(task.locks,
-                                 [&](pg::RelationLock lock) { return task.try_lock(lock); });
+    const auto begins_at = [](const catalog::Position& position, const stream::Stretch& stretch) {
+      return position.stream == stretch.log.stream && position.next == stretch.begin;
     };
-    if (!task.claim() || task.position.next_event != begin_ || !lock_all()) return false;
-    if (!task.program || task.program->is_out_of_date()) {
-      task.program.reset();
-      task.program = std::make_unique<Program>(task.view);
-    }
-
-    if (auto locks = task.program->locks(); locks != task.locks) {
-      task.locks = std::move(locks);
-      if (!lock_all()) return false;
+    if (!task.claim() || !std::ranges::equal(task.positions, stretches_, begins_at) ||
+        !task.lock_and_compile()) {
+      return false;
     }
     task.sweeper.begin_step(task.locks);
-    task.program->begin_step({&task.position, 1}, task.careful_steps > 0, task.pause_on_error);
+    task.program->begin_step(task.positions, task.careful_steps > 0, task.pause_on_error);
     return true;
   }
 
-  // Short of the head, events that it has yet to read come first.
-  void tell_time(Task& task, int64 position) const {
-    if (position == log_.head.events && task.program->uses_time()) {
-      task.program->advance(log_.stream, log_.time_at(wall_));
-    }
+  // Short of any head, what it has yet to read comes first.
+  void tell_time(Program& program) const {
+    const auto is_at_head = [&](catalog::Offset end, Oid stream) {
+      return end.reaches(roster_.log_of(stream)->head.end());
+    };
+    if (!program.uses_time() || !std::ranges::equal(ends_, program.streams(), is_at_head)) return;
+    for (const Oid stream : program.streams())
+      program.advance(stream, roster_.log_of(stream)->time_at(wall_));
   }
 
   // What CREATE, TRUNCATE and weir.retry() have left to do.
-  void obey_commands(Task& task, stream::EventBatch& events) {
+  void obey_commands(Task& task) {
     if (!task.seeded) {
       task.program->seed();
       newly_seeded_.push_back(&task);
       task.seeded = true;
     }
-    if (!task.has_retries) return;
-    tell_time(task, begin_);
-    const engine::Time time = task.program->time(log_.stream);
-    const bool on_arrival_time = log_.head.clock.rules.slot == 0 && task.program->uses_time();
+    if (task.has_retries) retry(task);
+  }
+
+  void retry(Task& task) {
+    Program& program = *task.program;
+    tell_time(program);
     bool any_group = false;
     int64 last_id = 0;
+    std::optional<stream::EventBatch> events;
     while (pg::call_in(scratch_.get(),
                        [&] { return take_retries(task.view, events, last_id, any_group); })) {
+      const Oid stream = events->stream();
+      const engine::Time time = program.time(stream);
+      const bool on_arrival_time =
+          roster_.log_of(stream)->head.clock.rules.slot == 0 && program.uses_time();
       // They arrive now, and move nothing.
-      events.set_timing(0, on_arrival_time ? time.clock : wall_,
-                        {.time = time, .ceiling = engine::kDawn});
-      events.set_time_after(time);
-      process(task, events, false);
+      events->set_timing(0, on_arrival_time ? time.clock : wall_,
+                         {.time = time, .ceiling = engine::kDawn});
+      events->set_time_after(time);
+      const stream::Delivery all{stream::Delivery::Kind::kEvents, stream, &*events, 0,
+                                 events->rows()};
+      process(task, {&all, 1}, nullptr);
+      events.reset();
       scratch_.reset();
     }
-    if (any_group) task.program->retry_groups();
+    if (any_group) program.retry_groups();
   }
 
-  // Returns the position that it has read up to.
-  int64 read(stream::EventBatch& events) {
-    int64 end = log_.head.events;
+  void read() {
+    stream::Wants wants;
     for (const Task* task : tasks_) {
-      end = std::min(end, task->stop ? task->stop->position : std::max(task->due_until, begin_));
+      add_wants(wants, *task->program);
+      if (task->stop) limit_ = std::min(limit_, task->stop->place);
     }
-    if (end <= begin_) return begin_;
+    blame(nullptr);
     Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
-    stream::LogReader reader(log_.segments, begin_, end, snapshot);
-    if (std::ranges::any_of(tasks_, [](const Task* task) { return task->program->uses_time(); })) {
-      reader.follow_clock(log_.head.clock.rules.slot);
-    }
+    stream::MergedReader reader(stretches_, snapshot, wants);
+    reader.stop_before(limit_);
     const TimestampTz deadline = GetCurrentTimestamp() + kStepTime;
-    for (blame(nullptr); reader.next(events); blame(nullptr)) {
-      for (Task* task : tasks_) process(*blame(task), events, task->pause_on_error);
+    for (auto next = reader.next(); !next.empty(); next = reader.next()) {
+      for (Task* task : tasks_)
+        process(*blame(task), next, task->pause_on_error ? &reader : nullptr);
+      blame(nullptr);
       scratch_.reset();
-      if (reader.between_transactions() && GetCurrentTimestamp() > deadline) break;
+      if (GetCurrentTimestamp() > deadline) reader.stop_soon();
     }
+    for (std::size_t i = 0; i < ends_.size(); ++i) ends_[i] = reader.offset(i);
+    reached_ = reader.next_place();
     pg::call([&] { UnregisterSnapshot(snapshot); });
-    return reader.position();
   }
 
-  void process(Task& task, stream::EventBatch& events, bool pause_on_error) {
-    pg::check_for_interrupts();
+  // With a reader, an event that fails stops the task. Without, it is a dead letter.
+  void process(Task& task, std::span<const stream::Delivery> deliveries,
+               const stream::MergedReader* reader) {
     const std::size_t before = task.program->cached_bytes();
     MemoryContext outer = MemoryContextSwitchTo(scratch_.get());
-    task.program->process(events, 0, events.rows(), [&](engine::Row row, const pg::Error& error) {
-      if (!pause_on_error) {
-        return record_event(task.program->context(), events, row, error);
-      }
-      // A transaction reaches a view all at once, so the step is done again
-      // without this one.
-      task.stop = Task::Stop{events.transaction_of(row), error};
-      stopping_ = true;
-      throw error;
-    });
+    play(*task.program, deliveries,
+         [&](stream::EventBatch& events, engine::Row row, const pg::Error& error) {
+           if (reader == nullptr) return record_event(task.program->context(), events, row, error);
+           // A transaction reaches a view all at once, so the step is done again without this one.
+           task.stop = Task::Stop{reader->place_of(events, row), error};
+           stopping_ = true;
+           throw error;
+         });
     MemoryContextSwitchTo(outer);
     if (task.program->cached_bytes() > before) keep_within_memory();
   }
@@ -199,29 +214,30 @@ class Step {
   }
 
   [[nodiscard]] bool stops_here(const Task& task) const {
-    return task.stop && task.stop->position <= end_;
+    return task.stop && reached_ && *reached_ >= task.stop->place;
   }
 
-  [[nodiscard]] catalog::Position next_position(const Task& task) const {
-    return {task.view,
-            log_.stream,
-            end_,
-            task.position.events_in + (end_ - begin_),
-            began_at_,
-            task.program->time(log_.stream),
-            task.program->alarm(log_.stream)};
+  [[nodiscard]] std::vector<catalog::Position> next_positions(const Task& task) const {
+    std::vector<catalog::Position> positions = task.positions;
+    for (std::size_t i = 0; catalog::Position & position : positions) {
+      position.events_in += ends_[i].events - position.next.events;
+      position.next = ends_[i++];
+      position.time = task.program->time(position.stream);
+      position.alarm = task.program->alarm(position.stream);
+    }
+    if (positions == task.positions) return positions;
+    for (catalog::Position& position : positions) position.stepped_at = began_at_;
+    return positions;
   }
 
   void finish(Task& task) {
-    tell_time(task, end_);
+    tell_time(*task.program);
     const bool changed = task.program->end_step();
     task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
+    const std::vector<catalog::Position> next = next_positions(task);
     pg::call([&] {
-      const catalog::Position next = next_position(task);
-      if (end_ > begin_ || next.time != task.position.time || next.alarm != task.position.alarm) {
-        catalog::write_position(next);
-      }
+      if (next != task.positions) catalog::write_positions(next);
       if (stops_here(task)) {
         task.write_status(&task.stop->error, true);
       } else if (task.has_error || seeded_now) {
@@ -235,12 +251,15 @@ class Step {
 
   Roster& roster_;
   stream::Database& database_ = stream::my_database();
-  const stream::StreamLog& log_;
-  int64 begin_;
+  std::vector<stream::Stretch> stretches_;
+  stream::Place limit_;
   TimestampTz wall_;
-  int64 end_ = 0;
   TimestampTz began_at_ = GetCurrentTimestamp();
   pg::OwnedContext scratch_{"pg_weir batch"};
+
+  std::vector<catalog::Offset> ends_;     // by stretch: how far it has read
+  std::optional<stream::Place> reached_;  // the first transaction that it has left
+  Outputs outputs_;
 
   std::vector<Task*> tasks_;
   std::vector<Task*> newly_seeded_;
@@ -251,13 +270,14 @@ class Step {
 
 }  // namespace
 
-void run_step(Roster& roster, std::span<Task* const> tasks, TimestampTz wall) {
-  Step step(roster, *tasks.front(), wall);
+bool run_step(Roster& roster, std::span<Task* const> tasks, stream::Place limit, TimestampTz wall) {
+  Step step(roster, *tasks.front(), limit, wall);
   if (const auto error = pg::try_transaction([&] { step.run(tasks); })) {
     step.rolled_back(*error);
-  } else {
-    step.committed();
+    return false;
   }
+  step.committed();
+  return step.has_written();
 }
 
 }  // namespace weir::runtime

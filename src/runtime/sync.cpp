@@ -1,5 +1,8 @@
 // weir.sync(): waits until every running query has read all that was committed before the call, and
 // has done what the wall clock had made due by then.
+//
+// That is the first pass. Each further pass takes new heads, but only for the queries that read
+// what those of the pass before write. So it moves down the chains, and ends under any load.
 
 #include <algorithm>
 
@@ -28,9 +31,14 @@ extern "C" {
 namespace weir::runtime {
 namespace {
 
+// In a loop, which only a trigger or a function can make, the same queries come up again and again.
+constexpr int kPassesInLoop = 100;
+
+// One of a query's streams.
 struct Awaited {
   Oid query;
-  int64 head;
+  Oid stream;
+  catalog::Offset head;
   engine::Time time;
   bool done;
 };
@@ -59,17 +67,32 @@ void check_may_sync() {
   }
 }
 
-pg::Array<Awaited> awaited_queries(TimestampTz called_at) {
+template <typename Wanted>
+pg::Array<Awaited> awaited_queries(TimestampTz called_at, Wanted is_wanted) {
   pg::Array<Awaited> queries;
   for (const catalog::Position& position : catalog::all_positions()) {
+    if (!is_wanted(position)) continue;
     const catalog::Head head = catalog::read_head(position.stream);
     engine::Time time;
     if (head.clock.active_at != engine::kDawn && catalog::is_stream(position.stream)) {
       time = head.clock.at(stream::Timekeeping::of(position.stream).wall(called_at));
     }
-    queries.push_back({position.query, head.events, time, false});
+    queries.push_back({position.query, position.stream, head.end(), time, false});
   }
   return queries;
+}
+
+List* outputs_of(const pg::Array<Awaited>& queries) {
+  List* streams = NIL;
+  for (const Awaited& awaited : queries) {
+    for (const Oid stream : catalog::read_outputs(awaited.query))
+      streams = list_append_unique_oid(streams, stream);
+  }
+  return streams;
+}
+
+bool is_same_wait(const Awaited& one, const Awaited& other) {
+  return one.query == other.query && one.stream == other.stream && one.head == other.head;
 }
 
 [[noreturn]] void report_failure(Oid query, const catalog::Status& status) {
@@ -86,11 +109,12 @@ pg::Array<Awaited> awaited_queries(TimestampTz called_at) {
 
 // Whether the query has got there, is paused or is gone.
 bool is_done(const Awaited& awaited) {
-  const catalog::Position position = catalog::read_position(awaited.query);
+  const pg::Array<catalog::Position> positions = catalog::read_positions(awaited.query);
+  const auto* position = std::ranges::find(positions, awaited.stream, &catalog::Position::stream);
   const catalog::Status status = catalog::read_status(awaited.query);
-  if (!OidIsValid(position.stream) || status.paused) return true;
-  if (status.error_code == nullptr && position.next_event >= awaited.head && status.seeded &&
-      !position.alarm.rings_at(awaited.time) && !has_retries(awaited.query)) {
+  if (position == positions.end() || status.paused) return true;
+  if (status.error_code == nullptr && position->next.reaches(awaited.head) && status.seeded &&
+      !position->alarm.rings_at(awaited.time) && !has_retries(awaited.query)) {
     return true;
   }
   // The worker does not even see what this transaction has created or resumed.
@@ -110,6 +134,26 @@ bool is_done(const Awaited& awaited) {
           errhint("weir.queries and weir.workers show what is going on."));
 }
 
+void wait_for(const pg::Array<Awaited>& queries, std::optional<TimestampTz> deadline) {
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
+  for (int round = 0;; ++round) {
+    MemoryContext outer = MemoryContextSwitchTo(scratch);
+    pg::with_latest_snapshot([&] {
+      for (Awaited& awaited : queries) awaited.done = awaited.done || is_done(awaited);
+    });
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(scratch);
+    if (std::ranges::all_of(queries, &Awaited::done)) return MemoryContextDelete(scratch);
+    stream::check_no_query_awaits_my_locks();
+    if (round > 1) stream::pause_briefly();
+    if (!stream::wait_for_round(deadline, true) ||
+        (deadline && GetCurrentTimestamp() > *deadline && round > 1)) {
+      time_out(queries);
+    }
+  }
+}
+
 }  // namespace
 
 WEIR_SQL_FUNCTION(weir_sync) {
@@ -122,28 +166,30 @@ WEIR_SQL_FUNCTION(weir_sync) {
   }
   if (catalog::all_streams() == NIL) PG_RETURN_VOID();
 
-  // After one round, all that was committed has its place, and a failed query has had another try.
   pg::Array<Awaited> queries;
-  if (!stream::wait_for_round(deadline, true)) time_out(queries);
-  queries = pg::with_latest_snapshot([&] { return awaited_queries(called_at); });
-
-  MemoryContext scratch =
-      AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
-  for (int round = 0;; ++round) {
-    MemoryContext outer = MemoryContextSwitchTo(scratch);
-    pg::with_latest_snapshot([&] {
-      for (Awaited& awaited : queries) awaited.done = awaited.done || is_done(awaited);
+  const List* streams = NIL;  // in the first pass, all
+  for (int passes_in_loop = 0; passes_in_loop < kPassesInLoop;) {
+    // After one round, all that was committed has its place, and a failed query has had a try.
+    if (!stream::wait_for_round(deadline, true)) time_out(queries);
+    const pg::Array<Awaited> before = queries;
+    queries = pg::with_latest_snapshot([&] {
+      return awaited_queries(called_at, [&](const catalog::Position& position) {
+        return streams == NIL || list_member_oid(streams, position.stream);
+      });
     });
-    MemoryContextSwitchTo(outer);
-    MemoryContextReset(scratch);
-    if (std::ranges::all_of(queries, &Awaited::done)) PG_RETURN_VOID();
-    stream::check_no_query_awaits_my_locks();
-    if (round > 1) stream::pause_briefly();
-    if (!stream::wait_for_round(deadline, true) ||
-        (deadline && GetCurrentTimestamp() > *deadline && round > 1)) {
-      time_out(queries);
+    if (std::ranges::all_of(queries, [&](const Awaited& awaited) {
+          return std::ranges::any_of(
+              before, [&](const Awaited& done) { return is_same_wait(awaited, done); });
+        })) {
+      break;
     }
+    wait_for(queries, deadline);
+    const List* outputs = pg::with_latest_snapshot([&] { return outputs_of(queries); });
+    if (outputs == NIL) break;
+    if (list_length(outputs) >= list_length(streams)) ++passes_in_loop;
+    streams = outputs;
   }
+  PG_RETURN_VOID();
 }
 
 }  // namespace weir::runtime

@@ -24,6 +24,10 @@ constexpr int64 kLongestBackoff = 30'000'000;
 
 constexpr int kCarefulSteps = 8;
 
+bool is_same_point(const catalog::Position& one, const catalog::Position& other) {
+  return one.stream == other.stream && one.next == other.next;
+}
+
 void log_failure(const Task& task, const pg::Error& error) {
   ereport(
       WARNING, errcode(error.sqlstate()),
@@ -56,11 +60,27 @@ void Task::refresh() {
   notify = options.notify == nullptr ? "" : options.notify;
 
   const catalog::Status status = catalog::read_status(view);
-  position = catalog::read_position(view);
+  const pg::Array<catalog::Position> stored = catalog::read_positions(view);
+  const bool was_moved = !std::ranges::equal(stored, positions, is_same_point);
+  if (was_moved) {
+    due.clear();
+    reached = {};
+  }
+  positions.assign(stored.begin(), stored.end());
   paused = status.paused;
   seeded = status.seeded;
   has_error = status.error_code != nullptr;
-  if (stop && (paused || !pause_on_error || stop->position < position.next_event)) stop.reset();
+  if (paused || !pause_on_error || was_moved) stop.reset();
+}
+
+const catalog::Position* Task::position_in(Oid stream) const {
+  const auto found = std::ranges::find(positions, stream, &catalog::Position::stream);
+  return found == positions.end() ? nullptr : &*found;
+}
+
+bool Task::has_read_what_is_due() const {
+  return due.empty() || std::ranges::equal(positions, due, &catalog::Offset::reaches,
+                                           &catalog::Position::next, &catalog::Head::end);
 }
 
 void Task::write_status(const pg::Error* error, bool pause) const {
@@ -91,6 +111,24 @@ bool Task::claim() {
     }
   });
   return !paused;
+}
+
+bool Task::lock_and_compile() {
+  const auto lock_all = [&] {
+    return std::ranges::all_of(locks, [&](pg::RelationLock lock) { return try_lock(lock); });
+  };
+  if (!lock_all()) return false;
+  if (!program || program->is_out_of_date()) {
+    program.reset();
+    program = std::make_unique<Program>(view);
+  }
+  if (!std::ranges::equal(program->streams(), positions, {}, {}, &catalog::Position::stream))
+    throw engine::CorruptData("a query's positions are in other streams than it reads");
+  std::vector<pg::RelationLock> needed = program->locks();
+  if (needed == locks) return true;
+  locks = std::move(needed);
+  is_linked = false;
+  return lock_all();
 }
 
 void Task::pause(const pg::Error& error) {

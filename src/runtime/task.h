@@ -8,6 +8,7 @@
 
 #include "runtime/program.h"
 #include "runtime/sweeper.h"
+#include "stream/log.h"
 
 namespace weir::runtime {
 
@@ -19,13 +20,24 @@ struct Task {
   std::optional<int64> every;
   bool pause_on_error = false;
   std::string notify;
-  catalog::Position position;
+  std::vector<catalog::Position> positions;
   bool paused = false;
   bool seeded = false;
   bool has_error = false;
   bool has_retries = false;
+  std::vector<Oid> outputs;  // see catalog::read_outputs(); in order
 
-  int64 due_until = 0;  // the end of the events that it should have read by now
+  // By position: the heads that it should have read up to by now. Empty until it is first due.
+  std::vector<catalog::Head> due;
+  stream::Place due_before;  // the same point
+
+  stream::Place reached;  // it is known to have read all before this
+
+  // See chains.h.
+  bool is_linked = false;
+  std::vector<Oid> sources;  // the queries whose results it looks up
+  int depth = 0;             // above that of all which feed it
+  uint64 last_round = 0;
 
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
@@ -40,7 +52,7 @@ struct Task {
 
   // With on_error = 'pause': it is to read up to this transaction, and pause.
   struct Stop {
-    int64 position;
+    stream::Place place;
     pg::Error error;
   };
   std::optional<Stop> stop;
@@ -48,11 +60,17 @@ struct Task {
   // Raises and throws.
   void refresh();
 
+  [[nodiscard]] const catalog::Position* position_in(Oid stream) const;  // or null
+  [[nodiscard]] bool has_read_what_is_due() const;
+
   // Takes a lock without waiting, or puts the task off.
   bool try_lock(pg::RelationLock lock);
 
   // Whether it may step: it has its definition locked, and is still there and not paused.
   bool claim();
+
+  // After claim(): whether it has all of its locks, and with them a program that is up to date.
+  bool lock_and_compile();
 
   // Stores its state, with an error or with none. Raises.
   void write_status(const pg::Error* error, bool pause) const;

@@ -53,6 +53,11 @@ void check_last_round(const Database& database) {
   }
 }
 
+bool is_running(Oid query) {
+  const catalog::Status status = catalog::read_status(query);
+  return !status.paused && status.error_code == nullptr;
+}
+
 }  // namespace
 
 bool wait_for_round(std::optional<TimestampTz> deadline, bool urgent) {
@@ -103,8 +108,8 @@ void pause_briefly() {
 void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   if (!options.max_backlog) return;
   const catalog::Segments segments = catalog::stream_segments(options);
-  // A worker that writes to a stream would wait for itself.
-  const int patience = my_database().worker == MyProc ? 0 : backlog_timeout;
+  const bool is_worker = my_database().worker == MyProc;
+  const int patience = is_worker ? 0 : backlog_timeout;
   const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience);
   for (;;) {
     pg::push_latest_snapshot();
@@ -112,8 +117,9 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
     int64 behind = 0;
     // Writers whose transactions overlap would otherwise keep every segment from being truncated.
     pg::without_keeping_locks([&] {
-      behind = slowest ? committed_head(stream, segments).events - slowest->next_event : 0;
+      behind = slowest ? committed_head(stream, segments).events - slowest->next.events : 0;
     });
+    if (is_worker && slowest && is_running(slowest->query)) behind = 0;
     PopActiveSnapshot();
     if (!slowest || behind < *options.max_backlog) return;
     if (GetCurrentTimestamp() >= deadline) {
@@ -128,25 +134,34 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   }
 }
 
-catalog::Head settled_head(Oid stream) {
-  const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
-  const auto placed = [&] { return catalog::read_head(stream); };
+catalog::Head settled_head(Oid stream) { return settled_heads({&stream, 1})[0]; }
+
+pg::Array<catalog::Head> settled_heads(std::span<const Oid> streams) {
+  const auto placed = [&] {
+    pg::Array<catalog::Head> heads;
+    for (const Oid stream : streams) heads.push_back(catalog::read_head(stream));
+    return heads;
+  };
   pg::push_latest_snapshot();
-  catalog::Head head = placed();
-  int64 committed = head.events;
+  pg::Array<catalog::Head> heads = placed();
+  pg::Array<int64> committed;
   bool is_settled = true;
-  each_unplaced(segments, catalog::read_tick(), PG_INT64_MAX, GetActiveSnapshot(),
-                [&](const Commit& commit) {
-                  committed += commit.events;
-                  is_settled = false;
-                });
+  for (const Oid stream : streams) {
+    committed.push_back(heads[committed.size()].events);
+    each_unplaced(catalog::stream_segments(catalog::stream_options(stream)), catalog::read_tick(),
+                  PG_INT64_MAX, GetActiveSnapshot(), [&](const Commit& commit) {
+                    committed.back() += commit.events;
+                    is_settled = false;
+                  });
+  }
   PopActiveSnapshot();
   // Only a round that begins now is sure to place all of them.
-  for (; !is_settled; is_settled = head.events >= committed) {
+  while (!is_settled) {
     wait_for_round(std::nullopt, false);
-    head = pg::with_latest_snapshot(placed);
+    heads = pg::with_latest_snapshot(placed);
+    is_settled = std::ranges::equal(heads, committed, std::greater_equal{}, &catalog::Head::events);
   }
-  return head;
+  return heads;
 }
 
 }  // namespace weir::stream

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "catalog/progress.h"
 #include "pg/locks.h"
@@ -26,10 +27,15 @@ void check_no_query_awaits_my_locks();
 
 void pause_briefly();
 
-// Waits while a query is `max_backlog` events behind; after backlog_timeout, fails.
+// Waits while a query is `max_backlog` events behind; after backlog_timeout, fails. The worker
+// would wait for itself, and puts its queries off beforehand; it fails only if that query is not
+// running.
 void wait_for_backlog(Oid stream, const catalog::StreamOptions& options);
 
 // A stream's head, once all that is committed by now has its place.
 catalog::Head settled_head(Oid stream);
+
+// The same for several, all as of one tick.
+pg::Array<catalog::Head> settled_heads(std::span<const Oid> streams);
 
 }  // namespace weir::stream

@@ -46,26 +46,20 @@ void EventBatch::clear() {
   stored_bytes_ = 0;
   std::ranges::fill(decoded_, std::nullopt);
   timings_.clear();
-  arrivals_ = clocks_ = watermarks_ = std::nullopt;
+  ordinals_ = arrivals_ = clocks_ = watermarks_ = std::nullopt;
   time_after_ = {};
   arena_.reset();
 }
 
-void EventBatch::add(std::string_view stored, int64 transaction) {
+void EventBatch::add(std::string_view stored) {
   char* copy = arena_.allocate<char>(stored.size());
   stored.copy(copy, stored.size());
   const engine::BatchDecoder decoder({copy, stored.size()});
   if (decoder.rows() > engine::kBatchRows - rows_) throw engine::CorruptData("a batch is too long");
-  parts_.push_back({decoder, transaction});
+  parts_.push_back(decoder);
   lengths_.push_back(decoder.rows());
   rows_ += decoder.rows();
   stored_bytes_ += stored.size();
-}
-
-int64 EventBatch::transaction_of(engine::Row row) const {
-  std::size_t part = 0;
-  for (; row >= lengths_[part]; ++part) row -= lengths_[part];
-  return parts_[part].transaction;
 }
 
 engine::Column EventBatch::decode(const catalog::StreamColumn& column,
@@ -80,16 +74,25 @@ engine::Column EventBatch::decode(const catalog::StreamColumn& column,
   return engine::constant_column(value, missing.isnull, from.rows(), arena_);
 }
 
+template <typename Decode>
+const engine::Column& EventBatch::by_part(std::optional<engine::Column>& column, Decode decode) {
+  if (column) return *column;
+  std::vector<engine::Column> pieces;
+  pieces.reserve(parts_.size());
+  for (const engine::BatchDecoder& part : parts_) pieces.push_back(decode(part));
+  return column.emplace(pieces.size() == 1 ? pieces[0]
+                                           : engine::concatenate(pieces, lengths_, arena_));
+}
+
 const engine::Column& EventBatch::column(AttrNumber number) {
-  std::optional<engine::Column>& decoded = decoded_[number];
-  if (!decoded) {
-    const auto& column = *std::ranges::find(columns(), number, &catalog::StreamColumn::number);
-    std::vector<engine::Column> pieces;
-    pieces.reserve(parts_.size());
-    for (const Part& part : parts_) pieces.push_back(decode(column, part.decoder));
-    decoded = pieces.size() == 1 ? pieces[0] : engine::concatenate(pieces, lengths_, arena_);
-  }
-  return *decoded;
+  return by_part(decoded_[number], [&](const engine::BatchDecoder& part) {
+    return decode(*std::ranges::find(columns(), number, &catalog::StreamColumn::number), part);
+  });
+}
+
+const engine::Column& EventBatch::ordinals() {
+  return by_part(ordinals_,
+                 [&](const engine::BatchDecoder& part) { return part.decode(0, {}, arena_); });
 }
 
 void EventBatch::set_timing(engine::Row first, TimestampTz arrival, const engine::TimeFold& fold) {

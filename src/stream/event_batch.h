@@ -22,8 +22,8 @@ class EventBatch {
 
   void clear();
 
-  // Copies a stored batch in. `transaction` is the position of its transaction's first event.
-  void add(std::string_view stored, int64 transaction);
+  // Copies a stored batch in.
+  void add(std::string_view stored);
 
   // From this row on, events arrived then, and move the time by this fold from at least its own.
   // Calls come in the order of their rows, and the first is for row 0.
@@ -33,11 +33,13 @@ class EventBatch {
   [[nodiscard]] Oid stream() const { return stream_; }
   [[nodiscard]] engine::Row rows() const { return rows_; }
   [[nodiscard]] std::size_t stored_bytes() const { return stored_bytes_; }
-  [[nodiscard]] int64 transaction_of(engine::Row row) const;
   [[nodiscard]] std::span<const catalog::StreamColumn> columns() const { return format_.columns(); }
 
   // By attribute number.
   const engine::Column& column(AttrNumber number);
+
+  // Each event's number in its transaction, across streams.
+  const engine::Column& ordinals();
 
   // The column of the event time; on a stream without one, the arrivals.
   const engine::Column& times();
@@ -56,11 +58,6 @@ class EventBatch {
   std::string stored_row(engine::Row row);
 
  private:
-  struct Part {
-    engine::BatchDecoder decoder;
-    int64 transaction;
-  };
-
   struct Timing {
     engine::Row first;
     TimestampTz arrival;
@@ -69,6 +66,8 @@ class EventBatch {
 
   template <typename Fill>
   const engine::Column& by_timing(std::optional<engine::Column>& column, Fill fill);
+  template <typename Decode>
+  const engine::Column& by_part(std::optional<engine::Column>& column, Decode decode);
   engine::Column decode(const catalog::StreamColumn& column, const engine::BatchDecoder& from);
   void deform(engine::Row row, Datum* values, bool* nulls);
 
@@ -76,13 +75,14 @@ class EventBatch {
   TupleDesc descriptor_ = nullptr;
   AttrNumber event_time_ = InvalidAttrNumber;
   EventFormat format_;
-  std::vector<Part> parts_;
+  std::vector<engine::BatchDecoder> parts_;
   std::vector<engine::Row> lengths_;
   engine::Row rows_ = 0;
   std::size_t stored_bytes_ = 0;
   std::vector<std::optional<engine::Column>> decoded_;  // by attribute number, from 1
   std::vector<NullableDatum> missing_;
   std::vector<Timing> timings_;
+  std::optional<engine::Column> ordinals_;
   std::optional<engine::Column> arrivals_;
   std::optional<engine::Column> clocks_;
   std::optional<engine::Column> watermarks_;

@@ -1,5 +1,7 @@
 #include "stream/log.h"
 
+#include <algorithm>
+
 #include "catalog/schema.h"
 #include "engine/bytes.h"
 
@@ -27,9 +29,11 @@ enum Column {
 constexpr char kCommitRow = 'c';
 constexpr char kChunkRow = 's';
 constexpr char kEntryRow = 'e';
+constexpr char kMarkRow = 'm';
 
-// An entry's data is this byte, its fold, and for each run its first number, its length and its
-// segment. Punctuations are this byte, and for each the differences from the one before.
+// An entry's data is this byte, its fold, whether a quiet clock follows, and for each run its first
+// number, its length and its segment. Punctuations are this byte, and for each the differences from
+// the one before.
 constexpr std::uint8_t kVersion = 1;
 
 NullableDatum kind(char letter) { return pg::datum(CharGetDatum(letter)); }
@@ -68,6 +72,7 @@ NullableDatum encode_punctuations(const pg::Array<Punctuation>& punctuations) {
     for (Punctuation last; const Punctuation next : punctuations) {
       out.varint(next.after - last.after);
       out.varint(static_cast<uint64>(next.time) - last.time);
+      out.varint(next.ordinal - last.ordinal);
       last = next;
     }
   });
@@ -83,6 +88,7 @@ void decode_punctuations(NullableDatum data, Commit& commit) {
       }
       next.after += static_cast<int64>(events);
       next.time = static_cast<int64>(next.time + in.varint());
+      next.ordinal = static_cast<int64>(next.ordinal + in.varint());
       pg::call([&] { commit.punctuations.push_back(next); });
     }
   });
@@ -90,7 +96,9 @@ void decode_punctuations(NullableDatum data, Commit& commit) {
 
 NullableDatum encode_entry(const Entry& entry) {
   return encode([&](engine::ByteWriter& out) {
-    out.fixed(entry.fold);
+    out.fixed(entry.onset.fold);
+    out.varint(entry.onset.quiet ? 1 : 0);
+    if (entry.onset.quiet) out.fixed(*entry.onset.quiet);
     for (const Run& run : entry.runs) {
       out.varint(run.numbers.first);
       out.varint(run.numbers.last - run.numbers.first);
@@ -101,8 +109,12 @@ NullableDatum encode_entry(const Entry& entry) {
 
 void decode_entry(NullableDatum data, Entry& entry) {
   decode(data, [&](engine::ByteReader& in) {
-    entry.fold = in.fixed<engine::TimeFold>();
-    if (entry.fold.lateness < 0) throw engine::CorruptData("the lateness is negative");
+    Onset& onset = entry.onset;
+    onset.fold = in.fixed<engine::TimeFold>();
+    if (in.varint() != 0) onset.quiet = in.fixed<engine::StreamClock>();
+    if (onset.fold.lateness < 0 || (onset.quiet && onset.quiet->rules.lateness < 0)) {
+      throw engine::CorruptData("the lateness is negative");
+    }
     while (in.remaining() > 0) {
       const uint64 first = in.varint();
       const uint64 last = first + in.varint();
@@ -146,10 +158,11 @@ void insert(catalog::Segment segment, const Chunk& chunk) {
 }
 
 void insert(catalog::Segment segment, const Entry& entry) {
-  pg::insert_row(segment.table,
-                 {kind(kEntryRow), pg::datum(entry.end), pg::datum(entry.tick),
-                  pg::datum(entry.events), pg::datum(entry.end_bytes), pg::kNull,
-                  pg::datum(entry.arrival), pg::kNull, pg::kNull, encode_entry(entry)});
+  pg::insert_row(
+      segment.table,
+      {kind(entry.events == 0 ? kMarkRow : kEntryRow), pg::datum(entry.end),
+       pg::datum(entry.onset.tick), pg::datum(entry.events), pg::datum(entry.end_bytes), pg::kNull,
+       pg::datum(entry.onset.arrival), pg::kNull, pg::kNull, encode_entry(entry)});
 }
 
 pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numbers, Snapshot at) {
@@ -175,6 +188,10 @@ pg::OrderedScan scan_entries(catalog::Segment segment, int64 after_event, Snapsh
       segment.table, segment.index, {kind_is(kEntryRow), at_least(kNumber, after_event + 1)}, at};
 }
 
+pg::OrderedScan scan_marks(catalog::Segment segment, int64 first, Snapshot at) {
+  return {segment.table, segment.index, {kind_is(kMarkRow), at_least(kNumber, first + 1)}, at};
+}
+
 Commit commit_in(pg::RowView row, int segment) {
   Commit commit{
       row.number(kNumber), row.number(kEvents), row.number(kBytes), row.number(kSpill), segment,
@@ -194,9 +211,7 @@ Entry entry_in(pg::RowView row) {
   Entry entry{row.number(kNumber),
               row.number(kEvents),
               row.number(kBytes),
-              row.number(kPart),
-              row.number(kArrival),
-              {},
+              {row.number(kPart), row.number(kArrival), {}},
               {}};
   decode_entry(row.at(kData), entry);
   return entry;
@@ -220,6 +235,22 @@ pg::Array<Entry> read_entries(const catalog::Segments& segments, int64 event, in
   ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
           errmsg("event " INT64_FORMAT " is missing from the log %s", event,
                  catalog::qualified_name(segments[0].table)));
+}
+
+pg::Array<Entry> read_marks(const catalog::Segments& segments, int64 first, int limit,
+                            Snapshot at) {
+  pg::Array<Entry> found;
+  for (const catalog::Segment segment : segments) {
+    const int most = found.size() + limit;
+    pg::scan_in_order(scan_marks(segment, first, at), [&](pg::RowView row) {
+      found.push_back(entry_in(row));
+      return found.size() < most;
+    });
+  }
+  std::ranges::sort(found, {}, &Entry::end);
+  pg::Array<Entry> marks;
+  for (int i = 0; i < std::min(limit, found.size()); ++i) marks.push_back(found[i]);
+  return marks;
 }
 
 catalog::Head committed_head(Oid stream, const catalog::Segments& segments) {

@@ -8,11 +8,14 @@
 // The sequencer then gives each transaction its place by writing Entries. They number a stream's
 // events from 0 without a hole, and every position in a stream is such a number.
 //
-// A punctuation has no number. A Commit that has nothing else is in no Entry: it shows only in the
-// time at which the next Entry starts, and in the Head.
+// A punctuation is no event. A Commit that has nothing else is placed by a mark: an Entry without
+// events, which is numbered among the stream's marks. It is kept until every query has read it, and
+// may then go before the events around it; the next Entry starts at its time in any case.
 #pragma once
 
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "catalog/progress.h"
 #include "catalog/stream.h"
@@ -23,9 +26,14 @@ namespace weir::stream {
 // About what a row costs on disk beside its batch, counted towards retention_size.
 inline constexpr int64 kRowOverhead = 110;
 
+// A transaction's place in the database's order: its tick, and its commit number.
+using Place = std::pair<int64, int64>;
+inline constexpr Place kLastPlace{PG_INT64_MAX, PG_INT64_MAX};
+
 struct Punctuation {
-  int64 after = 0;  // so many of its transaction's events
-  int64 time = 0;   // in the terms of the time column
+  int64 after = 0;    // so many of its transaction's events
+  int64 time = 0;     // in the terms of the time column
+  int64 ordinal = 0;  // that of its transaction's next event, in any stream
 };
 
 struct Commit {
@@ -54,13 +62,21 @@ struct Run {
   int segment = 0;
 };
 
-struct Entry {
-  int64 end = 0;  // the number after that of its last event
-  int64 events = 0;
-  int64 end_bytes = 0;  // the stream's bytes up to there
+// When an Entry was placed, and the stream's time then.
+struct Onset {
   int64 tick = 0;
   TimestampTz arrival = 0;
   engine::TimeFold fold;  // as it stands before the first event
+
+  // As the Entry before left it, if the wall clock has moved an event time since.
+  std::optional<engine::StreamClock> quiet = {};
+};
+
+struct Entry {
+  int64 end = 0;  // the number after that of its last event; or after its own, for a mark
+  int64 events = 0;
+  int64 end_bytes = 0;  // the stream's bytes up to there
+  Onset onset;
   pg::Array<Run> runs;
 
   [[nodiscard]] int64 begin() const { return end - events; }
@@ -77,6 +93,7 @@ void insert(catalog::Segment segment, const Entry& entry);
 pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numbers, Snapshot at);
 pg::OrderedScan scan_chunks(catalog::Segment segment, int64 spill, int64 first, Snapshot at);
 pg::OrderedScan scan_entries(catalog::Segment segment, int64 after_event, Snapshot at);
+pg::OrderedScan scan_marks(catalog::Segment segment, int64 first, Snapshot at);
 Commit commit_in(pg::RowView row, int segment);
 Chunk chunk_in(pg::RowView row);
 Entry entry_in(pg::RowView row);
@@ -84,6 +101,9 @@ Entry entry_in(pg::RowView row);
 // Up to `limit` consecutive entries, from the one that holds `event`, which must exist.
 pg::Array<Entry> read_entries(const catalog::Segments& segments, int64 event, int limit,
                               Snapshot at);
+
+// Up to `limit` marks in their order, from the first that is left of those from `first` on.
+pg::Array<Entry> read_marks(const catalog::Segments& segments, int64 first, int limit, Snapshot at);
 
 // Calls `visit(Commit)`, segment by segment, on those visible that `tick` has not placed and whose
 // numbers are at most `limit`.

@@ -18,10 +18,10 @@ constexpr int kEntriesPerRead = 256;
 constexpr std::size_t kJoinedBytes = std::size_t{1} << 20U;
 
 // Raises and throws.
-void add_batch(EventBatch& batch, Datum stored, int64 events, int64 transaction) {
+void add_batch(EventBatch& batch, Datum stored, int64 events) {
   if (stored == 0) throw engine::CorruptData("a row of the log has no batch");
   const int64 expected = batch.rows() + events;
-  batch.add(pg::bytes_of(stored), transaction);
+  batch.add(pg::bytes_of(stored));
   if (batch.rows() != expected) throw engine::CorruptData("a batch has the wrong length");
 }
 
@@ -56,7 +56,8 @@ void LogReader::rewind() {
 bool LogReader::next(EventBatch& batch) {
   batch.clear();
   scratch_.reset();
-  batch.set_timing(0, arrival_, fold_);
+  pieces_.clear();
+  batch.set_timing(0, onset_.arrival, fold_);
   bool full = false;
   while (!open_ && !full && find_next_run()) read_run(batch, full);
   if (batch.rows() > 0) return true;
@@ -82,7 +83,7 @@ bool LogReader::find_next_run() {
     for (const Entry& entry : entries) {
       for (const Run& run : entry.runs) {
         QueuedRun& queued = runs_.emplace_back(QueuedRun{run});
-        if (&run == entry.runs.begin()) queued.timing.emplace(entry.arrival, entry.fold);
+        if (&run == entry.runs.begin()) queued.onset = entry.onset;
       }
     }
     if (runs_.empty()) throw engine::CorruptData("an entry of the log is empty");
@@ -96,10 +97,10 @@ bool LogReader::find_next_run() {
 // Adds whole transactions of the first run until one does not fit, or has to be read in chunks.
 void LogReader::read_run(EventBatch& batch, bool& full) {
   QueuedRun& run = runs_.front();
-  if (const auto timing = std::exchange(run.timing, std::nullopt)) {
-    arrival_ = timing->first;
-    if (time_slot_) fold_ = timing->second;
-    batch.set_timing(batch.rows(), arrival_, fold_);
+  if (run.onset) {
+    onset_ = *std::exchange(run.onset, std::nullopt);
+    if (time_slot_) fold_ = onset_.fold;
+    batch.set_timing(batch.rows(), onset_.arrival, fold_);
   }
   bool stopped = false;
   pg::call_in(scratch_.get(), [&] {
@@ -129,31 +130,33 @@ void LogReader::take(const Commit& commit, EventBatch& batch) {
     return;
   }
   if (is_wanted) {
-    for (const Punctuation each : commit.punctuations) {
-      punctuate(batch, batch.rows() + each.after, each.time);
-    }
-    add_batch(batch, commit.batch, commit.events, position_);
+    const auto end = static_cast<engine::Row>(batch.rows() + commit.events);
+    pieces_.push_back({{onset_.tick, commit.number}, onset_, end});
+    for (const Punctuation each : commit.punctuations) punctuate(batch, each, batch.rows());
+    add_batch(batch, commit.batch, commit.events);
   }
   position_ += commit.events;
   if (!time_slot_) return;
   count_commit(fold_, commit, segments_, *time_slot_, snapshot_);
   batch.set_time_after(fold_.time);
-  if (!is_wanted) batch.set_timing(0, arrival_, fold_);
+  if (!is_wanted) batch.set_timing(0, onset_.arrival, fold_);
 }
 
-void LogReader::punctuate(EventBatch& batch, int64 row, int64 time) {
+// `shift` turns a count of the transaction's events into one of the batch's rows.
+void LogReader::punctuate(EventBatch& batch, Punctuation punctuation, int64 shift) {
+  punctuation.after += shift;
+  pieces_.back().punctuations.push_back(punctuation);
   if (!time_slot_) return;
-  fold_.punctuate(time);
-  batch.set_timing(static_cast<engine::Row>(row), arrival_, fold_);
+  fold_.punctuate(punctuation.time);
+  batch.set_timing(static_cast<engine::Row>(punctuation.after), onset_.arrival, fold_);
 }
 
 void LogReader::read_chunk(EventBatch& batch) {
   Open& open = *open_;
-  const int64 transaction = position_ - open.read;
   const auto in_memory = std::ranges::find(own_unspilled_, open.read,
                                            [](const auto& batch) { return batch.chunk.first; });
   if (open.is_own && in_memory != own_unspilled_.end()) {
-    batch.add(in_memory->batch, transaction);
+    batch.add(in_memory->batch);
   } else {
     pg::call_in(scratch_.get(), [&] {
       pg::OrderedScan scan = scan_chunks(segments_[open.commit.segment], open.commit.spill,
@@ -163,13 +166,14 @@ void LogReader::read_chunk(EventBatch& batch) {
       if (chunk.first != open.read || chunk.events <= 0) {
         throw engine::CorruptData("a part of a transaction is missing from the log");
       }
-      add_batch(batch, chunk.batch, chunk.events, transaction);
+      add_batch(batch, chunk.batch, chunk.events);
       scan.end();
     });
   }
+  pieces_.push_back({{onset_.tick, open.commit.number}, onset_, batch.rows()});
   for (auto& left = open.punctuations;
        !left.empty() && left.front().after <= open.read + batch.rows(); left.pop_front()) {
-    punctuate(batch, left.front().after - open.read, left.front().time);
+    punctuate(batch, left.front(), -open.read);
   }
   if (time_slot_) {
     if (open.commit.greatest > fold_.time.clock) {

@@ -12,6 +12,14 @@
 
 namespace weir::stream {
 
+// What a batch holds of one transaction.
+struct Piece {
+  Place place;
+  Onset onset;
+  engine::Row end = 0;
+  std::vector<Punctuation> punctuations = {};  // `after` counts the rows of the batch
+};
+
 // Methods throw.
 class LogReader {
  public:
@@ -32,9 +40,8 @@ class LogReader {
   // Refills the batch. Returns false if there are no more events.
   bool next(EventBatch& batch);
 
-  // The event after the last batch, and whether that begins a transaction.
-  [[nodiscard]] int64 position() const { return position_; }
-  [[nodiscard]] bool between_transactions() const { return !open_; }
+  // Of the last batch, if its events have their places.
+  [[nodiscard]] std::span<const Piece> pieces() const { return pieces_; }
 
  private:
   // A transaction of which some Chunks are still to be read.
@@ -45,14 +52,14 @@ class LogReader {
     std::deque<Punctuation> punctuations = {};
   };
 
-  // The timing of an Entry goes with its first run.
+  // The onset of an Entry goes with its first run.
   struct QueuedRun : Run {
-    std::optional<std::pair<TimestampTz, engine::TimeFold>> timing = {};
+    std::optional<Onset> onset = {};
   };
 
   bool find_next_run();
   void take(const Commit& commit, EventBatch& batch);
-  void punctuate(EventBatch& batch, int64 row, int64 time);
+  void punctuate(EventBatch& batch, Punctuation punctuation, int64 shift);
   void read_run(EventBatch& batch, bool& full);
   void read_chunk(EventBatch& batch);
 
@@ -73,7 +80,8 @@ class LogReader {
   std::vector<PendingEvents::Unspilled> own_unspilled_;
 
   std::optional<int64> time_slot_;
-  TimestampTz arrival_ = 0;
+  std::vector<Piece> pieces_;
+  Onset onset_;
   engine::TimeFold fold_;
 };
 

@@ -31,20 +31,21 @@ void insert_with_batch(catalog::Segment segment, LogRow row, std::string_view ba
 }  // namespace
 
 void PendingEvents::enter_savepoint() {
+  has_news_ = true;
   const int level = GetCurrentTransactionNestLevel();
   if (savepoints_.empty() || savepoints_.back().level < level) {
     savepoints_.push_back({level, events_, bytes_, greatest_, punctuations_.size()});
   }
 }
 
-void PendingEvents::punctuate(int64 time) {
-  if (!punctuations_.empty() && punctuations_.back().time >= time) return;
+void PendingEvents::punctuate(int64 time, int64 ordinal) {
   enter_savepoint();
+  if (!punctuations_.empty() && punctuations_.back().time >= time) return;
   if (punctuations_.size() > savepoints_.back().punctuations &&
-      punctuations_.back().after == events_) {
+      punctuations_.back().ordinal == ordinal) {
     punctuations_.pop_back();
   }
-  punctuations_.push_back({events_, time});
+  punctuations_.push_back({events_, time, ordinal});
 }
 
 engine::BatchBuilder& PendingEvents::start_row(std::span<const engine::Layout> layouts) {

@@ -8,6 +8,7 @@
 #include <list>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/batch_builder.h"
@@ -25,7 +26,7 @@ class PendingEvents {
   engine::BatchBuilder& start_row(std::span<const engine::Layout> layouts);
   void finish_row(int64 event_time);  // engine::kDawn if it has none
 
-  void punctuate(int64 time);
+  void punctuate(int64 time, int64 ordinal);
 
   // The current subtransaction is about to commit; it has ended. The second does not throw.
   void prepare_release();
@@ -37,6 +38,9 @@ class PendingEvents {
 
   [[nodiscard]] int64 size() const { return events_; }
   [[nodiscard]] bool is_empty() const { return events_ == 0 && punctuations_.empty(); }
+
+  // Whether anything has been written since the last call.
+  bool take_news() { return std::exchange(has_news_, false); }
 
   // For a transaction that reads its own events: the Commit that its spilled Chunks would have so
   // far, and the others as stored batches.
@@ -85,6 +89,7 @@ class PendingEvents {
   std::vector<Punctuation> punctuations_;
   std::optional<int64> spilled_for_release_;
   std::string only_batch_;
+  bool has_news_ = false;
 };
 
 }  // namespace weir::stream

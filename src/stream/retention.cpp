@@ -44,6 +44,17 @@ bool has_unplaced_events(const StreamLog& log, int segment) {
   return found;
 }
 
+bool has_unread_marks(const StreamLog& log, int segment) {
+  int64 first = log.head.marks;
+  for (const catalog::Position& reader : catalog::readers_of(log.stream)) {
+    first = std::min(first, reader.next.marks);
+  }
+  pg::OrderedScan scan = scan_marks(log.segments[segment], first, GetActiveSnapshot());
+  const bool found = scan.next().tuple != nullptr;
+  scan.end();
+  return found;
+}
+
 bool holds_removed_events(const StreamLog& log, const catalog::Tail& tail) {
   pg::OrderedScan scan = scan_entries(log.segments[tail.segment], 0, GetActiveSnapshot());
   const pg::RowView first = scan.next();
@@ -101,16 +112,16 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
     const int wanted = std::clamp(passed, 1, 1024);
     for (const Entry& entry :
          read_entries(log.segments, tail.events, wanted, GetActiveSnapshot())) {
-      const bool too_old = options.retention && entry.arrival + *options.retention <= now_;
+      const bool too_old = options.retention && entry.onset.arrival + *options.retention <= now_;
       const bool too_much =
           options.retention_size && log.head.bytes - tail.bytes > *options.retention_size;
       if (!too_old && !too_much) {
         if (options.retention)
-          come_back_by(std::max(entry.arrival + *options.retention, now_ + kSoon));
+          come_back_by(std::max(entry.onset.arrival + *options.retention, now_ + kSoon));
         return;
       }
       if (!slowest) slowest = catalog::slowest_reader(log.stream);
-      if (*slowest && (*slowest)->next_event < entry.end)
+      if (*slowest && (*slowest)->next.events < entry.end)
         return warn(log.stream, (*slowest)->query);
       tail.events = entry.end;
       tail.bytes = entry.end_bytes;
@@ -147,7 +158,7 @@ void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
   for (int i = 0; i < catalog::kSegments; ++i) {
     const Oid table = log.segments[i].table;
     if (i == tail.segment || log.head.segment_ends[i] > settled_tail_ ||
-        bytes_on_disk(table) == 0) {
+        bytes_on_disk(table) == 0 || has_unread_marks(log, i)) {
       continue;
     }
     // With this lock, no writer is at work in the segment; but one may have just committed.
@@ -175,7 +186,7 @@ void truncate_stream(Oid stream) {
   catalog::lock_tail(stream, ExclusiveLock, true);
   pg::push_latest_snapshot();
   const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
-  const int64 end = slowest ? std::min(head, slowest->next_event) : head;
+  const int64 end = slowest ? std::min(head, slowest->next.events) : head;
   catalog::Tail tail = catalog::read_tail(stream);
   if (end > tail.events) {
     const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));

@@ -154,6 +154,7 @@ bool Sequencer::is_one_run(int64 first, int64 last, int64 old_high) const {
 bool Sequencer::adopt_rules(StreamLog& log) const {
   engine::StreamClock& clock = log.head.clock;
   if (clock.rules == log.timekeeping.rules) return false;
+  if (clock.rules.slot != log.timekeeping.rules.slot) log.head.first_mark = log.head.marks;
   clock.change_rules(log.timekeeping.rules,
                      pg::call([&] { return log.timekeeping.wall(vouched_); }));
   if (clock.active_at == engine::kDawn) return false;
@@ -170,19 +171,19 @@ void Sequencer::write_entries(StreamLog& log, std::vector<Commit> commits, int64
     Entry entry;
     for (const Commit& commit : commits) {
       // A reader can repeat only what the events of an entry do to the clock.
-      const engine::Time before = head.clock.time;
+      const engine::StreamClock before = head.clock;
       head.clock.wake(std::clamp(commit.stamp, vouched_, arrival_));
-      if (commit.events == 0 || head.clock.time != before ||
+      if (commit.events == 0 || head.clock.time != before.time ||
           entry.end_bytes - head.bytes >= kEntryBytes) {
         end_entry(log, entry);
       }
       engine::TimeFold fold = head.clock.fold_at(arrival);
       if (entry.events == 0) {
-        entry = {head.events, 0, head.bytes + kRowOverhead, tick_, arrival_, fold, {}};
+        entry = {head.events, 0, head.bytes + kRowOverhead, {tick_, arrival_, fold}, {}};
+        if (before.rules.slot != 0 && before.time != fold.time) entry.onset.quiet = before;
       }
       count_commit(fold, commit, log.segments, head.clock.rules.slot, GetActiveSnapshot());
       head.clock.time = fold.time;
-      if (commit.events == 0) continue;
 
       Run* run = entry.runs.empty() ? nullptr : &entry.runs.back();
       if (run != nullptr && run->segment == commit.segment &&
@@ -190,6 +191,11 @@ void Sequencer::write_entries(StreamLog& log, std::vector<Commit> commits, int64
         run->numbers.last = commit.number;
       } else {
         entry.runs.push_back({{commit.number, commit.number}, commit.segment});
+      }
+      if (commit.events == 0) {
+        entry.end = ++head.marks;
+        insert(log.segments[commit.segment], std::exchange(entry, {}));
+        continue;
       }
       entry.events += commit.events;
       entry.end += commit.events;

@@ -23,6 +23,7 @@ struct StreamLog {
   catalog::Segments segments;
   catalog::Head head;
   Timekeeping timekeeping = {};  // the next tick puts its rules into the head
+  std::optional<int64> max_backlog = {};
 
   // The version of stream_changes() at the last look, and before the snapshot of the next.
   std::optional<uint64> version = {};
@@ -46,6 +47,9 @@ class Sequencer {
   void take_snapshot(std::span<StreamLog> logs);
   // The second returns false if it had to leave some for the next tick.
   bool place(std::span<StreamLog> logs);
+
+  // The first place that has not been given out.
+  [[nodiscard]] Place next_place() const { return {tick_ + 1, 0}; }
 
   // All that was committed by then has its place, and queries may be told the time as of then. So
   // whatever is placed from now on counts as later.

@@ -87,7 +87,7 @@ void Writer::write(TupleTableSlot* row) {
 
 void punctuate(Oid stream, int64 time) {
   pending_events_for(stream, pg::call([&] { return catalog::stream_options(stream); }))
-      .punctuate(time);
+      .punctuate(time, next_ordinal);
 }
 
 const PendingEvents* pending_events(Oid stream) {
@@ -97,6 +97,14 @@ const PendingEvents* pending_events(Oid stream) {
 
 bool has_pending_events() {
   return std::ranges::any_of(pending, [](const auto& entry) { return !entry.second.is_empty(); });
+}
+
+std::vector<Oid> take_written_streams() {
+  std::vector<Oid> streams;
+  for (auto& [stream, events] : pending) {
+    if (events.take_news()) streams.push_back(stream);
+  }
+  return streams;
 }
 
 std::vector<Oid> store_pending_events(bool prepare) {

@@ -53,6 +53,9 @@ void punctuate(Oid stream, int64 time);
 const PendingEvents* pending_events(Oid stream);
 bool has_pending_events();
 
+// The streams that this transaction has written to since the last call. Throws.
+std::vector<Oid> take_written_streams();
+
 // For the callbacks at the end of a transaction or subtransaction. The first returns the streams
 // that were written; it and the second throw.
 std::vector<Oid> store_pending_events(bool prepare);
