@@ -7,6 +7,7 @@
 #include "pg/rows.h"
 #include "runtime/operators.h"
 #include "runtime/table_writer.h"
+#include "runtime/value_sink.h"
 
 extern "C" {
 #include "access/heapam.h"
@@ -79,6 +80,9 @@ class RowSink final : public Operator {
 
 }  // namespace
 
-OperatorPtr make_row_sink(Context& context) { return std::make_unique<RowSink>(context); }
+OperatorPtr make_row_sink(Context& context) {
+  if (context.plan->retracts && context.plan->id_column < 0) return make_value_sink(context);
+  return std::make_unique<RowSink>(context);
+}
 
 }  // namespace weir::runtime

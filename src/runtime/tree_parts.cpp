@@ -7,6 +7,7 @@
 #include "engine/value_bytes.h"
 #include "pg/nodes.h"
 #include "runtime/operator.h"
+#include "runtime/row_image.h"
 
 namespace weir::runtime {
 namespace {
@@ -33,7 +34,8 @@ std::string_view EntryFormat::write(std::span<const Column> inputs, Row row,
   engine::ByteWriter out(buffer);
   for (std::size_t i = 0; i < types_.size(); ++i) {
     out.varint(inputs[i].is_null(row) ? 1 : 0);
-    if (!inputs[i].is_null(row)) pg::save_value(types_[i], inputs[i].values[row], out);
+    if (!inputs[i].is_null(row))
+      pg::save_value(types_[i], with_plain_nan(types_[i], inputs[i].values[row]), out);
   }
   return buffer;
 }
