@@ -45,7 +45,6 @@ SELECT try('SELECT n FROM s JOIN parent USING (k)');
 SELECT try('SELECT n FROM s ORDER BY n LIMIT 3');
 SELECT try('SELECT sum(n) FROM (SELECT n FROM s OFFSET 1) x');
 SELECT try('SELECT DISTINCT ON (k) n FROM s');
-SELECT try('SELECT generate_series(1, n) FROM s');
 SELECT try('SELECT n FROM s JOIN t USING (k) FOR SHARE OF t');
 SELECT try('SELECT array_agg(n) FROM (SELECT n FROM s ORDER BY n) x');
 SELECT try('SELECT count(*) FROM (SELECT n FROM s ORDER BY n) x');
@@ -55,11 +54,6 @@ SELECT try('SELECT count(*) FROM first_three');
 SELECT try('WITH c AS (SELECT k, random() r FROM t) '
            'SELECT a.r = b.r FROM s JOIN c a USING (k) JOIN c b USING (k)');
 SELECT try('SELECT tableoid AS source FROM s');
-
--- Above a grouping, rows leave as well as arrive.
-SELECT try('SELECT max(c * random()) FROM (SELECT count(*) AS c FROM s GROUP BY k) x');
-SELECT try('SELECT count(*) FROM (SELECT DISTINCT k FROM s) x WHERE k IN (SELECT k FROM t)');
-SELECT try('SELECT name, c FROM (SELECT k, count(*) AS c FROM s GROUP BY k) x JOIN t USING (k)');
 
 -- State that cannot be stored.
 CREATE FUNCTION anonymous(int) RETURNS record LANGUAGE plpgsql AS 'BEGIN RETURN ROW($1); END';

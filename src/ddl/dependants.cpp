@@ -126,7 +126,12 @@ Oid view_with_states_of(Oid type, const List* views) {
       }
       return has_states_of(type, stage.as<plan::Grouping>()) || has_states_of(type, over);
     };
-    if (has_states_of(type, plan->grouping) || std::ranges::any_of(plan->stages, keeps))
+    // A row that leaves by value is found by a hash of its text.
+    const auto is_hashed = [&](const plan::Output& output) {
+      return plan->retracts && plan->id_column < 0 && output.type.type == type;
+    };
+    if (std::ranges::any_of(plan->outputs, is_hashed) || has_states_of(type, plan->grouping) ||
+        std::ranges::any_of(plan->stages, keeps))
       return list_nth_oid(views, i);
   }
   return InvalidOid;

@@ -8,6 +8,7 @@
 #include "plan/closing.h"
 #include "plan/conditions.h"
 #include "plan/inputs.h"
+#include "plan/memory.h"
 #include "plan/merges.h"
 #include "plan/over.h"
 #include "plan/panes.h"
@@ -46,7 +47,7 @@ void compute_inputs_if(Flow& flow, Grouping* grouping, Wanted is_wanted) {
   const auto replace = [&](Expr*& expression, Expr* condition) {
     if (expression == nullptr || IsA(expression, Const)) return;
     Expr* value = only_where(condition, expression);
-    if (is_wanted(value)) expression = reference_to(plan, compute(plan, value));
+    if (is_wanted(value)) expression = reference_to(plan, flow.value_of(value));
   };
   if (grouping == nullptr) {
     for (Expr** value : flow.consumed()) replace(*value, nullptr);
@@ -78,6 +79,7 @@ bool put_behind_joins(std::span<Stage> stages) {
 void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   Flow flow(plan, options);
   if (!options.is_transform) flow.result_ = result_grouping(plan, options.emit_final);
+  flow.expiring_ = flow.result_ != nullptr ? flow.result_ : grouping_of_ttl(plan, options);
   flow.take_all(std::exchange(plan.stages, {}));
   plan.timeline = flow.timeline;
   if (plan.grouping == nullptr) {
@@ -93,7 +95,7 @@ void Flow::take_all(const pg::Array<Stage>& listed) {
   check_stack_depth();
   head_ = listed[0];
   for (std::span<Stage> rest = listed.span(); !rest.empty();) {
-    // Once a window has been settled, its rows may change, and can then no longer be joined.
+    // Once a window has been settled, its rows may change, and a join would be made again.
     if (rest[0].as<Filter>() != nullptr && needs_pending(rest[0]) && put_behind_joins(rest))
       continue;
     has_events_ = has_events_ && (keeps_events(rest[0]) || rest[0].as<Grouping>() != nullptr);
@@ -127,13 +129,7 @@ void Flow::take(const Stage& stage) {
   has_window = has_window || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
   if (stage.as<Over>() != nullptr) return plan_over(*this, stage);
-  if (const Filter* filter = stage.as<Filter>()) check_repeatable(filter->condition);
-  if (const Compute* step = stage.as<Compute>()) check_repeatable(step->value);
-  if (stage.as<Lookup>() != nullptr && retracts()) {
-    refuse("a join on a value that changes as events come",
-           "Use emit = 'final', or join the continuous view to the table in a plain view.");
-  }
-  add(stage);
+  add_remembered(*this, stage);
 }
 
 void Flow::add(Stage stage) {
@@ -144,17 +140,15 @@ void Flow::add(Stage stage) {
 }
 
 int Flow::value_of(Expr* expression) {
-  check_repeatable(expression);
-  return compute(plan, expression);
+  if (!retracts() || !may_change(expression)) return compute(plan, expression);
+  const int column = pg::referenced_column(add_column(plan, pg::value_type_of(expression)));
+  add_remembered(*this, {pg::make(Compute{expression, column})});
+  return column;
 }
 
 // A row that leaves must give the values that it gave when it came.
-void Flow::check_repeatable(const void* tree) const {
-  if (retracts() && !is_repeatable(tree)) {
-    refuse("an expression whose value may change, over rows that can change too,",
-           "It has a subquery, an enum's label, or a function that is not immutable. Apply it to "
-           "the events, below the inner grouping or window, or when you read the view.");
-  }
+void Flow::fix_inputs(Grouping* grouping) {
+  if (retracts()) compute_inputs_if(*this, grouping, may_change);
 }
 
 void Flow::settle(Consumer consumer, Grouping* grouping) {
@@ -165,12 +159,10 @@ void Flow::group(Grouping& grouping) {
   grouping.number = plan.groupings++;
   const pg::Array<Bound> bounds_above = bounds_among_keys(*this, grouping);
   settle(Consumer::kGrouping, &grouping);
-  for (const AggregateCall& call : grouping.aggregates)
-    check_repeatable(list_make2(call.filter, call.inputs));
-  for (const GroupKey& key : grouping.keys) check_repeatable(key.expression);
+  fix_inputs(&grouping);
   check_has_window();
   if (options.emit_final) close_groups(*this, grouping);
-  if (is_last(&grouping)) plan_ttl(*this, grouping);
+  if (&grouping == expiring_ && !plan_ttl(*this, grouping)) result_ = expiring_ = nullptr;
 
   use_panes_for_hop(*this, grouping);
   if (retracts()) {
@@ -206,11 +198,9 @@ void Flow::wait_for_windows() {
 
 void Flow::hand_over(const pg::Array<Expr**>& values) {
   consumed_ = values;
-  for (Expr** value : values) {
-    if (retracts() && !is_repeatable(*value)) *value = reference_to(plan, value_of(*value));
-  }
   wait_for_windows();
   settle(Consumer::kOutputs);
+  fix_inputs(nullptr);
   consumed_ = {};
 }
 
@@ -223,11 +213,17 @@ void Flow::output() {
   }
   for (Output& each : plan.outputs) consumed_.push_back(&each.expression);
   feeds_result_ = true;
-  int ttl_key = pending_ == nullptr ? admit_by_ttl(*this) : -1;
+  const auto admit = [&] { return retracts() ? -1 : admit_by_ttl(*this); };
+  int ttl_key = pending_ == nullptr ? admit() : -1;
   wait_for_windows();
   settle(Consumer::kOutputs);
-  if (ttl_key < 0) ttl_key = admit_by_ttl(*this);
-  if (ttl_key >= 0) expire_rows(*this, nullptr, "ttl", ttl_key, ttl_horizon(options));
+  if (id_ < 0) fix_inputs(nullptr);
+  if (ttl_key < 0) ttl_key = admit();
+  if (ttl_key >= 0) {
+    expire_rows(*this, nullptr, "ttl", ttl_key, ttl_horizon(options));
+  } else if (expiring_ == nullptr) {
+    expire_result(*this);
+  }
   plan.retracts = retracts_;
   plan.id_column = id_;
 }

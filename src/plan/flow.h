@@ -55,7 +55,8 @@ class Flow {
 
   void add(Stage stage);
 
-  // As compute(), for an expression that is not yet in a stage.
+  // As compute(), for an expression that is not yet in a stage. A row that leaves has the value
+  // that it came with; see memory.h.
   int value_of(Expr* expression);
 
   // Refuses `what` unless each row is still an event, or comes of one, and none can leave.
@@ -137,9 +138,10 @@ class Flow {
   void output();
   void wait_for_windows();
   void check_has_window() const;
-  void check_repeatable(const void* tree) const;
+  void fix_inputs(Grouping* grouping);
 
   Grouping* result_ = nullptr;
+  Grouping* expiring_ = nullptr;  // the one that a ttl applies to
   PendingWindow* pending_ = nullptr;
   const char* pending_name_ = nullptr;
   int id_ = -1;

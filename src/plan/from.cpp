@@ -211,10 +211,6 @@ void Level::check_may_join() const {
 
 void Level::look_up(Node* item, bool outer, List* conditions) {
   check_may_join();
-  if (last_grouping(*plan_) != nullptr) {
-    refuse("a join above an aggregate or DISTINCT",
-           "Join before you group, or join the continuous view to the table in a plain view.");
-  }
   Bitmapset* relations = pg::relations_in(item);
   auto* lookup = pg::make<Lookup>();
   lookup->outer = outer;

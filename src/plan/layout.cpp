@@ -171,6 +171,7 @@ const Layout* make_layout(const Plan& plan) {
     layout->result.columns[i].keeps_domain = is_copied_column(plan, plan.outputs[i]);
   if (plan.retracts)
     layout->result.id_column = add_column(layout->result, "weir_row", pg::value_type(INT8OID));
+  if (plan.ttl_output >= 0) layout->result.deadline_columns.push_back(plan.ttl_output);
   for (const Partitioning& partitioning : plan.partitionings)
     layout->partitions.push_back(partitions_layout(partitioning, layout->partitions.size()));
   layout->has_queues = plan.queues > 0;

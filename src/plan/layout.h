@@ -40,7 +40,7 @@ struct TableLayout {
   // Times at which something is due to happen to the row, or null. Each has an index.
   pg::Array<int> deadline_columns;
 
-  int id_column = -1;  // of a result whose rows can leave, with an index
+  int id_column = -1;  // of a result whose rows can leave: their IDs or hashes, with an index
 };
 
 struct GroupLayout {

@@ -13,6 +13,7 @@
 #include "plan/semi_join.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
+#include "plan/target_sets.h"
 #include "plan/window.h"
 
 extern "C" {
@@ -91,8 +92,10 @@ Level* Level::plan(Plan& plan, Query* query) {
 }
 
 void Level::plan_outputs() {
+  if (query_->hasTargetSRFs) expand_sets_in_keys(*plan_, *this);
   if (is_grouped(query_)) grouping_ = plan_grouping(*plan_, *this);
   if (query_->hasWindowFuncs) add_window_functions(*plan_, *this);
+  if (query_->hasTargetSRFs) plan_sets();
   for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
     // However often the levels above name it, a volatile value is taken once. One that is a
     // grouping key or an aggregate's argument has been already.

@@ -74,6 +74,7 @@ class Level {
   Expr* attribute(Index index, AttrNumber number);
   Expr* whole_row(const Var* var);
   void plan_outputs();
+  void plan_sets();  // in target_sets.cpp
 
   Plan* plan_;
   Query* query_;

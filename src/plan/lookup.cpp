@@ -15,6 +15,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "parser/parse_oper.h"
+#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
@@ -103,6 +104,16 @@ BatchQuery over_batch(const Plan& plan, Query* query, const List* targets) {
   return result;
 }
 
+// Nested loops over the batch keep its order. The server cannot know that it has one, and its sort
+// would hold all matches, and might shuffle those of one event.
+void skip_needless_sort(PlannedStmt& statement) {
+  const ::Plan* sort = statement.planTree;
+  if (!IsA(sort, Sort) || sort->initPlan != NIL) return;
+  const ::Plan* outer = sort->lefttree;
+  while (IsA(outer, NestLoop)) outer = outer->lefttree;
+  if (IsA(outer, NamedTuplestoreScan)) statement.planTree = sort->lefttree;
+}
+
 }  // namespace
 
 Query* select_from(const Query* query, Node* item) {
@@ -121,6 +132,16 @@ Query* select_from(const Query* query, Node* item) {
     select->rtable = lappend(select->rtable, used ? pg::copy(entry) : unused);
   }
   return select;
+}
+
+Query* select_from_subquery(Query* subquery, const char* name, bool is_lateral) {
+  Query* holder = select_from(nullptr, nullptr);
+  const ParseNamespaceItem* item = addRangeTableEntryForSubquery(
+      make_parsestate(nullptr), subquery, makeAlias(name, NIL), is_lateral, true);
+  holder->rtable = list_make1(item->p_rte);
+  auto* reference = makeNode(RangeTblRef);
+  reference->rtindex = 1;
+  return select_from(holder, pg::as(reference));
 }
 
 Expr* lookup_column(Plan& plan, Lookup& lookup, Expr* expression) {
@@ -211,6 +232,7 @@ PlannedSelect plan_select(const Query* query, double events) {
   const pg::SavedIdentity saved = pg::become(GetUserId(), settings);
   PlannedStmt* plan = pg_plan_query(select, "", 0, nullptr);
   pg::restore(saved);
+  skip_needless_sort(*plan);
   return {plan,
           is_mutable || std::ranges::any_of(pg::each<RangeTblEntry>(plan->rtable), changes_unseen)};
 }

@@ -13,6 +13,9 @@ namespace weir::plan {
 // keeps its range table indexes, and the role whose privileges it is read with.
 Query* select_from(const Query* query, Node* item);
 
+// The same from a subquery, whose range table index is 1.
+Query* select_from_subquery(Query* subquery, const char* name, bool is_lateral);
+
 // The column that holds the value of an expression over the lookup's item.
 Expr* lookup_column(Plan& plan, Lookup& lookup, Expr* expression);
 

@@ -260,6 +260,10 @@ struct Plan {
   bool retracts = false;
   int id_column = -1;
 
+  // If those rows also have a ttl: an output without a name, which has its time as a bigint.
+  int ttl_output = -1;
+  engine::Horizon ttl;
+
   Timeline timeline;  // of what follows the stages
   bool uses_time = false;
   bool uses_watermark = false;

@@ -8,7 +8,6 @@
 
 extern "C" {
 #include "nodes/makefuncs.h"
-#include "parser/parse_relation.h"
 #include "rewrite/rewriteManip.h"
 }
 
@@ -32,15 +31,8 @@ Lookup* lookup_of_exists(Query* subquery) {
 
 Lookup* lookup_of_in(Query* subquery, Node* test) {
   if (checkExprHasSubLink(test)) return nullptr;
-  Query* holder = select_from(nullptr, nullptr);
-  holder->rtable = list_make1(addRangeTableEntryForSubquery(make_parsestate(nullptr), subquery,
-                                                            makeAlias("subquery", NIL), false, true)
-                                  ->p_rte);
-  auto* reference = makeNode(RangeTblRef);
-  reference->rtindex = 1;
-
   auto* lookup = pg::make<Lookup>();
-  lookup->from = select_from(holder, pg::as(reference));
+  lookup->from = select_from_subquery(subquery, "subquery", false);
   lookup->conditions = conjuncts_of(pg::replace_nodes(test, [](Node* node, Index) -> Var* {
     const auto* value = pg::as<Param>(node);
     if (!IsA(node, Param) || value->paramkind != PARAM_SUBLINK) return nullptr;

@@ -9,7 +9,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/grouping.h"
-#include "plan/plan.h"
+#include "plan/lookup.h"
 #include "plan/window_call.h"
 
 extern "C" {
@@ -17,6 +17,7 @@ extern "C" {
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
@@ -117,6 +118,41 @@ const char* clock_inside(Node* node) {
   return clock;
 }
 
+// WITH RECURSIVE cte SELECT * FROM cte, to stand for a reference that is `depth` queries deep.
+Query* select_from_recursive(const CommonTableExpr* cte, const RangeTblEntry* reference,
+                             int depth) {
+  CommonTableExpr* moved = pg::copy(cte);
+  IncrementVarSublevelsUp(moved->ctequery, depth, 1);
+  pg::any_node(moved->ctequery, [&](Node* node, Index nesting) {
+    auto* entry = pg::as<RangeTblEntry>(node);
+    if (IsA(node, RangeTblEntry) && entry->rtekind == RTE_CTE &&
+        entry->ctelevelsup == nesting + depth && strcmp(entry->ctename, cte->ctename) == 0) {
+      entry->ctelevelsup = nesting;
+    }
+    return false;
+  });
+  moved->cterefcount = 1;
+
+  RangeTblEntry* entry = pg::copy(reference);
+  entry->ctelevelsup = 0;
+  auto* item = makeNode(RangeTblRef);
+  item->rtindex = 1;
+  Query* select = select_from(nullptr, nullptr);
+  select->hasRecursive = true;
+  select->cteList = list_make1(moved);
+  select->rtable = list_make1(entry);
+  select->jointree->fromlist = list_make1(item);
+  for (int i = 0; i < list_length(entry->coltypes); ++i) {
+    const auto number = static_cast<AttrNumber>(i + 1);
+    auto* value = pg::as<Expr>(makeVar(1, number, list_nth_oid(entry->coltypes, i),
+                                       list_nth_int(entry->coltypmods, i),
+                                       list_nth_oid(entry->colcollations, i), 0));
+    select->targetList =
+        lappend(select->targetList, makeTargetEntry(value, number, pstrdup("value"), false));
+  }
+  return select;
+}
+
 }  // namespace
 
 void refuse(const char* construct, const char* hint) {
@@ -133,6 +169,7 @@ bool has_input(Query* query) { return inputs_in(query) != NIL; }
 void inline_ctes(Query* query) {
   const List* ctes = query->cteList;
   query->cteList = NIL;
+  List* recursive = NIL;
   // The walk goes on into each subquery that is put in, and so reaches CTEs that use CTEs.
   pg::any_node(ctes == NIL ? nullptr : query, [&](Node* node, Index depth) {
     auto* entry = pg::as<RangeTblEntry>(node);
@@ -143,16 +180,20 @@ void inline_ctes(Query* query) {
     const CommonTableExpr* cte = *std::ranges::find_if(
         pg::each<CommonTableExpr>(ctes),
         [&](const CommonTableExpr* each) { return strcmp(each->ctename, entry->ctename) == 0; });
-    if (cte->cterecursive) {
-      refuse("WITH RECURSIVE", "If it reads only tables, make it a plain view and join that.");
-    }
     if (cte->cterefcount > 1 && contain_volatile_functions(cte->ctequery)) {
       refuse("a WITH query that calls a volatile function and is used twice",
              "Each use would see other values. Use it once, or store its rows in a table.");
     }
+    Query* subquery = nullptr;
+    if (cte->cterecursive) {
+      subquery = select_from_recursive(cte, entry, static_cast<int>(depth));
+      recursive = lappend(recursive, subquery);
+    } else {
+      subquery = pg::copy(pg::as<Query>(cte->ctequery));
+      IncrementVarSublevelsUp(pg::as(subquery), static_cast<int>(depth - 1), 1);
+    }
     entry->rtekind = RTE_SUBQUERY;
-    entry->subquery = pg::copy(pg::as<Query>(cte->ctequery));
-    IncrementVarSublevelsUp(pg::as(entry->subquery), static_cast<int>(depth - 1), 1);
+    entry->subquery = subquery;
     // The server would not move the outer query's conditions into such a one.
     entry->security_barrier =
         cte->ctematerialized == CTEMaterializeAlways ||
@@ -162,6 +203,10 @@ void inline_ctes(Query* query) {
     entry->coltypes = entry->coltypmods = entry->colcollations = NIL;
     return false;
   });
+  if (inputs_in(recursive) != NIL) {
+    refuse("WITH RECURSIVE over a stream or a continuous view",
+           "Let it read only tables, and join it to the stream.");
+  }
 }
 
 void check_clauses(const Query* query) {
@@ -172,9 +217,6 @@ void check_clauses(const Query* query) {
     refuse("LIMIT or OFFSET over a stream", kWhenReading);
   }
   if (query->hasDistinctOn) refuse("DISTINCT ON over a stream", "Use GROUP BY with an aggregate.");
-  if (query->hasTargetSRFs) {
-    refuse("a set-returning function in the select list", "Move it to FROM, with LATERAL.");
-  }
   if (query->rowMarks != NIL) refuse("FOR UPDATE or FOR SHARE", "Leave the clause out.");
 }
 

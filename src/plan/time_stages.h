@@ -16,7 +16,8 @@ struct TimeCheck {
 };
 
 // Leaves out the rows whose value the horizon had passed when their event came, and makes that
-// event a dead letter.
+// event a dead letter. Without `now` it is for rows that can leave, which come of no one event: it
+// follows its own time, and reports nothing.
 struct Late {
   int value = 0;
   engine::Horizon horizon;

@@ -6,7 +6,9 @@
 #include "pg/nodes.h"
 #include "plan/closing.h"
 #include "plan/inputs.h"
+#include "plan/memory.h"
 #include "plan/sources.h"
+#include "plan/time_stages.h"
 
 extern "C" {
 #include "access/transam.h"
@@ -20,6 +22,13 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
+Output* output_named(const Plan& plan, const char* name) {
+  Output* output = std::ranges::find_if(plan.outputs, [&](const Output& each) {
+    return each.name != nullptr && strcmp(each.name, name) == 0;
+  });
+  return output == plan.outputs.end() ? nullptr : output;
+}
+
 // Null if the view has no ttl.
 Output* ttl_output(const Flow& flow) {
   const char* name = flow.options.ttl_column;
@@ -29,16 +38,8 @@ Output* ttl_output(const Flow& flow) {
             errhint("For example: WITH (ttl = '1 day', ttl_column = 'window_end')."));
   }
   if (name == nullptr) return nullptr;
-  if (flow.retracts()) {
-    refuse("a ttl on rows that can also leave by themselves",
-           "Rows stay in sliding(), last_rows() and tilt() for as long as the window says. For "
-           "stacked windows, use emit = 'final'; for sessions either that, or group by just the "
-           "partition and the window.");
-  }
-  Output* output = std::ranges::find_if(flow.plan.outputs, [&](const Output& each) {
-    return each.name != nullptr && strcmp(each.name, name) == 0;
-  });
-  if (output == flow.plan.outputs.end()) {
+  Output* output = output_named(flow.plan, name);
+  if (output == nullptr) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
             errmsg("ttl_column \"%s\" is not a column of the view", name),
             errhint("Name a column of the select list."));
@@ -53,11 +54,11 @@ Output* ttl_output(const Flow& flow) {
 }
 
 // A time without a zone is in the view's TimeZone, unless the clock has none either.
-int in_terms_of_clock(Flow& flow, Expr* time) {
+Expr* as_clock_time(const Flow& flow, Expr* time) {
   const char* zone = time_zone(*flow.plan.inputs[std::max(flow.timeline.input, 0)]);
   const Oid type = getBaseType(exprType(pg::as(time)));
   const Oid wanted = zone == nullptr ? TIMESTAMPTZOID : TIMESTAMPOID;
-  if (type == wanted) return compute(flow.plan, time);
+  if (type == wanted) return time;
   List* arguments = list_make1(time);
   Oid cast = zone != nullptr   ? F_TIMESTAMP_DATE
              : type == DATEOID ? F_TIMESTAMPTZ_DATE
@@ -68,8 +69,12 @@ int in_terms_of_clock(Flow& flow, Expr* time) {
         makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(zone), false, false),
         arguments);
   }
-  return compute(flow.plan, pg::as<Expr>(makeFuncExpr(cast, wanted, arguments, InvalidOid,
-                                                      InvalidOid, COERCE_EXPLICIT_CALL)));
+  return pg::as<Expr>(
+      makeFuncExpr(cast, wanted, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
+int in_terms_of_clock(Flow& flow, Expr* time) {
+  return compute(flow.plan, as_clock_time(flow, time));
 }
 
 // An expression of the keys as one of the rows; or null if it has more than keys.
@@ -92,18 +97,29 @@ bool is_call_of(const AggregateCall& call, const char* name) {
          strcmp(get_func_name(call.aggref->aggfnoid), name) == 0;
 }
 
-bool is_latest_end(const Flow& flow, const AggregateCall& call) {
-  return call.aggref == nullptr && flow.session_end >= 0 &&
-         pg::referenced_column(pg::each<Expr>(call.inputs)[0]) == flow.session_end;
+// The call whose value this is, if it can give a group its time.
+const AggregateCall* call_of(const Grouping& grouping, const Expr* value) {
+  const AggregateCall* call =
+      std::ranges::find(grouping.aggregates, pg::referenced_column(value), &AggregateCall::column);
+  return call == grouping.aggregates.end() || call->filter != nullptr || grouping.sets.size() > 1
+             ? nullptr
+             : call;
+}
+
+bool is_extreme(const AggregateCall* call) {
+  return call != nullptr && (is_call_of(*call, "max") || is_call_of(*call, "min"));
+}
+
+bool is_latest_end(const Flow& flow, const AggregateCall* call) {
+  return call != nullptr && call->aggref == nullptr && flow.session_end >= 0 &&
+         pg::referenced_column(pg::each<Expr>(call->inputs)[0]) == flow.session_end;
 }
 
 // A group's time moves with its events. Either they come straight from the stream, so that it is
 // known whether the group had been removed before each, or the group stays until it has them all.
 void add_moving_deadline(Flow& flow, Grouping& grouping, Expr* value) {
-  const AggregateCall* call =
-      std::ranges::find(grouping.aggregates, pg::referenced_column(value), &AggregateCall::column);
-  if (call == grouping.aggregates.end() || call->filter != nullptr || grouping.sets.size() > 1 ||
-      !(is_call_of(*call, "max") || is_call_of(*call, "min") || is_latest_end(flow, *call))) {
+  const AggregateCall* call = call_of(grouping, value);
+  if (!is_extreme(call) && !is_latest_end(flow, call)) {
     refuse("this ttl_column",
            "Name a column that is computed from the grouping keys, or that is the max() or min() "
            "of a time.");
@@ -132,19 +148,61 @@ engine::Horizon ttl_horizon(const catalog::ViewOptions& options) {
   return {engine::Horizon::Of::kClock, -options.ttl.value_or(0)};
 }
 
-void plan_ttl(Flow& flow, Grouping& grouping) {
+Grouping* grouping_of_ttl(const Plan& plan, const catalog::ViewOptions& options) {
+  const Output* output =
+      options.ttl_column == nullptr ? nullptr : output_named(plan, options.ttl_column);
+  if (output == nullptr || options.emit_final) return nullptr;
+  for (int i = plan.stages.size() - 1; i >= 0; --i) {
+    const Stage& stage = plan.stages[i];
+    if (Grouping* grouping = stage.as<Grouping>()) {
+      const bool is_its_own = below_grouping(*grouping, output->expression) != nullptr ||
+                              is_extreme(call_of(*grouping, output->expression));
+      return is_its_own ? grouping : nullptr;
+    }
+    if (stage.as<Filter>() == nullptr && stage.as<Compute>() == nullptr &&
+        stage.as<Lookup>() == nullptr) {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+bool plan_ttl(Flow& flow, Grouping& grouping) {
   const Output* output = ttl_output(flow);
-  if (output == nullptr) return;
+  if (output == nullptr) return true;
   flow.use_time(engine::Horizon::Of::kClock);
   for (GroupKey& key : grouping.keys) {
     if (bms_is_member(key.column, columns_in(output->expression)))
       key.expression = reference_to(flow.plan, compute(flow.plan, key.expression));
   }
   Expr* time = below_grouping(grouping, output->expression);
-  if (time == nullptr) return add_moving_deadline(flow, grouping, output->expression);
+  if (time == nullptr) {
+    if (!flow.retracts()) add_moving_deadline(flow, grouping, output->expression);
+    return !flow.retracts();
+  }
   const int column = in_terms_of_clock(flow, time);
-  flow.drop_late(column, ttl_horizon(flow.options), kOlderThanTtl);
-  grouping.deadlines.push_back({Deadline::Effect::kRemove, column, ttl_horizon(flow.options)});
+  const engine::Horizon horizon = ttl_horizon(flow.options);
+  if (flow.retracts()) {
+    flow.add({pg::make(Late{column, horizon, -1}), columns({column})});
+  } else {
+    flow.drop_late(column, horizon, kOlderThanTtl);
+  }
+  grouping.deadlines.push_back({Deadline::Effect::kRemove, column, horizon});
+  return true;
+}
+
+void expire_result(Flow& flow) {
+  Output* output = ttl_output(flow);
+  if (output == nullptr) return;
+  flow.use_time(engine::Horizon::Of::kClock);
+  Plan& plan = flow.plan;
+  if (may_change(output->expression))
+    output->expression = reference_to(plan, flow.value_of(output->expression));
+  Expr* time = pg::as<Expr>(makeRelabelType(as_clock_time(flow, pg::copy(output->expression)),
+                                            INT8OID, -1, InvalidOid, COERCE_IMPLICIT_CAST));
+  plan.ttl_output = plan.outputs.size();
+  plan.ttl = ttl_horizon(flow.options);
+  plan.outputs.push_back({nullptr, pg::value_type(INT8OID), time});
 }
 
 int admit_by_ttl(Flow& flow) {

@@ -49,18 +49,21 @@ class TimeCheck final : public Relay {
 class Late final : public Relay {
  public:
   Late(const plan::Late& late, Operator& next, Context& context)
-      : Relay(context, "set late events aside", next), late_(late) {}
+      : Relay(context, late.now >= 0 ? "set late events aside" : "drop expired rows", next),
+        late_(late) {}
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     const engine::Column& values = batch.columns[late_.value];
-    const engine::Word* now = batch.columns[late_.now].values;
+    const engine::Word* times = late_.now >= 0
+                                    ? batch.columns[late_.now].values
+                                    : arena.filled<engine::Word>(batch.rows, now().clock);
     engine::Batch kept = batch;
     kept.selection = engine::keep_rows(batch.selection, arena, [&](Row row) {
       return static_cast<int64>(values.values[row]) >=
-                 late_.horizon.at(static_cast<int64>(now[row])) ||
+                 late_.horizon.at(static_cast<int64>(times[row])) ||
              values.is_null(row);
     });
-    if (kept.selection.size() < batch.selection.size()) {
+    if (late_.now >= 0 && kept.selection.size() < batch.selection.size()) {
       auto* others = arena.allocate<Row>(batch.selection.size());
       for (const Row row : engine::other_rows(batch.selection, kept.selection, others)) {
         if (late_.event < 0) {

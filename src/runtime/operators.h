@@ -18,6 +18,8 @@ OperatorPtr make_row_sink(Context& context);
 OperatorPtr make_aggregation(const plan::Grouping& grouping, Operator* next, Context& context);
 
 OperatorPtr make_operator(const plan::Lookup&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Recall&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Remember&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Union&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Over&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& next, Context&);

@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "pg/rows.h"
 #include "runtime/operators.h"
+#include "runtime/result_ttl.h"
 #include "runtime/table_writer.h"
 #include "runtime/value_sink.h"
 
@@ -81,8 +82,10 @@ class RowSink final : public Operator {
 }  // namespace
 
 OperatorPtr make_row_sink(Context& context) {
-  if (context.plan->retracts && context.plan->id_column < 0) return make_value_sink(context);
-  return std::make_unique<RowSink>(context);
+  const plan::Plan& plan = *context.plan;
+  OperatorPtr sink = plan.retracts && plan.id_column < 0 ? make_value_sink(context)
+                                                         : std::make_unique<RowSink>(context);
+  return plan.ttl_output >= 0 ? with_ttl(std::move(sink), context) : std::move(sink);
 }
 
 }  // namespace weir::runtime

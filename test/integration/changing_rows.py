@@ -25,8 +25,10 @@ SLIDING = (f"SELECT {COLUMNS} FROM sliding(s, '90 s')",
            "SELECT * FROM log WHERE id > (SELECT max(id) FROM log) - 90")
 GROUPS = (GROUPED.format(s="s"), GROUPED.format(s="log"))
 
-# Each is a query and its model. The rows of the first leave by ID, and the others by value.
+# Each is a query and its model. Rows leave the last two by value.
 SOURCES = {
+    "events": ("TABLE s", "TABLE log"),
+    "window": SLIDING,
     "groups": GROUPS,
     "groups twice": tuple(" UNION ALL ".join(parts) for parts in zip(GROUPS, GROUPS)),
     "union": tuple(" UNION ALL ".join(parts) for parts in zip(LAST, SLIDING, GROUPS)),
