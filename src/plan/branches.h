@@ -40,6 +40,8 @@ struct Side {
   pg::Array<int> keys = {};
   int time = -1;     // in an interval join
   int expires = -1;  // once the horizon has passed this, no match can come, and the row goes
+  int64 reach = 0;   // in an interval join, the most by which that is later than its time
+  int table = -1;    // in Plan::tables, if its rows are kept
 };
 
 // All rows of all sides. Each side has the same columns, in the same order.
@@ -60,6 +62,7 @@ struct Join {
   Kind kind = Kind::kInner;
   std::array<Side*, 2> sides = {};
   pg::Array<pg::KeyType> keys = {};
+  Bitmapset* null_keys = nullptr;  // but in these, two nulls are equal
   Expr* residual = nullptr;
   int mark = -1;
 
@@ -75,8 +78,6 @@ struct Join {
   // with the later of the two times or, for a row without a match, with its expiry.
   int64 reach = 0;
   int due = -1;
-
-  int table = 0;  // in Plan::tables
 };
 
 // None unless the stage is a Union or a Join.

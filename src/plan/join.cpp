@@ -78,6 +78,12 @@ Side* Level::plan_side(Node* item, List* conditions) {
 
 // Returns false unless the condition equates something of one side with something of the other.
 bool Level::add_key(Join& join, Node* condition, Side& side, const Bitmapset* relations) {
+  const bool nulls_match =
+      is_notclause(condition) && IsA(get_notclausearg(condition), DistinctExpr);
+  if (nulls_match) {
+    condition = pg::as<Node>(pg::copy(get_notclausearg(condition)));
+    condition->type = T_OpExpr;
+  }
   const std::optional<pg::KeyType> type = key_type_of(condition);
   if (!type || !can_store(type->value)) return false;
   Node* here = get_leftop(condition);
@@ -85,6 +91,7 @@ bool Level::add_key(Join& join, Node* condition, Side& side, const Bitmapset* re
   if (!is_only_of(here, joined_)) std::swap(here, there);
   if (!is_only_of(here, joined_) || !is_only_of(there, relations)) return false;
   Side& other = *join.sides[1 - side.number];
+  if (nulls_match) join.null_keys = bms_add_member(join.null_keys, join.keys.size());
   join.keys.push_back(*type);
   other.keys.push_back(key_column(*plan_, other, translate(here)));
   side.keys.push_back(key_column(*plan_, side, translate(there)));

@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "catalog/pg_type_d.h"
+#include "nodes/makefuncs.h"
 }
 
 namespace weir::plan {
@@ -106,13 +107,51 @@ void plan_interval(Flow& flow, Join& join) {
   flow.has_window = true;
 }
 
-StateTable join_table() {
-  return {"side smallint NOT NULL, hash bigint NOT NULL, batch bytea NOT NULL"};
+// See runtime/join_table.h.
+StateTable side_table(const Join& join) {
+  StateTable table{.columns =
+                       "key bigint NOT NULL, rank bigint NOT NULL, serial bigint NOT NULL,"
+                       " due bigint, run bytea NOT NULL",
+                   .options = "WITH (toast_tuple_target = 8160)"};
+  table.indexes.push_back("(key, rank, serial)");
+  if (join.expires()) table.indexes.push_back("(due)");
+  return table;
+}
+
+// Rows are found by a hash of their keys, so the residual begins by comparing those.
+void compare_keys(Join& join) {
+  if (is_exact_key(join)) return;
+  List* conditions = NIL;
+  for (int key = 0; key < join.keys.size(); ++key) {
+    const pg::KeyType& type = join.keys[key];
+    const auto of = [&](int side) {
+      return pg::make_column_reference(join.sides[side]->keys[key], type.value);
+    };
+    Expr* test = make_opclause(type.equality, BOOLOID, false, of(0), of(1), InvalidOid,
+                               type.value.collation);
+    if (bms_is_member(key, join.null_keys)) {
+      test->type = T_DistinctExpr;
+      test = make_notclause(test);
+    }
+    conditions = lappend(conditions, test);
+  }
+  conditions = list_concat(conditions, make_ands_implicit(join.residual));
+  if (conditions != NIL) join.residual = make_ands_explicit(conditions);
+}
+
+// The watermark says nothing about rows that may come after it has passed their time.
+void forget_time_bound(Join& join) {
+  for (Side* side : join.sides) side->time = side->expires = -1;
+}
+
+}  // namespace
+
+bool is_exact_key(const Join& join) {
+  return join.keys.size() == 1 && join.null_keys == nullptr && !join.keys[0].value.stored_as_text &&
+         pg::choose_key_comparison(join.keys[0]).method == pg::KeyMethod::kWord;
 }
 
 bool may_grow(const Side* side) { return !side->retracts; }
-
-}  // namespace
 
 void plan_union(Flow& flow, Union& merge) {
   pg::Array<Flow*> flows;
@@ -128,22 +167,25 @@ void plan_union(Flow& flow, Union& merge) {
 
 void plan_join(Flow& flow, Join& join) {
   const Flows flows{start_side(flow, *join.sides[0]), start_side(flow, *join.sides[1])};
+  if (flows[0]->has_lost_time || flows[1]->has_lost_time) forget_time_bound(join);
   const bool is_interval = join.expires();
   if (!is_interval) expire_with_windows(flow.plan, join, flows);
   for (Side* side : join.sides) {
     Flow& below = *flows[side->number];
     if (is_interval)
       within(flow.plan, *side, [&] { below.admit_in_time(side->time, "an interval join"); });
-    end_side(flow, below, *side, side->number == 1 || !join.is_one_sided);
+    const bool is_kept = side->number == 1 || !join.is_one_sided;
+    end_side(flow, below, *side, is_kept);
+    if (is_kept) side->table = flow.add_table(side_table(join));
     if (side->number == 0 || !join.is_one_sided) flow.inherit(below);
   }
-  join.table = flow.add_table(join_table());
 
   if (!join.is_one_sided && !is_repeatable(join.residual)) {
     refuse("a condition whose value may change, in an outer join or a subquery over a stream,",
            "It has a subquery, or a function that is not immutable. Compute its value below the "
            "join.");
   }
+  compare_keys(join);
   if (is_interval) return plan_interval(flow, join);
   if (join.is_one_sided) {
     plan_one_sided(flow, join, *flows[0]);

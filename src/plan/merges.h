@@ -10,4 +10,10 @@ namespace weir::plan {
 void plan_union(Flow& flow, Union& merge);
 void plan_join(Flow& flow, Join& join);
 
+// Whether the join has one key, whose value can stand for it in a table.
+bool is_exact_key(const Join& join);
+
+// Whether the rows that a side passes on can add up without limit.
+bool may_grow(const Side* side);
+
 }  // namespace weir::plan

@@ -158,7 +158,8 @@ void find_time_bound(Plan& plan, Join& join, const List* conditions) {
       Side& side = *join.sides[bound.side];
       side.time = bound.time;
       side.expires = pg::referenced_column(pass_up(plan, side, value_of(plan, bound)));
-      join.reach = std::max(join.reach, static_cast<int64>(bound.most));
+      side.reach = static_cast<int64>(bound.most);
+      join.reach = std::max(join.reach, side.reach);
     }
     return;
   }

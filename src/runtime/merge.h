@@ -22,4 +22,6 @@ class Merge : public Relay {
 
 OperatorPtr make_side(const plan::Side& side, Merge& merge, Context& context);
 
+OperatorPtr make_operator(const plan::Join&, const plan::Stage&, Operator& next, Context&);
+
 }  // namespace weir::runtime
