@@ -50,6 +50,12 @@ bool maps_rows(const Stage& stage, bool windows_wait) {
   return stage.as<Filter>() != nullptr || stage.as<Compute>() != nullptr;
 }
 
+const char* role_in(const Stage& stage) {
+  return stage.as<Recall>() != nullptr || stage.as<Remember>() != nullptr
+             ? "a changing row's value"
+             : "a value that a window has to keep";
+}
+
 }  // namespace
 
 Expr* add_column(Plan& plan, const pg::ValueType& type) {
@@ -156,7 +162,7 @@ void find_carried_columns(Plan& plan) {
     }
     needed = bms_union(stage.carried, read_by(stage));
     for (int column = -1; stage.holds && (column = bms_next_member(needed, column)) >= 0;)
-      storable_type(reference_to(plan, column), "a value that a window has to keep");
+      storable_type(reference_to(plan, column), role_in(stage));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "pg/nodes.h"
 #include "pg/type_parts.h"
+#include "plan/time_stages.h"
 #include "plan/window_call.h"
 
 extern "C" {
@@ -75,17 +76,8 @@ bool function_may_change(Oid function, void* call) {
 
 bool node_may_change(Node* node, Index /*depth*/) {
   switch (nodeTag(node)) {
-    case T_RangeTblEntry:
-      return pg::as<RangeTblEntry>(node)->rtekind == RTE_RELATION;
-    case T_Query:
-      return pg::as<Query>(node)->limitCount != nullptr ||
-             pg::as<Query>(node)->limitOffset != nullptr || pg::as<Query>(node)->hasDistinctOn;
-    // These may depend on the order of rows, and so on the server's plan.
     case T_SubLink:
-    case T_Aggref:
-    case T_WindowFunc:
-    // A domain can gain a constraint.
-    case T_CoerceToDomain:
+    case T_CoerceToDomain:  // it can gain a constraint
     case T_SQLValueFunction:
     case T_XmlExpr:
       return true;
@@ -95,11 +87,13 @@ bool node_may_change(Node* node, Index /*depth*/) {
   }
 }
 
-bool stage_may_change(const Stage& stage) {
+// A stage that repeats rows always does. If one of a row's outputs failed, none has counted; and as
+// the row leaves, some could get through before that one fails again.
+bool needs_memory(const Stage& stage) {
   if (const Filter* filter = stage.as<Filter>()) return may_change(filter->condition);
   if (const Compute* step = stage.as<Compute>()) return may_change(step->value);
-  const Lookup* lookup = stage.as<Lookup>();
-  return lookup != nullptr && may_change(list_make2(lookup->from, lookup->conditions));
+  if (const FixedWindows* windows = stage.as<FixedWindows>()) return !windows->is_tumbling;
+  return stage.as<Lookup>() != nullptr;
 }
 
 // The last Remember, if only filters and computations follow it.
@@ -125,7 +119,7 @@ StateTable memory_table() {
 bool may_change(const void* tree) { return pg::any_node(tree, node_may_change); }
 
 void add_remembered(Flow& flow, const Stage& stage) {
-  if (!flow.retracts() || !stage_may_change(stage)) return flow.add(stage);
+  if (!flow.retracts() || !needs_memory(stage)) return flow.add(stage);
   Plan& plan = flow.plan;
   if (const Stage* end = open_end(plan)) {
     const auto place = end - plan.stages.begin();

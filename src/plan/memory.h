@@ -21,7 +21,7 @@ struct Remember {
   const Recall* recall = nullptr;
 };
 
-// Whether an expression, or a Query, could give the same row another value later. Unlike
+// Whether an expression could give the same row another value later. Unlike
 // is_repeatable(), this depends on nothing that ALTER FUNCTION can change, and so may decide which
 // tables a plan has.
 bool may_change(const void* tree);

@@ -4,6 +4,7 @@
 
 #include "pg/memory.h"
 #include "plan/closing.h"
+#include "plan/memory.h"
 #include "plan/panes.h"
 #include "plan/sources.h"
 #include "plan/time_stages.h"
@@ -107,9 +108,9 @@ void plan_fixed_windows(Flow& flow, const Window& window) {
   }
   const bool is_final = flow.options.emit_final;
   if (is_final) plan_closing(flow, windows);
-  flow.add({&windows, columns({windows.time}),
-            columns({windows.start, windows.end, windows.granularity, windows.closes,
-                     windows.expires})});
+  add_remembered(flow, {&windows, columns({windows.time}),
+                        columns({windows.start, windows.end, windows.granularity, windows.closes,
+                                 windows.expires})});
   if (is_final) {
     flow.drop_late(windows.closes, kClosed, "its window had closed");
     flow.closes = windows.closes;

@@ -5,6 +5,7 @@
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
+#include "pg/expression_compiler.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "runtime/faults.h"
@@ -73,7 +74,36 @@ Datum record_of(const pg::Array<Field>& fields, engine::Row row) {
       heap_form_tuple(BlessTupleDesc(descriptor), values.begin(), nulls.begin()));
 }
 
-// Of a held row's event. Raises.
+// Null unless it is a column of an input. Raises.
+const char* name_of(const plan::Plan& plan, const Expr* value) {
+  for (const plan::Input* input : plan.inputs) {
+    for (const auto [attribute, column] : input->scan) {
+      if (attribute > 0 && column == pg::referenced_column(value))
+        return get_attname(input->relation, attribute, false);
+    }
+  }
+  return nullptr;
+}
+
+// The keys and aggregates that the batch has of an inner grouping. Raises.
+void add_group(const plan::Plan& plan, const plan::Grouping& grouping, const engine::Batch& batch,
+               pg::Array<Field>& fields) {
+  const auto add = [&](const char* name, int column) {
+    if (batch.columns[column].values == nullptr) return;
+    const char* unique = name;
+    const auto is_taken = [&](const Field& field) { return strcmp(field.name, unique) == 0; };
+    for (int n = 2; std::ranges::any_of(fields, is_taken); ++n) unique = psprintf("%s_%d", name, n);
+    fields.push_back({unique, plan.columns[column], batch.columns[column]});
+  };
+  for (const plan::GroupKey& key : grouping.keys) {
+    const char* name = name_of(plan, key.expression);
+    add(name != nullptr ? name : "key", key.column);
+  }
+  for (const plan::AggregateCall& call : grouping.aggregates)
+    add(call.aggref != nullptr ? get_func_name(call.aggref->aggfnoid) : "value", call.column);
+}
+
+// Of a held row's event or group. Raises.
 Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::Row row) {
   pg::Array<Field> fields;
   for (const plan::Input* input : plan.inputs) {
@@ -85,6 +115,10 @@ Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::R
         name = psprintf("%s_%d", name, input->number + 1);
       fields.push_back({name, plan.columns[column], batch.columns[column]});
     }
+  }
+  for (const plan::Stage& stage : plan.stages) {
+    if (const auto* grouping = stage.as<plan::Grouping>())
+      add_group(plan, *grouping, batch, fields);
   }
   return record_of(fields, row);
 }

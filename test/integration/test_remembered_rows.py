@@ -106,8 +106,8 @@ def test_a_volatile_value_is_taken_once(db: Database, source: str) -> None:
 
 def test_functions_that_follow_the_settings_are_not_remembered(db: Database) -> None:
     check = ChangingRows(db)
-    cheap = check.add("SELECT to_char(ts, 'SS'), date_trunc('minute', ts), ts::text, id || word AS w,"
-                      " to_jsonb(n), generate_series(1, g) FROM {r} r")
+    cheap = check.add("SELECT to_char(ts, 'SS'), date_trunc('minute', ts), ts::text,"
+                      " id || word AS w, to_jsonb(n) FROM {r} r")
     others = [check.add(f"SELECT {value} FROM {{r}} r")
               for value in ["to_json(m)::text", "concat(m)", "ts::text::timestamptz",
                             "current_setting('TimeZone') || id", "(id - id)::regclass::text"]]
@@ -190,3 +190,21 @@ def test_a_ttl_frees_the_groups_below_a_lookup(db: Database) -> None:
     check.follow((30, 30, 500, 9))
     assert db.value(f'SELECT count(*) FROM weir_data."{view}$groups0"') == 41
     assert db.value(f'SELECT count(*) FROM weir_data."{view}$state0"') == 41
+
+
+@pytest.mark.parametrize("fan_out, value", [
+    ("generate_series(1, 3000) x", "x"),
+    ("weir.hop(r.ts, '1 s', '3000 s') w", "extract(epoch FROM window_start)::int + 2999"),
+])
+def test_a_row_of_which_only_some_outputs_fail(db: Database, fan_out: str, value: str) -> None:
+    db.execute(f"""
+        CREATE STREAM s (k int, ts timestamptz DEFAULT 'epoch');
+        CREATE CONTINUOUS VIEW v AS
+          SELECT count(DISTINCT (k, {value})), sum(0 / ({value} - 2000 - 2000 * abs(k * c - 2)))
+          FROM (SELECT k, count(*) AS c, max(ts) AS ts FROM s GROUP BY k) r, {fan_out}""")
+    for expected in [3000, 3000, 6000]:
+        db.execute("INSERT INTO s VALUES (1), (2)")
+        db.sync()
+        assert db.rows("TABLE v") == [(expected, 0)]
+    assert db.rows("SELECT event -> 'k', event -> 'count' FROM weir.dead_letters"
+                   " ORDER BY recorded_at") == [(2, 1), (1, 2)]
