@@ -8,6 +8,9 @@
 #include "runtime/launcher.h"
 #include "runtime/operator.h"
 #include "stream/backlog.h"
+#include "stream/chunks.h"
+#include "stream/clients.h"
+#include "stream/followers.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -30,10 +33,17 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
                           "How long a writer waits at a stream's max_backlog before it fails.",
                           nullptr, &weir::stream::backlog_timeout, 10 * 1000, 0, INT_MAX,
                           PGC_USERSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(
+      "weir.max_client_lag",
+      "How far a subscription or a SELECT STREAM may fall behind and still hold back retention.",
+      "-1 means without limit.", &weir::stream::max_client_lag, 4 * 1024 * 1024, -1, MAX_KILOBYTES,
+      PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
   weir::ddl::install_native_syntax();
   MarkGUCPrefixReserved("weir");
 
   weir::stream::request_signals();
+  weir::stream::request_followers();
+  weir::stream::install_chunks_hook();
   weir::ddl::install_hooks();
   weir::runtime::register_launcher();
 }

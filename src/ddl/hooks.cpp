@@ -11,6 +11,7 @@
 #include "ddl/dependants.h"
 #include "ddl/storage.h"
 #include "ddl/streams.h"
+#include "ddl/subscribe.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "runtime/combine_rewrite.h"
@@ -203,6 +204,10 @@ bool dispatch(const Command& command) {
     case T_DropRoleStmt:
       drop_all_storage();
       return false;
+    case T_DropOwnedStmt:
+      return drop_owned(command);
+    case T_ReassignOwnedStmt:
+      return reassign_owned(command);
     case T_TransactionStmt:
       if (pg::as<TransactionStmt>(statement)->kind != TRANS_STMT_COMMIT_PREPARED) return false;
       commit_prepared(command);
@@ -249,6 +254,8 @@ void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void*
       drop_stream_column(object, static_cast<AttrNumber>(part));
     if (part == 0 && (catalog::is_stream(object) || catalog::is_continuous_view(object)))
       note_dropped(object);
+  } else if (access == OAT_DROP && catalog == AuthIdRelationId) {
+    check_owns_no_subscription(object);
   } else if (access == OAT_POST_CREATE && catalog == ProcedureRelationId &&
              get_func_name(object) != nullptr && get_func_prokind(object) == PROKIND_AGGREGATE) {
     // Being visible already, it is one that CREATE OR REPLACE AGGREGATE is changing.

@@ -123,6 +123,18 @@ class Mapper {
         const auto* view = as<ViewStmt>(node);
         return visit(view->view, view->options, view->query);
       }
+      case T_CopyStmt: {
+        const auto* copy = as<CopyStmt>(node);
+        return visit(copy->relation, copy->query, copy->options, copy->whereClause);
+      }
+      case T_CreateTableAsStmt:
+        return visit(as<CreateTableAsStmt>(node)->query, as<CreateTableAsStmt>(node)->into);
+      case T_DeclareCursorStmt:
+        return visit(as<DeclareCursorStmt>(node)->query);
+      case T_ExplainStmt:
+        return visit(as<ExplainStmt>(node)->query, as<ExplainStmt>(node)->options);
+      case T_PrepareStmt:
+        return visit(as<PrepareStmt>(node)->argtypes, as<PrepareStmt>(node)->query);
       case T_AlterTableStmt:
         return visit(as<AlterTableStmt>(node)->relation, as<AlterTableStmt>(node)->cmds);
       case T_AlterTableCmd: {
@@ -159,7 +171,9 @@ class Mapper {
         return as<MultiAssignRef>(node)->colno > 1;
       case T_CTESearchClause:
       case T_CommentStmt:
+      case T_CreateStmt:
       case T_DropStmt:
+      case T_ExecuteStmt:
       case T_ReplicaIdentityStmt:
       case T_RoleSpec:
         return true;

@@ -2,6 +2,7 @@
 
 #include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "catalog/subscription.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
@@ -92,6 +93,7 @@ void give_storage_to_owner(Oid relation) {
 
 void note_dropped(Oid relation) {
   stream::note_definitions_changed();
+  catalog::remove_subscriptions_to(relation);
   const List* storage = catalog::storage_of(relation);
   const bool is_view = get_rel_relkind(relation) == RELKIND_VIEW;
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);

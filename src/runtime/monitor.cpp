@@ -1,16 +1,19 @@
-// The functions behind weir.streams, weir.queries and weir.workers. They take no lock that an open
-// command could make them wait for. All of it raises.
+// The functions behind weir.streams, weir.queries, weir.subscriptions and weir.workers. They take
+// no lock that an open command could make them wait for. All of it raises.
 
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "catalog/subscription.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/transaction.h"
+#include "stream/clients.h"
 #include "stream/clock.h"
 #include "stream/signals.h"
 
 extern "C" {
+#include "catalog/pg_authid.h"
 #include "commands/dbcommands.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
@@ -141,6 +144,25 @@ void add_query(FunctionCallInfo call, Oid view, std::optional<LogSummary>& log) 
            pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status))});
 }
 
+void add_subscription(FunctionCallInfo call, const catalog::Subscription& earlier) {
+  const std::optional<LogSummary> log = summarize(earlier.stream);
+  const auto subscription = catalog::find_subscription(earlier.name);
+  if (!log || !subscription || subscription->stream != log->stream) return;
+  const int64 next = subscription->next_event;
+  const catalog::Tail tail = catalog::read_tail(log->stream);
+  const bool is_lost = next < tail.events;
+  int64 bytes = log->committed.bytes - log->placed.bytes;
+  if (!is_lost && next < log->placed.events)
+    bytes = log->committed.bytes - stream::tail_before(next, log->segments, tail).bytes;
+  const char* held = stream::is_past_client_bound(bytes) ? "overdue" : "active";
+  add_row(call,
+          {pg::text_datum(subscription->name), pg::datum(ObjectIdGetDatum(subscription->relation)),
+           pg::datum(ObjectIdGetDatum(subscription->owner)),
+           pg::text_datum(is_lost ? "lost" : held), pg::datum(next),
+           pg::datum(log->committed.events - next), is_lost ? pg::kNull : pg::datum(bytes),
+           subscription->polled_at ? pg::datum(*subscription->polled_at) : pg::kNull});
+}
+
 }  // namespace
 
 WEIR_SQL_FUNCTION(weir_streams) {
@@ -170,6 +192,17 @@ WEIR_SQL_FUNCTION(weir_queries) {
   std::optional<LogSummary> log;
   for (int i = 0; i < list_length(views); ++i) {
     if (may_read(list_nth_oid(views, i))) add_query(fcinfo, list_nth_oid(views, i), log);
+  }
+  PopActiveSnapshot();
+  PG_RETURN_VOID();
+}
+
+WEIR_SQL_FUNCTION(weir_subscriptions) {
+  InitMaterializedSRF(fcinfo, 0);
+  const bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+  pg::push_latest_snapshot();
+  for (const catalog::Subscription& each : catalog::all_subscriptions()) {
+    if (sees_all || has_privs_of_role(GetUserId(), each.owner)) add_subscription(fcinfo, each);
   }
   PopActiveSnapshot();
   PG_RETURN_VOID();

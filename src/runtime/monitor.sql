@@ -12,7 +12,7 @@ CREATE FUNCTION weir.explain(query regclass) RETURNS SETOF text
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'weir_explain';
 COMMENT ON FUNCTION weir.explain(regclass) IS 'shows the operators of a query';
 
--- Each of these three leaves out what the caller may not read.
+-- Each of these four leaves out what the caller may not read.
 CREATE FUNCTION weir_data._streams()
   RETURNS TABLE (name regclass, events bigint, bytes bigint, clock timestamptz,
                  watermark timestamptz)
@@ -22,6 +22,11 @@ CREATE FUNCTION weir_data._queries()
   RETURNS TABLE (name regclass, state text, events_in bigint, lag_events bigint, lag interval,
                  state_bytes bigint, last_error text, definition text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'weir_queries';
+
+CREATE FUNCTION weir_data._subscribers()
+  RETURNS TABLE (name text, relation regclass, owner regrole, state text, "position" bigint,
+                 lag_events bigint, lag_bytes bigint, last_poll timestamptz)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'weir_subscriptions';
 
 CREATE FUNCTION weir_data._workers()
   RETURNS TABLE (pid int, database name, query regclass)
@@ -35,6 +40,9 @@ CREATE VIEW weir.queries AS
          0::bigint AS shed_events, last_error, definition
   FROM weir_data._queries();
 COMMENT ON VIEW weir.queries IS 'each continuous query, and how far behind it is';
+
+CREATE VIEW weir.subscriptions AS SELECT * FROM weir_data._subscribers();
+COMMENT ON VIEW weir.subscriptions IS 'each subscription, and how far behind it is';
 
 CREATE VIEW weir.workers AS SELECT * FROM weir_data._workers();
 COMMENT ON VIEW weir.workers IS 'the processes that run continuous queries';
@@ -50,4 +58,5 @@ CREATE VIEW weir.dead_letters WITH (security_barrier) AS
      OR pg_catalog.pg_has_role('pg_read_all_data', 'USAGE');
 COMMENT ON VIEW weir.dead_letters IS 'events and groups that made a query raise an error';
 
-GRANT SELECT ON weir.streams, weir.queries, weir.workers, weir.dead_letters TO PUBLIC;
+GRANT SELECT ON weir.streams, weir.queries, weir.subscriptions, weir.workers, weir.dead_letters
+  TO PUBLIC;

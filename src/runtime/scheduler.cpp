@@ -8,6 +8,7 @@
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "runtime/step.h"
+#include "stream/followers.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -80,6 +81,7 @@ void Scheduler::tick() {
 bool Scheduler::place_some() {
   bool complete = true;
   if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return complete;
+  std::vector<Oid> moved;
   in_transaction([&] {
     sequencer_.take_snapshot(roster_.logs());
     if (roster_.may_be_stale()) {
@@ -99,9 +101,13 @@ bool Scheduler::place_some() {
     for (const stream::StreamLog& log : roster_.logs()) heads.push_back(progress(log));
     complete = sequencer_.place(roster_.logs());
     for (std::size_t i = 0; const stream::StreamLog& log : roster_.logs()) {
-      if (progress(log) != heads[i++]) note_activity(log.stream);
+      if (progress(log) != heads[i++]) moved.push_back(log.stream);
     }
   });
+  for (const Oid stream : moved) {
+    note_activity(stream);
+    pg::call([&] { stream::announce_arrivals(stream); });
+  }
   return complete;
 }
 

@@ -124,11 +124,8 @@ void LogReader::read_run(EventBatch& batch, bool& full) {
 
 // Raises and throws.
 void LogReader::take(const Commit& commit, EventBatch& batch) {
-  const bool is_wanted = position_ >= begin_;
-  if (is_wanted && commit.spill != 0) {
-    open_ = Open{commit, 0, false, {commit.punctuations.begin(), commit.punctuations.end()}};
-    return;
-  }
+  const bool is_wanted = position_ + commit.events > begin_;
+  if (is_wanted && commit.spill != 0) return open(commit);
   if (is_wanted) {
     const auto end = static_cast<engine::Row>(batch.rows() + commit.events);
     pieces_.push_back({{onset_.tick, commit.number}, onset_, end});
@@ -140,6 +137,22 @@ void LogReader::take(const Commit& commit, EventBatch& batch) {
   count_commit(fold_, commit, segments_, *time_slot_, snapshot_);
   batch.set_time_after(fold_.time);
   if (!is_wanted) batch.set_timing(0, onset_.arrival, fold_);
+}
+
+// At the chunk that has the first event wanted. Raises and throws.
+void LogReader::open(const Commit& commit) {
+  open_ = Open{commit, 0, false, {commit.punctuations.begin(), commit.punctuations.end()}};
+  const int64 skip = begin_ - position_;
+  if (skip <= 0 || past_end_) return;
+  pg::scan_in_order(scan_chunks(segments_[commit.segment], commit.spill,
+                                skip - engine::kBatchRows + 1, snapshot_),
+                    [&](pg::RowView row) {
+                      const Chunk chunk = chunk_in(row);
+                      open_->read = chunk.first;
+                      return chunk.first + chunk.events <= skip;
+                    });
+  position_ += open_->read;
+  std::erase_if(open_->punctuations, [&](Punctuation each) { return each.after < open_->read; });
 }
 
 // `shift` turns a count of the transaction's events into one of the batch's rows.

@@ -23,8 +23,9 @@ struct Piece {
 // Methods throw.
 class LogReader {
  public:
-  // The events from `begin` to before `end`, which both lie between transactions. The snapshot must
-  // stay registered, and must not be older than the head that `end` was taken from.
+  // The events from `begin` to before `end`. If one of these lies inside a transaction, the stored
+  // batch that has it comes whole, and the clock cannot be followed. The snapshot must stay
+  // registered, and must not be older than the head that `end` was taken from.
   LogReader(const catalog::Segments& segments, int64 begin, int64 end, Snapshot snapshot);
 
   // Goes on, after those, with the visible events that have no place yet; and then with those that
@@ -39,6 +40,9 @@ class LogReader {
 
   // Refills the batch. Returns false if there are no more events.
   bool next(EventBatch& batch);
+
+  // The number of the event after the last batch.
+  [[nodiscard]] int64 position() const { return position_; }
 
   // Of the last batch, if its events have their places.
   [[nodiscard]] std::span<const Piece> pieces() const { return pieces_; }
@@ -59,6 +63,7 @@ class LogReader {
 
   bool find_next_run();
   void take(const Commit& commit, EventBatch& batch);
+  void open(const Commit& commit);
   void punctuate(EventBatch& batch, Punctuation punctuation, int64 shift);
   void read_run(EventBatch& batch, bool& full);
   void read_chunk(EventBatch& batch);

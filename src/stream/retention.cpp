@@ -1,6 +1,7 @@
 #include "stream/retention.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "catalog/schema.h"
 #include "pg/identity.h"
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int64 kSoon = USECS_PER_SEC;
 constexpr int64 kSnapshotGrace = USECS_PER_MINUTE;
+constexpr int64 kLongestLookAway = USECS_PER_MINUTE;
 constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
 constexpr int kEntriesPerPass = 1 << 16;
 
@@ -107,6 +109,7 @@ void Retention::come_back_by(TimestampTz time) {
 void Retention::expire(const StreamLog& log, const catalog::StreamOptions& options,
                        catalog::Tail& tail) {
   std::optional<std::optional<catalog::Position>> slowest;
+  std::span<const Client> clients;
   for (int passed = 0; tail.events < log.head.events;) {
     if (passed >= kEntriesPerPass) return come_back_by(now_);
     const int wanted = std::clamp(passed, 1, 1024);
@@ -120,9 +123,20 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
           come_back_by(std::max(entry.onset.arrival + *options.retention, now_ + kSoon));
         return;
       }
-      if (!slowest) slowest = catalog::slowest_reader(log.stream);
-      if (*slowest && (*slowest)->next.events < entry.end)
-        return warn(log.stream, (*slowest)->query);
+      if (!slowest) {
+        slowest = catalog::slowest_reader(log.stream);
+        clients = clients_of(log.stream, tail).span();
+      }
+      if (*slowest && (*slowest)->next.events < entry.end) {
+        return warn(log.stream, catalog::qualified_name((*slowest)->query),
+                    "If the query is paused or has failed, resume it, mend it or drop it.");
+      }
+      for (; !clients.empty() && clients[0].next_event < entry.end; clients = clients.subspan(1)) {
+        if (!is_past_client_bound(log.head.bytes - tail.bytes))
+          return keep_for(log.stream, clients[0], entry);
+        ereport(WARNING, errmsg("%s is lost, because it is more than weir.max_client_lag behind",
+                                clients[0].description));
+      }
       tail.events = entry.end;
       tail.bytes = entry.end_bytes;
       ++passed;
@@ -130,13 +144,22 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
   }
 }
 
-void Retention::warn(Oid stream, Oid query) {
+// A client does not say when it reads on. The longer it has not, the less often this looks.
+void Retention::keep_for(Oid stream, const Client& client, const Entry& /*entry*/) {
+  if (std::exchange(kept_from_, client.next_event) != client.next_event) kept_since_ = now_;
+  come_back_by(now_ + std::clamp(now_ - kept_since_, kSoon, kLongestLookAway));
+  warn(stream, client.description,
+       "They are kept up to weir.max_client_lag. Drop a subscription that is no longer needed with "
+       "weir.unsubscribe().");
+}
+
+void Retention::warn(Oid stream, const char* reader, const char* hint) {
   if (now_ - warned_at_ < kBetweenWarnings) return;
   warned_at_ = now_;
   ereport(WARNING,
           errmsg("stream %s keeps events past its retention, because %s has not read them",
-                 catalog::qualified_name(stream), catalog::qualified_name(query)),
-          errhint("If the query is paused or has failed, resume it, mend it or drop it."));
+                 catalog::qualified_name(stream), reader),
+          errhint("%s", hint));
 }
 
 void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
@@ -186,10 +209,13 @@ void truncate_stream(Oid stream) {
   catalog::lock_tail(stream, ExclusiveLock, true);
   pg::push_latest_snapshot();
   const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
-  const int64 end = slowest ? std::min(head, slowest->next.events) : head;
+  int64 end = slowest ? std::min(head, slowest->next.events) : head;
   catalog::Tail tail = catalog::read_tail(stream);
+  const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+  if (const auto clients = clients_of(stream, tail);
+      !clients.empty() && clients[0].next_event < end)
+    end = tail_before(clients[0].next_event, segments, tail).events;
   if (end > tail.events) {
-    const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
     const Entry last = read_entries(segments, end - 1, 1, GetActiveSnapshot())[0];
     tail.events = end;
     if (last.end == end) tail.bytes = last.end_bytes;

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "stream/clients.h"
 #include "stream/sequencer.h"
 
 namespace weir::stream {
@@ -26,11 +27,14 @@ class Retention {
 
   void expire(const StreamLog& log, const catalog::StreamOptions& options, catalog::Tail& tail);
   void reclaim(const StreamLog& log, catalog::Tail& tail);
-  void warn(Oid stream, Oid query);
+  void keep_for(Oid stream, const Client& client, const Entry& entry);
+  void warn(Oid stream, const char* reader, const char* hint);
   void come_back_by(TimestampTz time);
 
   std::optional<Settling> settling_;
   int64 settled_tail_ = 0;
+  int64 kept_from_ = -1;  // the event at which a client holds the tail, and since when
+  TimestampTz kept_since_ = 0;
   TimestampTz warned_at_ = 0;
   TimestampTz now_ = 0;
   std::optional<TimestampTz> come_back_;
@@ -39,7 +43,7 @@ class Retention {
 // Whether a stream has any, counting those of this transaction. Raises.
 bool has_retained_events(Oid stream);
 
-// TRUNCATE: removes the committed events that every query has read. Raises.
+// TRUNCATE: removes the committed events that every query and client has read. Raises.
 void truncate_stream(Oid stream);
 
 }  // namespace weir::stream

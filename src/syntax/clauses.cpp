@@ -36,10 +36,6 @@ std::size_t reach_of_alias(Lexer lexer) {
 
 // In these, `rest` stands after the clause's opening words.
 
-bool is_select_stream(Lexer rest, std::size_t /*error_offset*/) {
-  return comes_later(rest, {"chunk size", "chunk time"});
-}
-
 bool is_match_recognize(Lexer rest, std::size_t error_offset) {
   return error_offset <= reach_of_alias(rest) && rest.accept("(") &&
          !comes_next(rest, {"measures ,", "measures )"}) &&
@@ -59,9 +55,7 @@ struct Form {
   const char* alternative;
 };
 
-constexpr std::array<Form, 3> kForms{{
-    {"select stream", is_select_stream, "SELECT STREAM",
-     "A plain SELECT from a stream reads the events that it still retains."},
+constexpr std::array<Form, 2> kForms{{
     {"match_recognize", is_match_recognize, "MATCH_RECOGNIZE",
      "In a plain SELECT, lag() and lead() compare a row with its neighbors."},
     {"preferring", is_preferring, "PREFERRING",

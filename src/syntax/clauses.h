@@ -1,4 +1,4 @@
-// Our clauses inside stock statements: SELECT STREAM, MATCH_RECOGNIZE and PREFERRING.
+// Our clauses inside stock statements: MATCH_RECOGNIZE and PREFERRING.
 //
 // Their words are good names too: "FROM t preferring" gives t an alias, and keeps doing so. So they
 // are looked for only once the server's grammar has refused a statement, and only where they

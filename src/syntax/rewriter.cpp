@@ -6,6 +6,7 @@
 #include "syntax/error.h"
 #include "syntax/head.h"
 #include "syntax/rules.h"
+#include "syntax/select_stream.h"
 
 namespace weir::syntax {
 namespace {
@@ -96,9 +97,10 @@ StockSql apply_rule(const Head& head, Editor editor) {
 }  // namespace
 
 bool needs_rewriting(std::string_view typed, Dialect dialect) noexcept {
+  const bool has_chunk = may_have_select_stream(typed);
   StatementStarts starts(typed, dialect);
   do {
-    if (read_head(starts.lexer())) return true;
+    if (read_head(starts.lexer()) || (has_chunk && has_select_stream(starts.lexer()))) return true;
   } while (starts.advance());
   return false;
 }
@@ -107,12 +109,17 @@ Rewriting rewrite(std::string_view typed, Dialect dialect) {
   static_assert(kPlaceholder.size() <= std::string_view("DROP STREAM").size());
   Rewriting result{std::string(typed), {}};
   StatementStarts starts(typed, dialect);
+  const bool has_chunk = may_have_select_stream(typed);
   do {
     const std::optional<Head> head = read_head(starts.lexer());
-    if (!head) continue;
+    const bool selects_stream = has_chunk && has_select_stream(starts.lexer());
+    if (!head && !selects_stream) continue;
     const std::size_t begin = starts.lexer().peek().offset;
     const std::size_t length = check_statement(starts.lexer()) - begin;
-    result.statements.push_back({begin, apply_rule(*head, Editor(typed, dialect, begin))});
+    const Editor editor(typed, dialect, begin);
+    result.statements.push_back({begin, selects_stream
+                                            ? rewrite_select_streams(starts.lexer(), editor)
+                                            : apply_rule(*head, editor)});
     result.outline.replace(begin, length, length, ' ');
     result.outline.replace(begin, kPlaceholder.size(), kPlaceholder);
     starts.resume_at(Lexer(typed, dialect, begin + length));

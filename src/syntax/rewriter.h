@@ -32,7 +32,8 @@ struct Rewriting {
   std::vector<RewrittenStatement> statements;
 };
 
-// Whether rewrite() has anything to do. Of a lone statement it lexes only the first words.
+// Whether rewrite() has anything to do. Of a lone statement it lexes only the first words, unless
+// the text has the word CHUNK.
 bool needs_rewriting(std::string_view typed, Dialect dialect) noexcept;
 
 // Throws Error.

@@ -8,6 +8,7 @@
 #include "syntax/clauses.h"
 #include "syntax/error.h"
 #include "syntax/rewriter.h"
+#include "syntax/select_stream.h"
 #include "syntax/statement.h"
 
 namespace weir::syntax {
@@ -34,7 +35,12 @@ constexpr std::array kPhrases{"CREATE STREAM s ",
                               "U&",
                               " UESCAPE ",
                               "SELECT STREAM ",
-                              " CHUNK SIZE ",
+                              " CHUNK SIZE = 1 ",
+                              " CHUNK TIME = ",
+                              " FROM s ",
+                              " WHERE ",
+                              " LIMIT ",
+                              "COPY (",
                               " MATCH_RECOGNIZE (",
                               "ORDER BY ",
                               " PREFERRING ",
@@ -46,7 +52,8 @@ void require(bool condition) {
 }
 
 void check_statement(std::string_view typed, Dialect dialect, const RewrittenStatement& statement) {
-  require(subject_of(typed.substr(statement.offset)) != Subject::kStock);
+  require(subject_of(typed.substr(statement.offset)) != Subject::kStock ||
+          has_select_stream(Lexer(typed, dialect, statement.offset)));
   require(!needs_rewriting(statement.sql.text, dialect));
   Lexer lexer(statement.sql.text, dialect);
   for (Token token = lexer.next(); token.kind != TokenKind::kEnd; token = lexer.next()) {

@@ -17,13 +17,6 @@ std::string clause_in(std::string marked) {
   return clause->name;
 }
 
-TEST(Clauses, SelectStream) {
-  EXPECT_EQ(clause_in("SELECT STREAM a FROM s CHUNK ^SIZE = 2"), "SELECT STREAM");
-  EXPECT_EQ(clause_in("COPY (SELECT STREAM * ^FROM s CHUNK TIME = 1) TO STDOUT"), "SELECT STREAM");
-  EXPECT_EQ(clause_in("SELECT STREAM FROM s WHERE^"), "none");
-  EXPECT_EQ(clause_in("SELECT STREAM FROM s; SELECT 1 FROM s CHUNK ^SIZE = 2"), "none");
-}
-
 TEST(Clauses, MatchRecognize) {
   for (const char* rest :
        {"MATCH_RECOGNIZE (^ORDER BY t PATTERN (a))",

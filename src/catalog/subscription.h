@@ -1,0 +1,48 @@
+// The rows of subscription.sql. They are read under the active snapshot, unless a comment says
+// otherwise.
+//
+// A row is changed only under the lock on its name and then a lock on its stream, both held to the
+// end of the transaction. DROP excludes all of that by its own lock on the stream.
+#pragma once
+
+#include <optional>
+
+#include "pg/memory.h"
+
+extern "C" {
+#include "datatype/timestamp.h"
+#include "storage/itemptr.h"
+}
+
+namespace weir::catalog {
+
+struct Subscription {
+  const char* name = nullptr;
+  Oid owner = InvalidOid;
+  Oid relation = InvalidOid;
+  Oid stream = InvalidOid;
+  int64 next_event = 0;
+  std::optional<TimestampTz> polled_at = {};
+  ItemPointerData row = {};  // invalid if it is not stored yet
+};
+
+std::optional<Subscription> find_subscription(const char* name);
+pg::Array<Subscription> all_subscriptions();
+pg::Array<Subscription> subscriptions_to(Oid stream);
+
+void lock_subscription_name(const char* name);
+
+// Takes both locks, and returns the latest version. Fails unless it exists and the caller has the
+// rights of its owner.
+Subscription lock_subscription(const char* name);
+
+// Undoes one such call, after which nothing was written.
+void unlock_subscription(const Subscription& subscription);
+
+void write_subscription(const Subscription& subscription);
+void remove_subscription(const Subscription& subscription);
+
+// While the stream is being dropped. Takes its own snapshot.
+void remove_subscriptions_to(Oid stream);
+
+}  // namespace weir::catalog

@@ -1,0 +1,99 @@
+#include "stream/client_reader.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "pg/transaction.h"
+#include "stream/backlog.h"
+#include "stream/log_reader.h"
+#include "stream/signals.h"
+
+extern "C" {
+#include "access/xlog.h"
+#include "catalog/objectaddress.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+}
+
+namespace weir::stream {
+namespace {
+
+// Throws.
+void visit_range(Oid stream, const catalog::Segments& segments, int64 next, int64 end,
+                 const VisitEvents& visit) {
+  EventBatch batch(stream);
+  LogReader reader(segments, next, end, GetActiveSnapshot());
+  while (next < end) {
+    pg::check_for_interrupts();
+    if (!reader.next(batch)) throw engine::CorruptData("the log ends before its head");
+    const int64 start = reader.position() - batch.rows();
+    const int64 stop = std::min(reader.position(), end);
+    if (!visit(batch, static_cast<engine::Row>(next - start),
+               static_cast<engine::Row>(stop - start))) {
+      return;
+    }
+    next = stop;
+  }
+}
+
+}  // namespace
+
+void check_may_follow(const char* what) {
+  if (RecoveryInProgress()) {
+    ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+            errmsg("%s cannot be used on a standby", what), errhint("Connect to the primary."));
+  }
+  if (my_database().worker == MyProc) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("%s cannot be used by a continuous query", what),
+            errhint("Name the stream in the query's FROM."));
+  }
+}
+
+void check_may_read_all(Oid relation) {
+  if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+      pg_attribute_aclcheck_all(relation, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK) {
+    aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relation)),
+                   get_rel_name(relation));
+  }
+  if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("cannot follow \"%s\", because row-level security applies to it",
+                   get_rel_name(relation)),
+            errhint("Use a role that its policies do not apply to."));
+  }
+}
+
+int64 next_event_of(Oid stream) {
+  int64 next = 0;
+  pg::without_keeping_locks([&] { next = settled_head(stream).events; });
+  return next;
+}
+
+bool read_events(Oid stream, int64 next, int64 limit, const VisitEvents& visit) {
+  bool is_retained = true;
+  pg::call([&] {
+    pg::without_keeping_locks([&] {
+      // The worker is waited for only when there is nothing else to give.
+      const int64 placed =
+          pg::with_latest_snapshot([&] { return catalog::read_head(stream); }).events;
+      if (placed - next < limit) next_event_of(stream);
+
+      // A segment that is truncated is empty under any snapshot, so the locks come first.
+      const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
+      for (const catalog::Segment segment : segments)
+        LockRelationOid(segment.table, AccessShareLock);
+      pg::push_latest_snapshot();
+      is_retained = next >= catalog::read_tail(stream).events;
+      const int64 end = std::min(catalog::read_head(stream).events, next + limit);
+      if (is_retained && next < end)
+        pg::entry([&] { visit_range(stream, segments, next, end, visit); });
+      PopActiveSnapshot();
+    });
+  });
+  return is_retained;
+}
+
+}  // namespace weir::stream
