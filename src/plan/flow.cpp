@@ -140,7 +140,7 @@ void Flow::add(Stage stage) {
 }
 
 int Flow::value_of(Expr* expression) {
-  if (!retracts() || !may_change(expression)) return compute(plan, expression);
+  if (!retracts() || !must_be_remembered(expression)) return compute(plan, expression);
   const int column = pg::referenced_column(add_column(plan, pg::value_type_of(expression)));
   add_remembered(*this, {pg::make(Compute{expression, column})});
   return column;
@@ -148,7 +148,7 @@ int Flow::value_of(Expr* expression) {
 
 // A row that leaves must give the values that it gave when it came.
 void Flow::fix_inputs(Grouping* grouping) {
-  if (retracts()) compute_inputs_if(*this, grouping, may_change);
+  if (retracts()) compute_inputs_if(*this, grouping, must_be_remembered);
 }
 
 void Flow::settle(Consumer consumer, Grouping* grouping) {
@@ -217,7 +217,8 @@ void Flow::output() {
   int ttl_key = pending_ == nullptr ? admit() : -1;
   wait_for_windows();
   settle(Consumer::kOutputs);
-  if (id_ < 0) fix_inputs(nullptr);
+  // A result finds a row with an ID without its values.
+  if (retracts()) compute_inputs_if(*this, nullptr, id_ < 0 ? must_be_remembered : reads_record);
   if (ttl_key < 0) ttl_key = admit();
   if (ttl_key >= 0) {
     expire_rows(*this, nullptr, "ttl", ttl_key, ttl_horizon(options));

@@ -4,8 +4,10 @@
 #include <array>
 #include <string_view>
 
+#include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "pg/type_parts.h"
+#include "plan/stored_values.h"
 #include "plan/time_stages.h"
 #include "plan/window_call.h"
 
@@ -90,8 +92,8 @@ bool node_may_change(Node* node, Index /*depth*/) {
 // A stage that repeats rows always does. If one of a row's outputs failed, none has counted; and as
 // the row leaves, some could get through before that one fails again.
 bool needs_memory(const Stage& stage) {
-  if (const Filter* filter = stage.as<Filter>()) return may_change(filter->condition);
-  if (const Compute* step = stage.as<Compute>()) return may_change(step->value);
+  if (const Filter* filter = stage.as<Filter>()) return must_be_remembered(filter->condition);
+  if (const Compute* step = stage.as<Compute>()) return must_be_remembered(step->value);
   if (const FixedWindows* windows = stage.as<FixedWindows>()) return !windows->is_tumbling;
   return stage.as<Lookup>() != nullptr;
 }
@@ -117,6 +119,14 @@ StateTable memory_table() {
 }  // namespace
 
 bool may_change(const void* tree) { return pg::any_node(tree, node_may_change); }
+
+bool reads_record(const void* tree) {
+  return pg::any_node(tree, [](Node* node, Index) {
+    return pg::referenced_column(node) >= 0 && !can_store(pg::value_type_of(pg::as<Expr>(node)));
+  });
+}
+
+bool must_be_remembered(const void* tree) { return may_change(tree) || reads_record(tree); }
 
 void add_remembered(Flow& flow, const Stage& stage) {
   if (!flow.retracts() || !needs_memory(stage)) return flow.add(stage);

@@ -26,6 +26,12 @@ struct Remember {
 // tables a plan has.
 bool may_change(const void* tree);
 
+// A column of anonymous records cannot be stored, so what is made of it is stored instead.
+bool reads_record(const void* tree);
+
+// Either of the above.
+bool must_be_remembered(const void* tree);
+
 // Adds a stage, between the two if that is needed.
 void add_remembered(Flow& flow, const Stage& stage);
 

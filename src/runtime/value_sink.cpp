@@ -25,6 +25,7 @@ namespace {
 using engine::GroupId;
 
 constexpr std::size_t kWrittenBytes = std::size_t{1} << 20U;
+constexpr std::size_t kErasedAtOnce = std::size_t{1} << 16U;
 
 std::vector<pg::ValueType> output_types(const plan::Plan& plan) {
   std::vector<pg::ValueType> types;
@@ -105,15 +106,20 @@ class ValueSink final : public Operator {
           if (image != changes_->rows.image(id)) continue;
           places.push_back(found.tuple->t_self);
           --left;
+          if (places.size() == kErasedAtOnce) erase(places);
         }
       }
       scan.end();
     });
-    if (places.empty()) return;
+    if (!places.empty()) erase(places);
+  }
+
+  void erase(std::vector<ItemPointerData>& places) {
     std::ranges::sort(places, [](ItemPointerData left, ItemPointerData right) {
       return ItemPointerCompare(&left, &right) < 0;
     });
     erase_rows(table_, places);
+    places.clear();
     context_.changed = true;
   }
 

@@ -24,14 +24,17 @@ LAST = (f"SELECT {COLUMNS} FROM last_rows(s, 150)",
 SLIDING = (f"SELECT {COLUMNS} FROM sliding(s, '90 s')",
            "SELECT * FROM log WHERE id > (SELECT max(id) FROM log) - 90")
 GROUPS = (GROUPED.format(s="s"), GROUPED.format(s="log"))
+JOINED = ("SELECT a.id, b.ts, a.g, b.i, a.f, b.n, b.word, a.m"
+          " FROM ({}) a LEFT JOIN ({}) b ON b.i = a.i")
 
-# Each is a query and its model. Rows leave the last two by value.
+# Each is a query and its model. Rows leave the last three by value.
 SOURCES = {
     "events": ("TABLE s", "TABLE log"),
     "window": SLIDING,
     "groups": GROUPS,
     "groups twice": tuple(" UNION ALL ".join(parts) for parts in zip(GROUPS, GROUPS)),
     "union": tuple(" UNION ALL ".join(parts) for parts in zip(LAST, SLIDING, GROUPS)),
+    "join": tuple(JOINED.format(*sides) for sides in zip(LAST, SLIDING)),
 }
 
 

@@ -1,5 +1,7 @@
 """Rows without IDs, as above a union or a join, leave results and aggregates by their bytes."""
 
+import pytest
+
 from changing_rows import ChangingRows
 from harness.database import Database
 from test_aggregates import restart_workers
@@ -30,8 +32,9 @@ def test_rows_of_any_type(db: Database) -> None:
     assert check.errors() == []
 
 
-def test_aggregates(db: Database) -> None:
-    check = ChangingRows(db)
+@pytest.mark.parametrize("source", ["union", "join"])
+def test_aggregates(db: Database, source: str) -> None:
+    check = ChangingRows(db, source)
     db.execute("CREATE AGGREGATE total(int) (sfunc = int4pl, stype = int);"
                " CREATE AGGREGATE merged_total(int)"
                "   (sfunc = int4pl, stype = int, combinefunc = int4pl)")
@@ -40,6 +43,8 @@ def test_aggregates(db: Database) -> None:
     check.add("SELECT DISTINCT i, m FROM {r} r")
     check.add("SELECT g, avg(top) FROM (SELECT g, i, max(id) AS top FROM {r} r GROUP BY g, i) x"
               " GROUP BY g")
+    check.add("WITH c AS (SELECT i, count(*) AS n FROM {r} r GROUP BY i)"
+              " SELECT i, n FROM c JOIN (SELECT max(n) AS n FROM c) top USING (n)")
     check.follow()
     restart_workers(db)
     check.follow((3, 200))

@@ -28,11 +28,12 @@ QUERIES = [
     "SELECT tag_of(g), max(m::text) FILTER (WHERE tag_of(i) IS NULL) FROM {r} r GROUP BY 1",
     "SELECT tag, c FROM (SELECT g, count(*) AS c FROM {r} r GROUP BY g) x JOIN tags USING (g)",
     "SELECT tag_of(g) FROM {r} r UNION ALL SELECT word FROM {r} r WHERE i = 3",
+    "SELECT id, to_jsonb(x) FROM {r} r JOIN (SELECT g, tag FROM tags) x USING (g)",
     "SELECT i, x.* FROM {r} r, LATERAL (SELECT tag FROM tags WHERE g >= r.g ORDER BY 1 LIMIT 2) x",
 ]
 
 
-@pytest.mark.parametrize("source", ["groups", "union"])
+@pytest.mark.parametrize("source", ["groups", "union", "join"])
 def test_as_plain_sql(db: Database, source: str) -> None:
     check = ChangingRows(db, source)
     db.execute(TABLES)
