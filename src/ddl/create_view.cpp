@@ -52,7 +52,7 @@ bool refuse_unavailable(Node* node) {
   if (node == nullptr) return false;
   if (List* name = IsA(node, FuncCall) ? pg::as<FuncCall>(node)->funcname : NIL) {
     const char* text = NameListToString(name);
-    if ((strcmp(text, "changes") == 0 || strcmp(text, "weir.sample_weight") == 0) &&
+    if (strcmp(text, "weir.sample_weight") == 0 &&
         FuncnameGetCandidates(name, -1, NIL, false, false, false, true) == nullptr) {
       plan::refuse(psprintf("%s()", text), "It is not available yet.");
     }

@@ -7,8 +7,10 @@
 #include "catalog/schema.h"
 #include "catalog/stream.h"
 #include "catalog/view.h"
+#include "ddl/change_logs.h"
 #include "ddl/command.h"
 #include "ddl/dependants.h"
+#include "ddl/followed_tables.h"
 #include "ddl/storage.h"
 #include "ddl/streams.h"
 #include "ddl/subscribe.h"
@@ -21,11 +23,13 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/planner.h"
@@ -99,9 +103,9 @@ void check_row_type(const AlterTableStmt* statement, Oid relation) {
     check_may_respell(get_rel_type_id(list_nth_oid(family, i)));
 }
 
-// A view's definition goes only after the view, and would hold on to plain views dropped with it.
-bool drop_views_in_turn(const Command& command) {
-  DropStmt* first = pg::copy(pg::as<DropStmt>(command.statement()));
+// A view's definition goes only after the view, and would hold on to other views dropped with it.
+bool drop_views_in_turn(const Command& command, const DropStmt* statement) {
+  DropStmt* first = pg::copy(statement);
   if (list_length(first->objects) < 2 || !OidIsValid(catalog::internal_schema())) return false;
   DropStmt* second = pg::copy(first);
   const List* names = std::exchange(first->objects, NIL);
@@ -116,7 +120,7 @@ bool drop_views_in_turn(const Command& command) {
     return false;
   command.run(first);
   drop_storage_of_views();
-  command.run(second);
+  if (!drop_views_in_turn(command, second)) command.run(second);
   return true;
 }
 
@@ -133,7 +137,7 @@ bool drop(const Command& command) {
     all_internal = all_internal && name->schemaname != nullptr &&
                    strcmp(name->schemaname, catalog::kInternalSchema) == 0;
   }
-  if (!all_internal) return type == OBJECT_VIEW && drop_views_in_turn(command);
+  if (!all_internal) return type == OBJECT_VIEW && drop_views_in_turn(command, statement);
   if (!OidIsValid(catalog::internal_schema())) return false;
   // A dump with --clean drops the storage too, which has by then gone with its stream or view.
   DropStmt* lenient = pg::copy(statement);
@@ -243,12 +247,22 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
                         receiver,
                         completion};
   const bool controls_transaction = IsA(command.statement(), TransactionStmt);
+  if (!controls_transaction) guard_followed_tables(command);
   if (!dispatch(command)) command.run();
-  if (!controls_transaction) drop_storage_of_views();
+  if (controls_transaction) return;
+  drop_storage_of_views();
+  tend_followed_tables(command);
+  if (context != PROCESS_UTILITY_SUBCOMMAND) align_change_logs();
 }
 
 void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
   if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
+  if (catalog == RelationRelationId && part > 0)
+    note_column_change(object, static_cast<AttrNumber>(part));
+  if (access == OAT_DROP && catalog == TriggerRelationId &&
+      (static_cast<ObjectAccessDrop*>(argument)->dropflags & PERFORM_DELETION_INTERNAL) == 0) {
+    note_dropped_trigger(object);
+  }
   if (access == OAT_DROP && catalog == RelationRelationId) {
     if (part != 0 && catalog::is_stream(object))
       drop_stream_column(object, static_cast<AttrNumber>(part));

@@ -2,14 +2,19 @@
 
 #include "ddl/restart.h"
 
+#include <algorithm>
+
 #include "catalog/progress.h"
 #include "catalog/schema.h"
 #include "catalog/view.h"
+#include "ddl/change_logs.h"
 #include "ddl/command.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
+#include "runtime/faults.h"
+#include "runtime/initial_load.h"
 #include "runtime/program.h"
 #include "stream/backlog.h"
 #include "stream/clock.h"
@@ -28,12 +33,19 @@ namespace {
 
 // So that count(*) shows 0 at once. Making the program also checks the owner's privileges.
 void seed(Oid view, std::span<catalog::Position> positions) {
-  pg::entry([&] {
+  const bool pause_on_error = catalog::view_options(view).pause_on_error;
+  const auto attempt = [&](bool careful) {
     runtime::Program program(view);
-    program.begin_step(positions);
+    program.begin_step(positions, careful, pause_on_error);
     program.seed();
+    runtime::load_contents(program, pause_on_error);
     program.end_step();
     for (catalog::Position& position : positions) position.alarm = program.alarm(position.stream);
+  };
+  pg::entry([&] {
+    const auto error = pg::try_subtransaction([&] { attempt(false); });
+    if (error && !runtime::is_fault_of_data(*error)) throw pg::Error(*error);
+    if (error) attempt(true);
   });
 }
 
@@ -56,6 +68,7 @@ void truncate_view(Oid view) {
   LockRelationOid(view, AccessExclusiveLock);
   const Oid definition = catalog::definition_of(view);
   LockRelationOid(definition, catalog::kCommandLock);
+  runtime::log_all_rows(view, -1);
   const List* tables = list_delete_oid(catalog::storage_of(view), definition);
   for (int i = 0; i < list_length(tables); ++i) {
     pg::run_as_superuser(
@@ -71,24 +84,27 @@ void truncate_view(Oid view) {
 }  // namespace
 
 void start_view(Oid view, bool at_latest) {
-  const List* list = plan::streams_of(*plan::outline_of(view));
+  const plan::Plan* plan = plan::outline_of(view);
+  follow_inputs(*plan);
+  const List* list = plan::streams_of(*plan);
   pg::Array<Oid> streams;
   for (int i = 0; i < list_length(list); ++i)
     catalog::lock_tail(streams.push_back(list_nth_oid(list, i)), ShareLock, true);
+  // A change log is always read from now on.
+  const auto skips = [&](Oid stream) { return at_latest || catalog::is_internal(stream); };
   pg::Array<catalog::Head> heads;
-  if (at_latest) heads = stream::settled_heads(streams.span());
+  if (std::ranges::any_of(streams, skips)) heads = stream::settled_heads(streams.span());
   pg::Array<catalog::Position> positions;
   for (const Oid stream : streams) {
-    catalog::Head head = at_latest ? heads[positions.size()] : catalog::Head{};
+    catalog::Head head = skips(stream) ? heads[positions.size()] : catalog::Head{};
     // This transaction may have changed the rules, unseen by the worker.
     head.clock.change_rules(stream::Timekeeping::of(stream).rules, {});
     positions.push_back({view, stream, head.end(), 0, GetCurrentTimestamp(), head.clock.time});
   }
   pg::push_latest_snapshot();
   seed(view, positions.span());
-  if (!at_latest) {
-    for (catalog::Position& position : positions)
-      position.next.events = earliest_event(position.stream);
+  for (catalog::Position& position : positions) {
+    if (!skips(position.stream)) position.next.events = earliest_event(position.stream);
   }
   catalog::write_positions(positions.span());
   const catalog::Status before = catalog::read_status(view);

@@ -3,6 +3,7 @@
 #include "catalog/progress.h"
 #include "catalog/schema.h"
 #include "catalog/subscription.h"
+#include "ddl/change_logs.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
@@ -34,6 +35,14 @@ List* dropped = NIL;
 
 bool exists(Oid relation) { return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation)); }
 
+// It may have read any, if it came from a schema-only dump and has never run.
+List* streams_read_by(Oid view) {
+  List* streams = NIL;
+  for (const catalog::Position& position : catalog::read_positions(view))
+    streams = lappend_oid(streams, position.stream);
+  return streams == NIL ? catalog::all_streams() : streams;
+}
+
 void drop_storage(const Dropped& entry) {
   // A view's definition, which steps lock first, was created first; and so was segment 0.
   ObjectAddresses* objects = new_object_addresses();
@@ -45,7 +54,11 @@ void drop_storage(const Dropped& entry) {
   performMultipleDeletions(objects, DROP_CASCADE,
                            PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
   pg::renew_snapshot();
-  if (OidIsValid(catalog::internal_schema())) catalog::forget_progress(entry.relation);
+  if (!OidIsValid(catalog::internal_schema())) return;
+  const List* streams = entry.is_view ? streams_read_by(entry.relation) : NIL;
+  catalog::forget_progress(entry.relation);
+  CommandCounterIncrement();
+  for (int i = 0; i < list_length(streams); ++i) release_change_log(list_nth_oid(streams, i));
 }
 
 void drop_storage(bool of_streams) {
@@ -97,12 +110,7 @@ void note_dropped(Oid relation) {
   const List* storage = catalog::storage_of(relation);
   const bool is_view = get_rel_relkind(relation) == RELKIND_VIEW;
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
-  if (dropped == NIL) {
-    auto* forget = pg::make<MemoryContextCallback>();
-    forget->func = [](void*) { dropped = NIL; };
-    MemoryContextRegisterResetCallback(TopTransactionContext, forget);
-  }
-  dropped = lappend(dropped, pg::make(Dropped{relation, is_view, list_copy(storage)}));
+  note_for_transaction(dropped, Dropped{relation, is_view, list_copy(storage)});
   MemoryContextSwitchTo(outer);
 }
 

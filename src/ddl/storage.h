@@ -2,7 +2,7 @@
 // when it goes, however it is dropped.
 #pragma once
 
-#include "pg/server.h"
+#include "pg/memory.h"
 
 namespace weir::ddl {
 
@@ -11,6 +11,20 @@ namespace weir::ddl {
 void create_internal(const char* sql);
 
 void give_storage_to_owner(Oid relation);
+
+// Adds an entry to a list that is emptied when the transaction ends.
+template <typename T>
+void note_for_transaction(List*& list, const T& entry) {
+  MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
+  if (list == NIL) {
+    auto* forget = pg::make<MemoryContextCallback>();
+    forget->func = [](void* which) { *static_cast<List**>(which) = NIL; };
+    forget->arg = static_cast<void*>(&list);
+    MemoryContextRegisterResetCallback(TopTransactionContext, forget);
+  }
+  list = lappend(list, pg::make(entry));
+  MemoryContextSwitchTo(outer);
+}
 
 // Called just before the server drops a stream or a continuous view.
 void note_dropped(Oid relation);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "catalog/change_log.h"
 #include "catalog/options.h"
 #include "catalog/schema.h"
 #include "catalog/view.h"
@@ -215,7 +216,9 @@ bool create_stream(const Command& command) {
     // Left over from streams that were dropped, it would have the worker start before the data.
     stream::my_database().in_use = false;
   } else {
-    storage = catalog::choose_storage_name(name->relname);
+    // A change log's name comes from that of its storage.
+    const bool is_log = storage != nullptr && schema == catalog::internal_schema();
+    storage = catalog::choose_storage_name(is_log ? storage : name->relname);
     statement->options = catalog::with_option(statement->options, "dropped_slots", nullptr);
     statement->options = catalog::with_option(statement->options, "storage", storage);
   }
@@ -226,6 +229,7 @@ bool create_stream(const Command& command) {
     create_internal(stream::segment_definition(storage, i));
   }
   catalog::attach_storage(stream, storage);
+  catalog::attach_change_log(stream);
   give_storage_to_owner(stream);
   stream::note_definitions_changed(!restoring);
   return true;

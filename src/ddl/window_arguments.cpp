@@ -186,7 +186,8 @@ class Binder {
 
   Node* own_time() {
     const Oid stream = source_.stream();
-    const char* column = catalog::stream_options(stream).event_time;
+    const char* column =
+        catalog::is_stream(stream) ? catalog::stream_options(stream).event_time : nullptr;
     time_type_ = column == nullptr ? TIMESTAMPTZOID
                                    : getBaseType(get_atttype(stream, get_attnum(stream, column)));
     auto* null = makeNode(A_Const);

@@ -84,10 +84,11 @@ Oid WindowSource::stream() const {
   Query* query = select(make_star());
   // This drops the WITH queries that the source does not use.
   pg::any_node(query, [](Node* node, Index) {
-    if (IsA(node, Query) && plan::streams_in(node) != NIL) plan::inline_ctes(pg::as<Query>(node));
+    if (IsA(node, Query) && plan::inputs_in(node) != NIL) plan::inline_ctes(pg::as<Query>(node));
     return false;
   });
   const List* streams = plan::streams_in(query);
+  if (streams == NIL) streams = plan::inputs_in(query);
   return streams == NIL ? InvalidOid : linitial_oid(streams);
 }
 

@@ -31,7 +31,9 @@ class WindowSource {
   // Whether it is a stream, or of a kind that might read one.
   [[nodiscard]] bool may_have_events() const;
 
-  // The first stream underneath, or InvalidOid.
+  [[nodiscard]] bool is_relation() const { return OidIsValid(relation_); }
+
+  // The first stream underneath, or else the first continuous view; or InvalidOid.
   [[nodiscard]] Oid stream() const;
 
   [[nodiscard]] RangeVar* name() const { return name_; }

@@ -1,5 +1,6 @@
 #include "ddl/window_syntax.h"
 
+#include "ddl/changes_syntax.h"
 #include "ddl/window_arguments.h"
 #include "ddl/window_columns.h"
 #include "pg/nodes.h"
@@ -43,11 +44,19 @@ bool is_ordinary(const FuncCall* call, const Scope& scope) {
   return has_one_outside_weir(namesakes) || functions_taking(call) != nullptr;
 }
 
+void check_stands_alone(const RangeFunction* item, const char* name) {
+  if (item->is_rowsfrom || item->ordinality || item->coldeflist != NIL) {
+    plan::refuse(psprintf("%s() with ROWS FROM, WITH ORDINALITY or column types", name),
+                 "Make the window a FROM item of its own, with at most an alias.");
+  }
+}
+
 class Rewriter {
  public:
   explicit Rewriter(ParseState* errors) : scope_{.errors = errors} {}
 
   [[nodiscard]] List* windows() const { return windows_; }
+  [[nodiscard]] List* changes() const { return changes_; }
 
   bool operator()(Node* node) {
     if (node == nullptr) return false;
@@ -97,25 +106,53 @@ class Rewriter {
   Node* rewritten(RangeFunction* item) {
     for (const List* function : pg::each<List>(item->functions)) {
       const auto* call = pg::as<FuncCall>(linitial(function));
-      const WindowForm* form = IsA(call, FuncCall) ? window_form_of(call) : nullptr;
-      if (form == nullptr || is_ordinary(call, scope_)) continue;
-      if (item->is_rowsfrom || item->ordinality || item->coldeflist != NIL) {
-        plan::refuse(psprintf("%s() with ROWS FROM, WITH ORDINALITY or column types", form->name),
-                     "Make the window a FROM item of its own, with at most an alias.");
+      if (RangeSubselect* changes = changes_subquery(pg::as(call), item->alias, scope_)) {
+        check_stands_alone(item, "changes");
+        changes_ = lappend(changes_, changes);
+        return pg::as(changes);
       }
-      const std::optional<WindowSource> source =
-          WindowSource::named_by(source_argument(call), scope_);
-      if (!source || !OidIsValid(source->stream())) refuse_source(*form, call, scope_);
-      Node* window =
-          make_window(*form, *source, stored_call(*form, call, *source, scope_), item->alias);
-      windows_ = lappend(windows_, window);
-      return window;
+      const WindowForm* form = IsA(call, FuncCall) ? window_form_of(call) : nullptr;
+      if (form == nullptr) continue;
+      if (RangeSubselect* changes = changes_subquery(source_argument(call), nullptr, scope_))
+        return window_over(changes, *form, call, item);
+      if (!is_ordinary(call, scope_)) return window(*form, call, item, scope_);
     }
     return pg::as(item);
   }
 
+  Node* window(const WindowForm& form, const FuncCall* call, const RangeFunction* item,
+               const Scope& scope) {
+    check_stands_alone(item, form.name);
+    const std::optional<WindowSource> source = WindowSource::named_by(source_argument(call), scope);
+    if (!source || !OidIsValid(source->stream())) refuse_source(form, call, scope);
+    Node* window = make_window(form, *source, stored_call(form, call, *source, scope), item->alias);
+    windows_ = lappend(windows_, window);
+    return window;
+  }
+
+  // It is made over a WITH query, whose place the subquery then takes.
+  Node* window_over(RangeSubselect* changes, const WindowForm& form, const FuncCall* typed,
+                    const RangeFunction* item) {
+    const Scope scope{scope_.errors, list_make1(as_with_query(changes))};
+    FuncCall* call = pg::copy(typed);
+    // The argument becomes a name where it stands, be it passed by position or by name.
+    const Node* source = source_argument(call);
+    Node* name = make_column_name(list_make1(makeString(changes->alias->aliasname)), -1);
+    for (Node*& argument : pg::each<Node>(call->args)) {
+      if (argument == source) argument = name;
+      auto* named = pg::as<NamedArgExpr>(argument);
+      if (IsA(argument, NamedArgExpr) && pg::as(named->arg) == source)
+        named->arg = pg::as<Expr>(name);
+    }
+    Node* made = window(form, call, item, scope);
+    linitial(pg::as<SelectStmt>(pg::as<RangeSubselect>(made)->subquery)->fromClause) = changes;
+    changes_ = lappend(changes_, changes);
+    return made;
+  }
+
   Scope scope_;
   List* windows_ = NIL;
+  List* changes_ = NIL;
 };
 
 // The planner would find the same faults in the arguments' values, but could not point at them.
@@ -140,11 +177,13 @@ void rewrite_windows(Node* select, const char* text) {
   errors->p_sourcetext = text;
   Rewriter rewriter(errors);
   rewriter(select);
-  if (rewriter.windows() == NIL) return;
+  if (rewriter.windows() == NIL && rewriter.changes() == NIL) return;
   Query* query = analyze_select(select, text);
   if (query->commandType != CMD_SELECT) return;  // SELECT INTO, which the server will refuse
   check_calls(query, errors);
   drop_unused_columns(rewriter.windows(), query);
+  if (rewriter.changes() != NIL)
+    drop_unused_columns(rewriter.changes(), analyze_select(select, text));
 }
 
 }  // namespace weir::ddl

@@ -14,7 +14,7 @@
 
 namespace weir::ddl {
 
-// Changes a raw SELECT in place. `text` is what its locations refer to.
+// Changes a raw SELECT in place, changes() included. `text` is what its locations refer to.
 void rewrite_windows(Node* select, const char* text);
 
 }  // namespace weir::ddl

@@ -116,8 +116,13 @@ int union_column(Plan& plan, const Union& merge, const List* expressions) {
 
 int event_column(Plan& plan, const Stage& head, AttrNumber attribute) {
   check_stack_depth();
-  if (Input* input = head.as<Input>())
+  if (Input* input = head.as<Input>()) {
+    if (input->kind == Input::Kind::kContents && attribute == kOwnTime) {
+      refuse("a window on the time of a continuous view, which has none,",
+             "Name a time column; or, for the time of each change, read changes() of the view.");
+    }
     return scan_column(plan, *input, attribute == kOwnTime ? time_attribute(*input) : attribute);
+  }
   if (const Join* join = head.as<Join>()) {
     Side& probe = *join->sides[0];
     return pg::referenced_column(

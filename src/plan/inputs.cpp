@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "catalog/change_log.h"
+#include "catalog/schema.h"
 #include "catalog/stream.h"
 #include "plan/sources.h"
 
@@ -18,13 +20,14 @@ Input* add_input(Plan& plan, Input::Kind kind, Oid relation) {
   Input* input = pg::make(Input{.kind = kind, .relation = relation, .number = plan.inputs.size()});
   plan.inputs.push_back(input);
   plan.stages.push_back({input});
+  if (kind == Input::Kind::kContents) scan_column(plan, *input, kDiff);
   return input;
 }
 
 int scan_column(Plan& plan, Input& input, AttrNumber attribute) {
   const ScanColumn* known = std::ranges::find(input.scan, attribute, &ScanColumn::attribute);
   if (known != input.scan.end()) return known->column;
-  Oid type = attribute == kArrival ? TIMESTAMPTZOID : INT8OID;
+  Oid type = attribute == kArrival ? TIMESTAMPTZOID : attribute == kDiff ? INT4OID : INT8OID;
   int32 typmod = -1;
   Oid collation = InvalidOid;
   if (attribute > 0) get_atttypetypmodcoll(input.relation, attribute, &type, &typmod, &collation);
@@ -85,9 +88,26 @@ void give_notices(const Plan& plan) {
 }
 
 Oid stream_of(const Input& input) {
-  if (input.kind != Input::Kind::kStream)
-    refuse("reading a continuous view", "Combine the two in a plain view.");
-  return input.relation;
+  if (input.kind == Input::Kind::kStream) return input.relation;
+  const Oid log = catalog::change_log_of(input.relation);
+  if (!OidIsValid(log)) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("the change log of %s is missing", catalog::qualified_name(input.relation)),
+            errhint("Drop the queries that follow it, and create them again."));
+  }
+  return log;
+}
+
+AttrNumber stream_attribute(const Input& input, AttrNumber attribute) {
+  if (attribute == kDiff) return catalog::kDiffColumn;
+  if (attribute < 0 || input.kind == Input::Kind::kStream) return attribute;
+  const AttrNumber number = catalog::column_in_log(stream_of(input), input.relation, attribute);
+  if (number == InvalidAttrNumber) {
+    refuse(psprintf("column \"%s\", whose changes are not recorded,",
+                    get_attname(input.relation, attribute, false)),
+           "If it is a virtual generated column, write out its expression.");
+  }
+  return number;
 }
 
 List* streams_of(const Plan& plan) {

@@ -23,7 +23,9 @@ void check_times_are_alike(const Plan& plan);
 // At CREATE: tells of state that has no bound, and of streams that can hold back the watermark.
 void give_notices(const Plan& plan);
 
+// The relation itself, or its change log; and where that has one of the relation's attributes.
 Oid stream_of(const Input& input);
+AttrNumber stream_attribute(const Input& input, AttrNumber attribute);
 
 // Each once, in the order of the inputs.
 List* streams_of(const Plan& plan);

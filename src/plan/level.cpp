@@ -6,6 +6,7 @@
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/changes.h"
 #include "plan/grouping.h"
 #include "plan/inputs.h"
 #include "plan/lookup.h"
@@ -77,6 +78,14 @@ Level* Level::plan(Plan& plan, Query* query) {
     Operand* operation = Operand::plan(plan, query, query->setOperations);
     for (int index = 1; index <= list_length(query->rtable); ++index)
       level->sources_[index].set_operation = operation;
+    return level;
+  }
+  if (const Oid changed = changed_relation(query); OidIsValid(changed)) {
+    Input* input = add_input(plan, Input::Kind::kChanges, changed);
+    for (const RangeTblRef* item : pg::each<RangeTblRef>(query->jointree->fromlist))
+      level->sources_[item->rtindex].input = input;
+    level->note_branch();
+    level->plan_outputs();
     return level;
   }
   if (level->reads(pg::as(query->jointree)) == Reads::kTables) {
@@ -189,6 +198,7 @@ Expr* Level::value_at_source(const Var* var) {
 Expr* Level::attribute(Index index, AttrNumber number) {
   if (Level* subquery = sources_[index].subquery) return subquery->output(number);
   if (const Window* window = sources_[index].window) return window_column(*plan_, *window, number);
+  if (entry(index)->rtekind == RTE_FUNCTION) number = kDiff;  // see changes.h
   return reference_to(*plan_, scan_column(*plan_, *sources_[index].input, number));
 }
 

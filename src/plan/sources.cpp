@@ -8,6 +8,7 @@
 #include "catalog/view.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/changes.h"
 #include "plan/grouping.h"
 #include "plan/lookup.h"
 #include "plan/window_call.h"
@@ -60,6 +61,8 @@ List* collect(const void* tree, bool with_views) {
     tree = pg::as<RangeTblEntry>(tree)->subquery;
   List* found = NIL;
   pg::any_node(tree, [&](Node* node, Index) {
+    const Oid changed = IsA(node, Query) ? changed_relation(pg::as<Query>(node)) : InvalidOid;
+    if (OidIsValid(changed)) found = lappend_oid(found, changed);
     if (const RangeTblEntry* entry = relation_entry(node))
       found = list_concat(found, collect_in_relation(entry, with_views));
     return false;

@@ -9,6 +9,7 @@ namespace weir::plan {
 [[noreturn]] void refuse(const char* construct, const char* hint);
 
 // The streams in a Query, an expression or a range table entry, once for each time they are named.
+// For changes(x), that is x.
 List* streams_in(const void* tree);
 
 // The same, and the continuous views.

@@ -30,14 +30,6 @@ constexpr int kMostLevels = 16;
 constexpr std::array kNames{"tumble",    "hop",        "session",    "sliding",
                             "last_rows", "first_rows", "batch_rows", "tilt"};
 
-bool is_call_of(const Node* node, const char* name) {
-  if (node == nullptr || !IsA(node, FuncExpr)) return false;
-  const Oid function = pg::as<FuncExpr>(node)->funcid;
-  return function >= FirstNormalObjectId &&
-         get_func_namespace(function) == get_namespace_oid("weir", true) &&
-         strcmp(get_func_name(function), name) == 0;
-}
-
 // By their places in the function's declaration; null where the call leaves one out.
 using Arguments = std::array<Expr*, 5>;
 
@@ -228,6 +220,14 @@ std::optional<WindowCall> window_call_in(const RangeTblEntry* entry) {
     if (call) return call;
   }
   return std::nullopt;
+}
+
+bool is_call_of(const Node* node, const char* name) {
+  if (node == nullptr || !IsA(node, FuncExpr)) return false;
+  const Oid function = pg::as<FuncExpr>(node)->funcid;
+  return function >= FirstNormalObjectId &&
+         get_func_namespace(function) == get_namespace_oid("weir", true) &&
+         strcmp(get_func_name(function), name) == 0;
 }
 
 bool is_arrival_time(const Node* node) { return is_call_of(node, "arrival_time"); }

@@ -39,4 +39,7 @@ bool is_arrival_time(const Node* node);
 // Whether an expression can be folded to a value that never changes, with no code of a user's.
 bool is_constant(Expr* argument);
 
+// Whether the node calls a function of this name in schema weir.
+bool is_call_of(const Node* node, const char* name);
+
 }  // namespace weir::plan

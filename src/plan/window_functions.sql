@@ -41,6 +41,12 @@ CREATE FUNCTION weir.stream_time(of_type anyelement)
 COMMENT ON FUNCTION weir.stream_time(anyelement) IS
   'in a stored window, the stream''s own time';
 
+CREATE FUNCTION weir.changes()
+  RETURNS TABLE (weir_diff integer)
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'weir_continuous_only';
+COMMENT ON FUNCTION weir.changes() IS
+  'the stored form of changes()';
+
 CREATE FUNCTION weir.session(ts timestamptz, gap interval,
                              partition_by anyelement DEFAULT NULL::integer)
   RETURNS TABLE (window_start timestamptz, window_end timestamptz)

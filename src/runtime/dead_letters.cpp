@@ -162,7 +162,12 @@ pg::OrderedScan scan_letters(Oid query, bool retry, int64 after_id = 0) {
 
 void record_event(const Context& context, stream::EventBatch& events, engine::Row row,
                   const pg::Error& error) {
-  const std::string stored = events.stored_row(row);
+  // A view's row may have left by the time of a retry.
+  const bool is_row = std::ranges::any_of(context.plan->inputs, [&](const plan::Input* input) {
+    return input->kind == plan::Input::Kind::kContents &&
+           context.clocks.stream_of(*input) == events.stream();
+  });
+  const std::string stored = is_row ? std::string(kNoRetry) : events.stored_row(row);
   const auto event = [&] { return events.row_value(row); };
   record(context, events.stream(), "error", error.what(), event, stored);
 }

@@ -171,6 +171,7 @@ WEIR_SQL_FUNCTION(weir_streams) {
   const List* streams = catalog::all_streams();
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
+    if (catalog::is_internal(stream)) continue;  // a change log
     const std::optional<LogSummary> log = may_read(stream) ? summarize(stream) : std::nullopt;
     if (!log) continue;
     const catalog::Tail tail = catalog::read_tail(stream);

@@ -49,11 +49,12 @@ COMMENT ON VIEW weir.workers IS 'the processes that run continuous queries';
 
 -- A message can quote any value that the query's owner may read, so only that role sees it.
 CREATE VIEW weir.dead_letters WITH (security_barrier) AS
-  SELECT d.query, d.stream, d.reason, d.message,
-         CASE WHEN d.batch IS NULL OR pg_catalog.has_table_privilege(d.stream, 'SELECT')
+  SELECT d.query, s.stream, d.reason, d.message,
+         CASE WHEN d.batch IS NULL OR pg_catalog.has_table_privilege(s.stream, 'SELECT')
               THEN d.event END AS event,
          d.recorded_at
-  FROM weir_data._dead_letters d JOIN pg_catalog.pg_class c ON c.oid = d.query
+  FROM weir_data._dead_letters d JOIN pg_catalog.pg_class c ON c.oid = d.query,
+       weir_data._shown_as(d.stream) s (stream)
   WHERE pg_catalog.pg_has_role(c.relowner, 'USAGE')
      OR pg_catalog.pg_has_role('pg_read_all_data', 'USAGE');
 COMMENT ON VIEW weir.dead_letters IS 'events and groups that made a query raise an error';

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "catalog/change_log.h"
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
+#include "plan/changes.h"
 #include "plan/lookup.h"
 #include "runtime/dead_letters.h"
 #include "runtime/feed.h"
@@ -38,6 +40,7 @@ PlannedStmt* check_privileges(const Query* query, const plan::Plan& plan) {
   PlannedStmt* statement = plan::plan_select(query).statement;
   // A window may read the event time without naming it.
   for (const plan::Input* input : plan.inputs) {
+    plan::check_may_follow(input->relation);
     for (const plan::ScanColumn& column : input->scan) {
       if (column.attribute > 0) pg::require_select(statement, input->relation, column.attribute);
     }
@@ -100,6 +103,10 @@ Program::Program(Oid view) {
     for (const Oid stream : streams())
       forks_.push_back(std::make_unique<Fork>(stream, operators_, context_));
   });
+  ResultLog* log = pg::call_in(context_.memory.get(), [&] {
+    return ResultLog::of_view(view, *context_.plan, *context_.layout);
+  });
+  if (log != nullptr) result_log_.emplace(*log);
 }
 
 std::vector<pg::RelationLock> Program::locks() const {
@@ -150,6 +157,11 @@ void Program::process(stream::EventBatch& events, engine::Row first, engine::Row
   });
 }
 
+void Program::load(stream::EventBatch& rows, const OnFault& on_fault) {
+  Fork fork(rows.stream(), operators_, context_, true);
+  as_owner([&] { process_run(fork, rows, 0, rows.rows(), on_fault); });
+}
+
 void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row first,
                           engine::Row count, const OnFault& on_fault) {
   // A batch that cannot be decoded is the fault of no one event.
@@ -160,6 +172,11 @@ void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row fi
   context_.late.clear();
   feed(fork, batch, context_, arena(), [&](engine::Row row, const pg::Error& error) {
     if (!context_.late.empty()) context_.late[first + row] = nullptr;
+    // A view's row that fails as it leaves has failed as it came.
+    if (std::ranges::all_of(fork.scans(), &Scan::reads_contents) &&
+        DatumGetInt32(events.column(catalog::kDiffColumn).values[first + row]) < 0) {
+      return;
+    }
     on_fault(first + row, error);
   });
   for (engine::Row row = first; !context_.late.empty() && row < first + count; ++row) {

@@ -10,6 +10,7 @@
 
 #include "catalog/progress.h"
 #include "pg/locks.h"
+#include "runtime/result_log.h"
 #include "runtime/scan.h"
 
 namespace weir::runtime {
@@ -38,6 +39,10 @@ class Program {
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
   void process(stream::EventBatch& events, engine::Row first, engine::Row count,
                const OnFault& on_fault);
+
+  // The same for the rows that a view has to begin with, which are no changes(). See
+  // initial_load.h.
+  void load(stream::EventBatch& rows, const OnFault& on_fault);
 
   // Makes a series of calls cheaper, by becoming the owner once for all of them.
   void stay_owner(const std::function<void()>& calls);
@@ -78,6 +83,7 @@ class Program {
 
   std::vector<std::unique_ptr<Operator>> operators_;  // first to last
   std::vector<std::unique_ptr<Fork>> forks_;
+  std::optional<ResultLog::Attached> result_log_;
 };
 
 }  // namespace weir::runtime

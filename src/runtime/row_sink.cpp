@@ -11,7 +11,6 @@
 #include "runtime/value_sink.h"
 
 extern "C" {
-#include "access/heapam.h"
 #include "access/xact.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
@@ -63,7 +62,7 @@ class RowSink final : public Operator {
     for (const Row row : rows) {
       scan.restart({id_is(ids[row])});
       const pg::RowView found = scan.next();
-      if (found.tuple != nullptr) simple_heap_delete(found.table, &found.tuple->t_self);
+      if (found.tuple != nullptr) erase_row(found.table, found.tuple->t_self);
     }
     scan.end();
     CommandCounterIncrement();

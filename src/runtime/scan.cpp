@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "catalog/progress.h"
+#include "plan/inputs.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -37,7 +38,12 @@ Column clamped(Column times, Row rows, int64 least, int64 most, engine::Arena& a
 }  // namespace
 
 Scan::Scan(const plan::Input& input, Operator& next, Context& context)
-    : Relay(context, "scan", next), input_(input) {}
+    : Relay(context, "scan", next), input_(input) {
+  for (const plan::ScanColumn& each : input.scan) {
+    columns_.push_back(
+        {pg::call([&] { return plan::stream_attribute(input, each.attribute); }), each.column});
+  }
+}
 
 void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batch,
                 engine::Arena& arena) const {
@@ -60,11 +66,20 @@ void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batc
     std::iota(rows, rows + batch.rows, first);
     return {rows};
   };
-  for (const plan::ScanColumn& wanted : input_.scan)
+  for (const plan::ScanColumn& wanted : columns_)
     batch.columns[wanted.column] = column_of(wanted.attribute);
 }
 
-void Scan::push(const engine::Batch& batch, engine::Arena& arena) { next_.push(batch, arena); }
+void Scan::push(const engine::Batch& batch, engine::Arena& arena) {
+  engine::Batch rows = batch;
+  if (reads_contents()) {
+    // The words of a column are sign-extended.
+    const int diffs =
+        std::ranges::find(input_.scan, plan::kDiff, &plan::ScanColumn::attribute)->column;
+    rows.weights = reinterpret_cast<const engine::Weight*>(batch.columns[diffs].values);
+  }
+  next_.push(rows, arena);
+}
 
 void Scan::describe(std::vector<Description>& lines) const {
   std::string columns;
@@ -79,16 +94,18 @@ void Scan::describe(std::vector<Description>& lines) const {
       std::ranges::count_if(pg::call(catalog::all_positions), [&](const catalog::Position& other) {
         return other.query != context_.view && other.stream == stream;
       });
-  const std::string name = pg::call([&] { return get_rel_name(input_.relation); });
+  std::string name = pg::call([&] { return get_rel_name(input_.relation); });
+  if (input_.kind == plan::Input::Kind::kChanges) name = "changes of " + name;
   lines.push_back({.what = "scan " + name + " (" + columns + ")",
                    .shared_with = static_cast<std::size_t>(others)});
 }
 
-Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context)
+Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context, bool only_contents)
     : Operator(context, {}), stream_(stream), operators_(operators) {
   for (const OperatorPtr& each : operators) {
     auto* scan = dynamic_cast<Scan*>(each.get());
-    if (scan != nullptr && context.clocks.stream_of(scan->input()) == stream)
+    if (scan != nullptr && context.clocks.stream_of(scan->input()) == stream &&
+        (scan->reads_contents() || !only_contents))
       scans_.push_back(scan);
   }
   // An event is in a window before it meets that window.

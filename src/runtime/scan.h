@@ -13,6 +13,8 @@ class Scan final : public Relay {
 
   [[nodiscard]] const plan::Input& input() const { return input_; }
 
+  [[nodiscard]] bool reads_contents() const { return input_.kind == plan::Input::Kind::kContents; }
+
   // Fills in its columns from the batch's number of events, from `first` on. The query must not yet
   // have been told their time.
   void read(stream::EventBatch& events, engine::Row first, const engine::Batch& batch,
@@ -23,13 +25,15 @@ class Scan final : public Relay {
 
  private:
   const plan::Input& input_;
+  std::vector<plan::ScanColumn> columns_;  // with the stream's attributes
 };
 
 // Gives one stream's events to all of its scans, as one operator, so that an event which fails in
 // one branch counts in none. To flush or discard it is to do so to the whole query.
 class Fork final : public Operator {
  public:
-  Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context);
+  Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context,
+       bool only_contents = false);
 
   [[nodiscard]] Oid stream() const { return stream_; }
   [[nodiscard]] std::span<Scan* const> scans() const { return scans_; }

@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
+#include "runtime/result_log.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -14,6 +15,13 @@ extern "C" {
 
 namespace weir::runtime {
 namespace {
+
+// The row that is at a place, in a slot of the table's. Raises.
+TupleTableSlot* fetch(Relation table, ItemPointerData place, TupleTableSlot* slot) {
+  if (!table_tuple_fetch_row_version(table, &place, SnapshotSelf, slot))
+    elog(ERROR, "a row of %s is missing", RelationGetRelationName(table));
+  return slot;
+}
 
 // All of it raises.
 class Writer {
@@ -24,7 +32,9 @@ class Writer {
         columns_(columns),
         places_(places),
         outer_(MemoryContextSwitchTo(executor_->es_query_cxt)),
-        target_(makeNode(ResultRelInfo)) {
+        target_(makeNode(ResultRelInfo)),
+        log_(ResultLog::of_table(table)) {
+    if (log_ != nullptr) old_row_ = table_slot_create(table_, &executor_->es_tupleTable);
     InitResultRelInfo(target_, table_, 0, nullptr, 0);
     ExecOpenIndices(target_, false);
   }
@@ -32,12 +42,17 @@ class Writer {
   void write(engine::Row row) {
     TupleTableSlot* slot = fill_slot(row);
     if (places_ == nullptr || !ItemPointerIsValid(&places_[row])) {
+      if (log_ != nullptr) log_->note(slot, 1);
       waiting_rows_[waiting_++] = row;
       if (waiting_ == kInsertedAtOnce) insert_waiting();
       return;
     }
     const BlockNumber block = ItemPointerGetBlockNumber(&places_[row]);
     if (block != std::exchange(pruned_, block)) pg::prune_page(table_, block);
+    if (log_ != nullptr) {
+      log_->note_update(fetch(table_, places_[row], old_row_), slot);
+      ExecClearTuple(old_row_);  // its pin would keep the page from being pruned
+    }
     pg::update_row(target_, &places_[row], slot, executor_);
     places_[row] = slot->tts_tid;
     ResetPerTupleExprContext(executor_);
@@ -85,6 +100,8 @@ class Writer {
   ItemPointerData* places_;
   MemoryContext outer_;
   ResultRelInfo* target_;
+  ResultLog* log_;
+  TupleTableSlot* old_row_ = nullptr;
   std::array<TupleTableSlot*, kInsertedAtOnce> slots_ = {};
   std::array<engine::Row, kInsertedAtOnce> waiting_rows_ = {};
   int waiting_ = 0;
@@ -92,6 +109,15 @@ class Writer {
 };
 
 }  // namespace
+
+void erase_row(Relation table, ItemPointerData place) {
+  if (ResultLog* log = ResultLog::of_table(RelationGetRelid(table))) {
+    TupleTableSlot* slot = table_slot_create(table, nullptr);
+    log->note(fetch(table, place, slot), -1);
+    ExecDropSingleTupleTableSlot(slot);
+  }
+  simple_table_tuple_delete(table, &place, SnapshotSelf);
+}
 
 Oid find_table(const char* storage, const plan::TableLayout& layout) {
   const Oid table =
@@ -124,9 +150,9 @@ void write_rows(Oid table, std::span<const engine::Column> columns, engine::Sele
 void erase_rows(Oid table, std::span<const ItemPointerData> places) {
   pg::call([&] {
     Relation relation = table_open(table, RowExclusiveLock);
-    for (ItemPointerData place : places) {
+    for (const ItemPointerData place : places) {
       CHECK_FOR_INTERRUPTS();
-      simple_table_tuple_delete(relation, &place, SnapshotSelf);
+      erase_row(relation, place);
     }
     table_close(relation, NoLock);
     CommandCounterIncrement();
@@ -138,7 +164,7 @@ std::size_t erase_rows(Oid table, Oid index, std::initializer_list<ScanKeyData> 
     Relation relation = table_open(table, RowExclusiveLock);
     std::size_t count = 0;
     pg::scan_in_order({table, index, keys, SnapshotSelf}, [&](pg::RowView row) {
-      simple_table_tuple_delete(relation, &row.tuple->t_self, SnapshotSelf);
+      erase_row(relation, row.tuple->t_self);
       ++count;
       return true;
     });

@@ -1,4 +1,5 @@
-// Writes columns to a result or state table, through the table access method.
+// Writes columns to a result or state table, through the table access method. Nothing else may
+// write a result table, for this is where its changes are logged (result_log.h).
 #pragma once
 
 #include <span>
@@ -21,6 +22,7 @@ Oid find_table(const char* storage, const plan::TableLayout& layout);
 void write_rows(Oid table, std::span<const engine::Column> columns, engine::Selection rows,
                 ItemPointerData* places);
 
+void erase_row(Relation table, ItemPointerData place);  // raises, and leaves the command counter
 void erase_rows(Oid table, std::span<const ItemPointerData> places);
 
 // Deletes the rows that a btree of the table finds for these keys, and returns their number.

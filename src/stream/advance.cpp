@@ -1,5 +1,6 @@
 // weir.advance(): writes a punctuation. All of it raises.
 
+#include "catalog/schema.h"
 #include "stream/clock.h"
 #include "stream/signals.h"
 #include "stream/writer.h"
@@ -21,7 +22,7 @@ void check_is_stream(Oid relation) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
             errmsg("relation with OID %u does not exist", relation));
   }
-  if (!catalog::is_stream(relation)) {
+  if (!catalog::is_stream(relation) || catalog::is_internal(relation)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a stream", name),
             errhint("Only a stream has a clock. Name one that is in weir.streams."));
   }

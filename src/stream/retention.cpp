@@ -128,6 +128,8 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
         clients = clients_of(log.stream, tail).span();
       }
       if (*slowest && (*slowest)->next.events < entry.end) {
+        // A change log is meant to keep just what is unread.
+        if (!too_much && catalog::is_internal(log.stream)) return;
         return warn(log.stream, catalog::qualified_name((*slowest)->query),
                     "If the query is paused or has failed, resume it, mend it or drop it.");
       }

@@ -1,5 +1,6 @@
 // The foreign data wrapper: its handler and validator, and its callbacks for writing.
 
+#include "catalog/change_log.h"
 #include "catalog/options.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
@@ -32,6 +33,10 @@ struct Insertion {
 };
 
 void begin_insert(ModifyTableState* statement, ResultRelInfo* target) {
+  if (OidIsValid(catalog::source_of_log(RelationGetRelid(target->ri_RelationDesc)))) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("cannot write to a change log"),
+            errhint("Write to the table or the stream that the changes come from."));
+  }
   const bool is_update = statement != nullptr && statement->operation == CMD_UPDATE;
   target->ri_FdwState = pg::make(Insertion{
       Writer(target->ri_RelationDesc), is_update ? WCO_RLS_UPDATE_CHECK : WCO_RLS_INSERT_CHECK});

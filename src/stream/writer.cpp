@@ -85,6 +85,14 @@ void Writer::write(TupleTableSlot* row) {
   });
 }
 
+void write_event(Oid stream, const catalog::StreamOptions& options, const EventFormat& format,
+                 const Datum* values, const bool* nulls) {
+  PendingEvents& events = pending_events_for(stream, options);
+  engine::BatchBuilder& builder = events.start_row(format.layouts());
+  pg::call([&] { format.append(builder, next_ordinal++, values, nulls); });
+  events.finish_row(engine::kDawn);
+}
+
 void punctuate(Oid stream, int64 time) {
   pending_events_for(stream, pg::call([&] { return catalog::stream_options(stream); }))
       .punctuate(time, next_ordinal);

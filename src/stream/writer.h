@@ -46,6 +46,10 @@ class Writer {
   PendingEvents* pending_ = nullptr;
 };
 
+// For a stream without an event time or a max_backlog. The arrays are by attribute number. Throws.
+void write_event(Oid stream, const catalog::StreamOptions& options, const EventFormat& format,
+                 const Datum* values, const bool* nulls);
+
 // `time` is in the terms of the stream's time column. Throws.
 void punctuate(Oid stream, int64 time);
 

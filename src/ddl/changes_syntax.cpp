@@ -1,0 +1,81 @@
+#include "ddl/changes_syntax.h"
+
+#include <array>
+
+#include "catalog/change_log.h"
+#include "ddl/window_columns.h"
+#include "pg/nodes.h"
+
+extern "C" {
+#include "catalog/namespace.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::ddl {
+namespace {
+
+constexpr std::array kOwnColumns{catalog::kDiffName};
+constexpr WindowForm kForm{"changes", false, {}, kOwnColumns};
+
+List* stored_name() {
+  return list_make2(makeString(pstrdup("weir")), makeString(pstrdup("changes")));
+}
+
+bool has_users_namesake(const FuncCall* call) {
+  FuncCandidateList each =
+      FuncnameGetCandidates(call->funcname, -1, NIL, false, false, false, true);
+  while (each != nullptr && get_func_namespace(each->oid) == get_namespace_oid("weir", false))
+    each = each->next;
+  return each != nullptr;
+}
+
+bool is_plain_call(const FuncCall* call) {
+  return list_length(call->args) == 1 && call->agg_order == NIL && call->agg_filter == nullptr &&
+         call->over == nullptr && !call->agg_distinct && !call->func_variadic;
+}
+
+[[noreturn]] void refuse_argument(const FuncCall* call, const Scope& scope) {
+  constexpr const char* kUsage = "Write changes(x), where x is a table or a continuous view.";
+  const Node* argument = is_plain_call(call) ? pg::as(linitial(call->args)) : pg::as(call);
+  const int location = exprLocation(argument);
+  if (IsA(argument, ColumnRef) && !WindowSource::named_by(argument, scope)) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+            errmsg("relation \"%s\" does not exist",
+                   NameListToString(pg::as<ColumnRef>(argument)->fields)),
+            errhint("%s", kUsage), parser_errposition(scope.errors, location));
+  }
+  ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+          errmsg("the argument of changes() must be the name of a relation"), errhint("%s", kUsage),
+          parser_errposition(scope.errors, location));
+}
+
+}  // namespace
+
+RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& scope) {
+  const auto* call = pg::as<FuncCall>(node);
+  if (node == nullptr || !IsA(node, FuncCall)) return nullptr;
+  const bool is_qualified = equal(call->funcname, stored_name());
+  if (is_qualified ? call->args == NIL : strcmp(NameListToString(call->funcname), "changes") != 0)
+    return nullptr;
+  const std::optional<WindowSource> source =
+      WindowSource::named_by(is_plain_call(call) ? pg::as(linitial(call->args)) : nullptr, scope);
+  // With no column in scope, a relation's name could not be a function's argument.
+  if (has_users_namesake(call) && (!source || scope.has_columns)) return nullptr;
+  if (!source || !source->is_relation()) refuse_argument(call, scope);
+  FuncCall* stored = makeFuncCall(stored_name(), NIL, COERCE_EXPLICIT_CALL, call->location);
+  return pg::as<RangeSubselect>(make_window(kForm, *source, stored, alias));
+}
+
+WithClause* as_with_query(const RangeSubselect* subquery) {
+  auto* query = makeNode(CommonTableExpr);
+  query->ctename = subquery->alias->aliasname;
+  query->ctequery = subquery->subquery;
+  query->location = -1;
+  auto* with = makeNode(WithClause);
+  with->ctes = list_make1(query);
+  with->location = -1;
+  return with;
+}
+
+}  // namespace weir::ddl

@@ -1,0 +1,55 @@
+// The changes to a view's result table, as its followers see them: those of the rows that are
+// shown, in the columns that are shown. table_writer.cpp, through which all writes go, reports them
+// here.
+#pragma once
+
+#include "plan/layout.h"
+#include "stream/change_writer.h"
+
+namespace weir::runtime {
+
+// It lives in the memory context that it was made in, and raises.
+class ResultLog {
+ public:
+  // Null if nobody follows the view.
+  static ResultLog* of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout);
+
+  // The one that is Attached to the table, or null.
+  static ResultLog* of_table(Oid table);
+
+  // A row comes or leaves; or it is about to take the place of another.
+  void note(TupleTableSlot* row, int diff);
+  void note_update(TupleTableSlot* old_row, TupleTableSlot* row);
+
+  [[nodiscard]] Oid table() const { return table_; }
+  [[nodiscard]] bool is_shown(TupleTableSlot* row) const;
+  stream::ChangeWriter& writer() { return writer_; }
+
+  // For as long as a program may write the table. Throws.
+  class Attached {
+   public:
+    explicit Attached(ResultLog& log);
+    Attached(const Attached&) = delete;
+    Attached& operator=(const Attached&) = delete;
+    ~Attached();
+
+   private:
+    ResultLog* log_;
+  };
+
+ private:
+  ResultLog(Oid table, int hidden_column, const stream::ChangeWriter& writer)
+      : table_(table), hidden_column_(hidden_column), writer_(writer) {}
+
+  Oid table_;
+  int hidden_column_;
+  stream::ChangeWriter writer_;
+};
+
+// Of a view that the caller has locked against steps; null if nobody follows it. Raises.
+ResultLog* result_log_of(Oid view);
+
+// All rows that such a view shows come or leave. Raises.
+void log_all_rows(Oid view, int diff);
+
+}  // namespace weir::runtime
