@@ -38,6 +38,13 @@ Output* ttl_output(const Flow& flow) {
             errhint("For example: WITH (ttl = '1 day', ttl_column = 'window_end')."));
   }
   if (name == nullptr) return nullptr;
+  if (std::ranges::count(flow.plan.inputs, Input::Kind::kContents, &Input::kind) ==
+      flow.plan.inputs.size()) {
+    refuse(
+        "a ttl on a query that reads only continuous views",
+        "They have no clock. Give the ttl to the view that reads the stream: its rows then leave "
+        "this one too.");
+  }
   Output* output = output_named(flow.plan, name);
   if (output == nullptr) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),

@@ -209,3 +209,18 @@ def test_a_row_of_which_only_some_outputs_fail(db: Database, fan_out: str, value
         assert db.rows("TABLE v") == [(expected, 0)]
     assert db.rows("SELECT event -> 'k', event -> 'count' FROM weir.dead_letters"
                    " ORDER BY recorded_at") == [(2, 1), (1, 2)]
+
+
+def test_above_a_continuous_view(db: Database) -> None:
+    check = ChangingRows(db, "groups")
+    db.execute(f"{TABLES}; CREATE CONTINUOUS VIEW below AS {check.source[0]}")
+    check.source = "TABLE below", check.source[1]
+    check.follow((40,))
+    for query in [*QUERIES, "SELECT g, generate_series(1, g) FROM {r} r"]:
+        check.add(query)
+    check.add("SELECT window_end, max(i) FROM hop(below, ts, '5 s', '20 s') GROUP BY 1",
+              "SELECT window_end, max(i) FROM {r} r, weir.hop(ts, '5 s', '20 s') GROUP BY 1")
+    check.follow((1, 100, 7))
+    assert check.errors() == []
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="reads only continuous views"):
+        check.add("TABLE below", options="ttl = '1 hour', ttl_column = 'ts'")
