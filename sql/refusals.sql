@@ -21,18 +21,16 @@ END $$;
 
 -- No stream.
 SELECT try('SELECT * FROM t');
-SELECT try('SELECT n FROM s WHERE n > (SELECT avg(n) FROM s)');
 SELECT try('SELECT k FROM s UNION ALL SELECT k FROM t');
 SELECT try('SELECT k FROM t EXCEPT SELECT k FROM s');
 
 -- A stream where its events would not drive the query.
 SELECT try('SELECT name FROM t WHERE k IN (SELECT k FROM s)');
-SELECT try('SELECT (SELECT count(*) FROM s)');
 SELECT try('SELECT x FROM unnest(ARRAY(SELECT n FROM s)) x');
 SELECT try('SELECT * FROM (VALUES (1), ((SELECT count(*) FROM s))) x');
 SELECT try('SELECT name FROM t TABLESAMPLE bernoulli ((SELECT count(*) FROM s))');
 SELECT try('SELECT a.name FROM t a JOIN t b ON b.k IN (SELECT k FROM s)');
-SELECT try('SELECT name, n FROM t, LATERAL (SELECT n FROM s WHERE s.k = t.k) x');
+SELECT try('SELECT name, n FROM t, LATERAL (SELECT sum(n) n FROM s WHERE s.k = t.k) x');
 SELECT try('SELECT x FROM t, s JOIN LATERAL generate_series(1, t.k) x ON true');
 SELECT try('SELECT name, n FROM t LEFT JOIN s USING (k)');
 SELECT try('SELECT name, n FROM s FULL JOIN t USING (k)');

@@ -74,7 +74,7 @@ SELECT try('SELECT n FROM s, generate_series(1, 2), weir.last_rows(2)');
 CREATE TYPE mood AS ENUM ('good');
 CREATE FUNCTION name_of(anyelement) RETURNS text STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
 SELECT try('SELECT sum(c) FROM (SELECT k, count(*) c FROM s GROUP BY k) x GROUP BY name_of(k)');
-SELECT try($$SELECT count(*) FROM (SELECT DISTINCT k::text::mood AS m FROM s) x GROUP BY m::text$$);
+SELECT try($$SELECT count(*) FROM (SELECT max(k::text::mood) AS m FROM s) x GROUP BY m::text$$);
 SELECT try($$SELECT count(*) FROM session(s, '1 min') GROUP BY name_of(window_end)$$);
 SELECT try($$SELECT max(name_of(window_end)) FROM session(s, '1 min') GROUP BY window_start$$,
            'emit = final');

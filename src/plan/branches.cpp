@@ -28,7 +28,7 @@ Nature nature_of(const Join& join) {
 
 Nature nature_of(const Stage& stage) {
   if (const Join* join = stage.as<Join>()) return nature_of(*join);
-  if (const Union* merge = stage.as<Union>())
+  if (const Union* merge = stage.as<Union>(); merge != nullptr && !merge->sides.empty())
     return (*std::ranges::max_element(merge->sides, {}, &Side::nature))->nature;
   if (const Window* window = stage.as<Window>()) {
     const WindowCall::Kind kind = window->call.kind;
@@ -78,7 +78,7 @@ bool keeps_events(const Stage& stage) {
   if (const Input* input = stage.as<Input>()) return input->kind != Input::Kind::kContents;
   if (const Join* join = stage.as<Join>()) return join->is_one_sided && join->sides[0]->has_events;
   if (const Union* merge = stage.as<Union>())
-    return std::ranges::all_of(merge->sides, &Side::has_events);
+    return !merge->sides.empty() && std::ranges::all_of(merge->sides, &Side::has_events);
   return stage.as<Grouping>() == nullptr;
 }
 
@@ -145,7 +145,8 @@ int event_column(Plan& plan, const Stage& head, AttrNumber attribute) {
 bool follows_clock(const Stage& head, int column) {
   check_stack_depth();
   const auto passes = [&](const Side* side) { return passes_clock(*side, column); };
-  if (const Union* merge = head.as<Union>()) return std::ranges::all_of(merge->sides, passes);
+  if (const Union* merge = head.as<Union>())
+    return !merge->sides.empty() && std::ranges::all_of(merge->sides, passes);
   if (const Join* join = head.as<Join>())
     return passes(join->sides[0]) || (!join->is_one_sided && passes(join->sides[1]));
   const Input& input = *head.as<Input>();

@@ -128,6 +128,10 @@ bool is_in_all_sets(const Grouping& grouping, const GroupKey& key) {
                              [&](const Bitmapset* set) { return bms_is_member(index, set); });
 }
 
+bool has_fixed_rows(const Grouping& grouping) {
+  return grouping.aggregates.empty() && grouping.deadlines.empty() && !grouping.retracts;
+}
+
 Grouping* last_grouping(const Plan& plan) {
   for (int i = plan.stages.size() - 1; i >= 0 && plan.stages[i].as<Side>() == nullptr; --i) {
     if (auto* grouping = plan.stages[i].as<Grouping>()) return grouping;

@@ -28,6 +28,9 @@ Bitmapset* filled_by(const Stage& stage);
 
 bool is_in_all_sets(const Grouping& grouping, const GroupKey& key);
 
+// Whether a group's row, once it is there, stays as it is: as for DISTINCT over rows that stay.
+bool has_fixed_rows(const Grouping& grouping);
+
 // The last grouping of the branch in hand; and the same, but only if each of its rows gives at most
 // one row after the last stage, so that the result table can hold its state.
 Grouping* last_grouping(const Plan& plan);

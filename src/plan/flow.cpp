@@ -13,6 +13,7 @@
 #include "plan/over.h"
 #include "plan/panes.h"
 #include "plan/partitioned_windows.h"
+#include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
 #include "plan/time_stages.h"
@@ -121,6 +122,7 @@ void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
   if (Union* merge = stage.as<Union>()) return plan_union(*this, *merge);
   if (Join* join = stage.as<Join>()) return plan_join(*this, *join);
+  if (Repeat* repeat = stage.as<Repeat>()) return plan_repeat(*this, *repeat);
   if (const Input* input = stage.as<Input>()) {
     timeline.input = input->number;
     if (input->kind == Input::Kind::kContents) retract_by_value();
@@ -183,7 +185,8 @@ void Flow::group(Grouping& grouping) {
     std::swap(plan.stages, plan.final_stages);
     return;
   }
-  if (!plan::closes(grouping)) grouping.output_id_column = start_retracting();
+  if (!plan::closes(grouping) && !has_fixed_rows(grouping))
+    grouping.output_id_column = start_retracting();
   add({&grouping});
 }
 

@@ -10,10 +10,14 @@
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "plan/conditions.h"
+#include "plan/domain.h"
 #include "plan/inputs.h"
 #include "plan/level.h"
 #include "plan/lookup.h"
+#include "plan/query_parts.h"
+#include "plan/set_operations.h"
 #include "plan/sources.h"
+#include "plan/subqueries.h"
 #include "plan/window.h"
 
 extern "C" {
@@ -53,10 +57,15 @@ Level::Reads Level::reads(Node* item) const {
   return most;
 }
 
+// How fit an item is to be planned first: not at all if it refers to another.
+Level::Reads Level::lead_of(Node* item) const {
+  return bms_is_empty(needed_by(item)) ? reads(item) : Reads::kTables;
+}
+
 // To bare events, a continuous view is a table.
 bool Level::is_branch(Node* item) const {
   const Reads read = reads(item);
-  return read == Reads::kStreams ||
+  return read == Reads::kStreams || has_domain(query_, pg::relations_in(item)) ||
          (read == Reads::kViews && nature_of(plan_->stages) != Nature::kBare);
 }
 
@@ -77,13 +86,16 @@ void Level::await(Node* condition) {
 }
 
 // The waiting conditions that need no more than these relations, beside those already joined.
+// Those with a subquery over a stream or a view go on waiting, for apply_subqueries().
 List* Level::take_conditions(const Bitmapset* relations) {
   if (awaits_ordered_window()) return NIL;
   const Bitmapset* available = bms_union(joined_, relations);
   List* taken = NIL;
   List* left = NIL;
   for (Node* condition : pg::each<Node>(waiting_conditions_)) {
-    List*& list = bms_is_subset(relations_used_by(condition), available) ? taken : left;
+    const bool is_due =
+        bms_is_subset(relations_used_by(condition), available) && inputs_in(condition) == NIL;
+    List*& list = is_due ? taken : left;
     list = lappend(list, condition);
   }
   waiting_conditions_ = left;
@@ -96,6 +108,26 @@ bool Level::is_linked_to(Node* item) const {
     const Bitmapset* used = relations_used_by(condition);
     return bms_overlap(used, joined_) && bms_is_subset(used, available);
   });
+}
+
+// No event would tell of a change to a table here.
+void Level::plan_constants() {
+  Node* from = pg::as(makeFromExpr(query_->jointree->fromlist, nullptr));
+  if (!is_fixed(select_from(query_, from))) {
+    if (has_input(query_)) {
+      refuse("a stream in a subquery, with none in the FROM around it,",
+             "A table is only looked up as an event comes. Name the stream in FROM and join the "
+             "table to it, or put the subquery in a continuous view and use that in a plain view.");
+    }
+    refuse("a table as an operand of UNION, INTERSECT or EXCEPT",
+           "A table is only looked up as an event comes. Use EXISTS or NOT EXISTS, or combine the "
+           "continuous view with the table in a plain view.");
+  }
+  add_single_row(*plan_);
+  note_branch();
+  await(query_->jointree->quals);
+  if (query_->jointree->fromlist != NIL) look_up(from, false, NIL);
+  add_filters(*plan_, pg::as<List>(translate(take_conditions(nullptr))));
 }
 
 void Level::plan_from(Node* item) {
@@ -114,7 +146,7 @@ void Level::plan_from(Node* item) {
 void Level::plan_from_list(const FromExpr* list) {
   await(list->quals);
   Node* first = *std::ranges::max_element(pg::each<Node>(list->fromlist), {},
-                                          [&](Node* item) { return reads(item); });
+                                          [&](Node* item) { return lead_of(item); });
   plan_from(first);
 
   // Avoid a cross product where the order is free.
@@ -132,7 +164,7 @@ void Level::plan_from_list(const FromExpr* list) {
 
 void Level::plan_join(const JoinExpr* join) {
   const Join::Kind kind = kind_of(join->jointype);
-  const bool on_left = reads(join->larg) >= reads(join->rarg) || kind == Join::Kind::kSemi ||
+  const bool on_left = reads(join->larg) >= lead_of(join->rarg) || kind == Join::Kind::kSemi ||
                        kind == Join::Kind::kAnti;
   Node* item = on_left ? join->rarg : join->larg;
   if (kind == Join::Kind::kInner) {
@@ -144,9 +176,11 @@ void Level::plan_join(const JoinExpr* join) {
   const bool adds_nulls = keeps_item || kind == Join::Kind::kFull;
   List* waiting = adds_nulls ? std::exchange(waiting_conditions_, NIL) : NIL;
   plan_from(on_left ? join->larg : join->rarg);
-  List* conditions = conjuncts_of(pg::in_base_columns(query_, join->quals));
+  if (adds_nulls) apply_subqueries();
+  List* conditions =
+      conjuncts_of(SubqueryPlanner(*this).replace(pg::in_base_columns(query_, join->quals)));
   if (is_branch(item)) {
-    join_branch(item, kind, keeps_item, conditions);
+    join_item(item, kind, keeps_item, conditions);
   } else if (adds_nulls) {
     refuse("an outer join that keeps the rows which no event matches",
            "Put the stream on the left of a LEFT JOIN, or use an inner join. To list a table's "
@@ -161,7 +195,7 @@ void Level::join_inner(Node* item) {
   if (join_window(item)) return;
   List* conditions = take_conditions(pg::relations_in(item));
   if (is_branch(item)) {
-    join_branch(item, Join::Kind::kInner, false, conditions);
+    join_item(item, Join::Kind::kInner, false, conditions);
   } else {
     look_up(item, false, conditions);
   }
@@ -169,6 +203,10 @@ void Level::join_inner(Node* item) {
 
 void Level::plan_entry(Index index) {
   const RangeTblEntry* from = entry(index);
+  if (reads(reference_to_entry(index)) == Reads::kTables) {
+    refuse("a LATERAL reference to a table, from an item that has the first stream,",
+           "A table is only looked up as an event comes. Name the stream first in FROM.");
+  }
   const bool is_relation = from->rtekind == RTE_RELATION;
   if (is_relation && from->relkind != RELKIND_VIEW) {
     sources_[index].input = add_input(*plan_, Input::Kind::kStream, from->relid);

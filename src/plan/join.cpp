@@ -70,6 +70,7 @@ Side* Level::plan_side(Node* item, List* conditions) {
   Bitmapset* joined = std::exchange(joined_, nullptr);
   Bitmapset* ordered = std::exchange(ordered_windows_, bms_intersect(ordered_windows_, relations));
   plan_from(item);
+  apply_subqueries();
   waiting_conditions_ = waiting;
   joined_ = joined;
   ordered_windows_ = ordered;
@@ -113,6 +114,7 @@ Join* Level::join_branch(Node* item, Kind kind, bool item_is_first, List* condit
     add_filters(*plan_, pg::as<List>(translate(take_own(conditions, joined_))));
   Side* here = end_branch(*plan_);
   Side* there = plan_side(item, may_filter(item_is_first) ? take_own(conditions, relations) : NIL);
+  restrain_probing(*here, *there, relations);
 
   Join& join = *pg::make(Join{kind, {here, there}});
   if (item_is_first) std::swap(join.sides[0], join.sides[1]);

@@ -7,13 +7,17 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/changes.h"
+#include "plan/conditions.h"
+#include "plan/correlation.h"
 #include "plan/grouping.h"
 #include "plan/inputs.h"
 #include "plan/lookup.h"
 #include "plan/over.h"
+#include "plan/query_parts.h"
 #include "plan/semi_join.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
+#include "plan/subquery_forms.h"
 #include "plan/target_sets.h"
 #include "plan/window.h"
 
@@ -64,13 +68,19 @@ void add_filters(Plan& plan, List* conditions) {
 Level::Level(Plan& plan, Query* query)
     : plan_(&plan),
       query_(query),
+      written_(pg::copy(query)),
+      written_entries_(list_length(query->rtable)),
       sources_(static_cast<Source*>(palloc0(sizeof(Source) * (list_length(query->rtable) + 1)))),
       outputs_(static_cast<Expr**>(palloc0(sizeof(void*) * (list_length(query->targetList) + 1)))) {
 }
 
 Level* Level::plan(Plan& plan, Query* query) {
   check_stack_depth();
+  // The server runs all of such a one.
+  if (!has_input(query)) query = select_over(query);
   inline_ctes(query);
+  query = with_grouping_below(query);
+  pull_up_from_items(query);
   check_clauses(query);
 
   Level* level = pg::make(Level(plan, query));
@@ -89,13 +99,13 @@ Level* Level::plan(Plan& plan, Query* query) {
     return level;
   }
   if (level->reads(pg::as(query->jointree)) == Reads::kTables) {
-    if (!has_input(query))
-      refuse("a SELECT that reads no stream, in a set operation over one,",
-             "Write its rows to a stream, or combine them when you read the view.");
-    refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
+    level->plan_constants();
+  } else {
+    level->find_ordered_windows();
+    level->plan_from(pg::as(query->jointree));
   }
-  level->find_ordered_windows();
-  level->plan_from(pg::as(query->jointree));
+  level->apply_subqueries();
+  level->replace_output_subqueries();
   level->plan_outputs();
   return level;
 }
@@ -152,7 +162,8 @@ Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {
-      refuse("a stream in a LATERAL subquery", "Name the stream first in FROM.");
+      refuse("a stream in a LATERAL subquery that comes before what it refers to",
+             "Name the other stream first in FROM.");
     }
     const int levels = static_cast<int>(std::exchange(var->varlevelsup, 0));
     Expr* value = translate_var(var, kept);
@@ -182,6 +193,11 @@ Expr* Level::value_at_source(const Var* var) {
     return lookup_column(*plan_, *source.lookup, pg::as<Expr>(var));
   }
   if (source.set_operation != nullptr) return source.set_operation->column(var->varattno);
+  if (const Computed* computed = source.computed) {
+    if (var->varattno > 0) return pg::copy(pg::each<Expr>(computed->values)[var->varattno - 1]);
+    return only_where(computed->has_row, row_of(pg::copy(computed->values),
+                                                pg::copy(entry(var->varno)->eref->colnames)));
+  }
   if (source.input == nullptr && source.subquery == nullptr && source.window == nullptr) {
     refuse("a LATERAL reference to an item that comes before the stream's",
            "Name the stream first in FROM.");

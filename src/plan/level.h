@@ -29,20 +29,30 @@ class Level {
   Expr* translate(const void* expression);
 
  private:
+  friend class SubqueryPlanner;
+
+  // Of a LATERAL subquery or a mark: translated expressions. The second may be null.
+  struct Computed {
+    List* values = NIL;
+    Expr* has_row = nullptr;
+  };
+
   // What the Vars of a range table entry stand for. Nothing is set until its turn in FROM.
   struct Source {
     Input* input = nullptr;
     Operand* set_operation = nullptr;
     Level* subquery = nullptr;
     const Window* window = nullptr;
+    const Computed* computed = nullptr;
     Lookup* lookup = nullptr;
     Bitmapset* lookup_relations = nullptr;
-    pg::Array<Side*> sides;  // of the joins that it has gone through, innermost first
+    pg::Array<Side*> sides = {};  // of the joins that it has gone through, innermost first
   };
 
   Level(Plan& plan, Query* query);
 
   // In from.cpp.
+  void plan_constants();
   void plan_from(Node* item);
   void plan_from_list(const FromExpr* list);
   void plan_join(const JoinExpr* join);
@@ -58,6 +68,7 @@ class Level {
   List* take_conditions(const Bitmapset* relations);
   enum class Reads { kTables, kViews, kStreams };
   [[nodiscard]] Reads reads(Node* item) const;
+  [[nodiscard]] Reads lead_of(Node* item) const;
   [[nodiscard]] bool is_branch(Node* item) const;
   [[nodiscard]] bool is_linked_to(Node* item) const;
   [[nodiscard]] RangeTblEntry* entry(Index index) const;
@@ -66,6 +77,15 @@ class Level {
   Join* join_branch(Node* item, Join::Kind kind, bool item_is_first, List* conditions);
   Side* plan_side(Node* item, List* conditions);
   bool add_key(Join& join, Node* condition, Side& side, const Bitmapset* relations);
+
+  // In dependent_items.cpp. needed_by() gives the relations outside an item that it refers to.
+  void add_entry(RangeTblEntry* entry);
+  void set_values(int index, List* values, Expr* has_row);
+  [[nodiscard]] Bitmapset* needed_by(Node* item) const;
+  void apply_subqueries();
+  void replace_output_subqueries();
+  void join_item(Node* item, Join::Kind kind, bool item_is_first, List* conditions);
+  void restrain_probing(Side& here, Side& there, const Bitmapset* relations) const;
 
   // Vars of the relations in `kept` are left as they are. In a Query, `depth` 1 is this level.
   Node* translate_tree(const void* tree, Bitmapset* kept, Index depth);
@@ -78,6 +98,8 @@ class Level {
 
   Plan* plan_;
   Query* query_;
+  const Query* written_;  // planning scribbles on the other
+  int written_entries_;
   Source* sources_;  // by range table index
   Expr** outputs_;   // by target number
   GroupingPlanner* grouping_ = nullptr;

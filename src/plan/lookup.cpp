@@ -9,6 +9,7 @@
 #include "pg/nodes.h"
 #include "plan/conditions.h"
 #include "plan/level.h"
+#include "plan/query_parts.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -46,12 +47,6 @@ bool changes_unseen(const RangeTblEntry* entry) {
   return entry->rtekind == RTE_RELATION &&
          (entry->relkind == RELKIND_FOREIGN_TABLE || entry->relkind == RELKIND_SEQUENCE ||
           entry->relid < FirstNormalObjectId);
-}
-
-void add_target(Query* query, Expr* expression) {
-  const auto number = static_cast<AttrNumber>(list_length(query->targetList) + 1);
-  query->targetList = lappend(
-      query->targetList, makeTargetEntry(pg::copy(expression), number, pstrdup("value"), false));
 }
 
 Query* select_where(const Query* from, const List* conditions) {

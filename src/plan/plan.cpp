@@ -15,7 +15,8 @@ namespace {
 
 void check_has_no_stream(const void* tree) {
   if (streams_in(tree) != NIL)
-    refuse("a stream in a subquery of an expression", "Name the stream in FROM.");
+    refuse("a stream in a subquery in this place",
+           "Compute the subquery in the select list of a subquery in FROM, and use that column.");
 }
 
 // Folds constants and inlines SQL functions, which may bring a clock to light.

@@ -1,12 +1,19 @@
 #include "plan/set_operations.h"
 
+#include "pg/expression_compiler.h"
 #include "pg/nodes.h"
+#include "plan/flow.h"
+#include "plan/grouping.h"
 #include "plan/level.h"
+#include "plan/query_parts.h"
 #include "plan/sources.h"
 
 extern "C" {
+#include "catalog/pg_type_d.h"
+#include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 }
 
 namespace weir::plan {
@@ -20,7 +27,41 @@ Expr* in_common_type(Expr* value, const SetOperationStmt* operation, int place) 
                                        COERCE_IMPLICIT_CAST, -1, false));
 }
 
+// Whether the operands of a part can be the operation's own.
+bool absorbs(const SetOperationStmt* operation, const Node* part) {
+  const auto* inner = pg::as<SetOperationStmt>(part);
+  return IsA(part, SetOperationStmt) && operation->op == SETOP_UNION && inner->op == SETOP_UNION &&
+         (inner->all || !operation->all) && equal(inner->colTypes, operation->colTypes) &&
+         equal(inner->colCollations, operation->colCollations);
+}
+
+Expr* aggregate_of(Plan& plan, Grouping& grouping, Oid function, Expr* input) {
+  Aggref* aggref = call_aggregate(function, input);
+  const pg::ValueType type = pg::value_type_of(pg::as<Expr>(aggref));
+  Expr* value = add_column(plan, type);
+  grouping.aggregates.push_back(
+      {.aggref = aggref,
+       .inputs = list_make1(input),
+       .arguments = list_make1(pg::make_column_reference(0, pg::value_type_of(input))),
+       .column = pg::referenced_column(value)});
+  return value;
+}
+
 }  // namespace
+
+void plan_repeat(Flow& flow, Repeat& repeat) {
+  repeat.id = flow.id_column();
+  flow.add({&repeat, columns({repeat.copies, repeat.id})});
+  flow.retract_by_value();
+}
+
+// As an aggregate over nothing has.
+void add_single_row(Plan& plan) {
+  plan.stages.push_back({pg::make<Union>()});
+  auto* grouping = pg::make<Grouping>();
+  grouping->sets.push_back(nullptr);
+  plan.stages.push_back({grouping});
+}
 
 Operand* Operand::plan(Plan& plan, const Query* query, Node* operand) {
   check_stack_depth();
@@ -31,21 +72,59 @@ Operand* Operand::plan(Plan& plan, const Query* query, Node* operand) {
     return result;
   }
   const auto* operation = result->operation_ = pg::as<SetOperationStmt>(operand);
-  if (operation->op != SETOP_UNION || !operation->all) {
-    refuse("UNION, INTERSECT or EXCEPT over a stream",
-           "Make a continuous view of each side, and combine them in a plain view.");
-  }
   result->union_ = pg::make<Union>();
-  for (Node* part : {operation->larg, operation->rarg}) {
-    result->operands_.push_back(Operand::plan(plan, query, part));
-    result->union_->sides.push_back(end_branch(plan))->number = result->operands_.size() - 1;
-  }
+  for (Node* part : {operation->larg, operation->rarg}) result->add_side(query, part);
   plan.stages.push_back({result->union_});
+  if (operation->op != SETOP_UNION || !operation->all) result->group();
   return result;
+}
+
+void Operand::add_side(const Query* query, Node* part) {
+  check_stack_depth();
+  if (absorbs(operation_, part)) {
+    add_side(query, pg::as<SetOperationStmt>(part)->larg);
+    return add_side(query, pg::as<SetOperationStmt>(part)->rarg);
+  }
+  operands_.push_back(Operand::plan(*plan_, query, part));
+  union_->sides.push_back(end_branch(*plan_))->number = operands_.size() - 1;
+}
+
+void Operand::group() {
+  List* clauses = operation_->groupClauses;
+  List* values = NIL;
+  for (int number = 1; number <= list_length(clauses); ++number)
+    values = lappend(values, column(static_cast<AttrNumber>(number)));
+  // With no key at all, the group would have a row even if the operands had none.
+  if (values == NIL) {
+    values = list_make1(truth(true));
+    clauses = list_make1(grouping_clause(BOOLOID));
+  }
+  keys_ = plan_distinct(*plan_, clauses, values);
+  if (operation_->op != SETOP_UNION) compare_sides(*last_grouping(*plan_));
+}
+
+void Operand::compare_sides(Grouping& grouping) {
+  const auto over = [&](Oid function, Expr* left, Expr* right) {
+    Expr* input = reference_to(*plan_, union_column(*plan_, *union_, list_make2(left, right)));
+    return aggregate_of(*plan_, grouping, function, input);
+  };
+  Expr* yes = truth(true);
+  const bool intersects = operation_->op == SETOP_INTERSECT;
+  // Unlike counts, these seldom change, so that little is passed on.
+  if (!operation_->all) {
+    Expr* on_left = over(intersects ? F_BOOL_OR : F_BOOL_AND, yes, truth(false));
+    if (!intersects) return add_filters(*plan_, list_make1(on_left));
+    return add_filters(*plan_, list_make2(on_left, over(F_BOOL_OR, truth(false), yes)));
+  }
+  Expr* left = over(F_COUNT_ANY, yes, null_like(yes));
+  Expr* right = over(F_COUNT_ANY, null_like(yes), yes);
+  Expr* copies = call_function(intersects ? F_INT8SMALLER : F_INT8MI, list_make2(left, right));
+  plan_->stages.push_back({pg::make(Repeat{compute(*plan_, copies)})});
 }
 
 Expr* Operand::column(AttrNumber number) {
   if (select_ != nullptr) return select_->output(number);
+  if (keys_ != NIL) return pg::copy(pg::each<Expr>(keys_)[number - 1]);
   List* values = NIL;
   for (Operand* operand : operands_)
     values = lappend(values, in_common_type(operand->column(number), operation_, number - 1));

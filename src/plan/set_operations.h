@@ -1,11 +1,25 @@
-// UNION and its kin, in the first pass.
+// UNION, INTERSECT and EXCEPT. Each begins with all rows of all its operands. Unless it is UNION
+// ALL, a grouping by all columns follows, which for the last two tells the sides apart.
 #pragma once
 
 #include "plan/branches.h"
 
 namespace weir::plan {
 
+class Flow;
 class Level;
+
+// Makes as many copies of each of a grouping's rows as a column says; none if it is negative.
+struct Repeat {
+  int copies = 0;
+  int id = -1;
+};
+
+// The second pass.
+void plan_repeat(Flow& flow, Repeat& repeat);
+
+// Begins a branch that has one row, with no columns, before any event.
+void add_single_row(Plan& plan);
 
 // A set operation, or one of the SELECTs in it.
 class Operand {
@@ -17,11 +31,16 @@ class Operand {
  private:
   explicit Operand(Plan& plan) : plan_(&plan) {}
 
+  void add_side(const Query* query, Node* part);
+  void group();
+  void compare_sides(Grouping& grouping);
+
   Plan* plan_;
   Level* select_ = nullptr;
   const SetOperationStmt* operation_ = nullptr;
   Union* union_ = nullptr;
   pg::Array<Operand*> operands_;
+  List* keys_ = NIL;
 };
 
 }  // namespace weir::plan

@@ -248,6 +248,16 @@ bool is_repeatable(const void* tree) {
   });
 }
 
+bool is_fixed(const Query* query) {
+  const auto may_read = [](Oid function, void*) {
+    return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+  };
+  return !pg::any_node(query, [&](Node* node, Index) {
+    const RangeTblEntry* entry = relation_entry(node);
+    return entry != nullptr || check_functions_in_node(node, may_read, nullptr);
+  });
+}
+
 void check_no_clock(const void* tree) {
   check_stack_depth();
   pg::any_node(tree, [](Node* node, Index) {

@@ -31,6 +31,9 @@ bool may_vary(Node* expression);
 // Whether an expression can be evaluated again, at a later time, and give the same value.
 bool is_repeatable(const void* tree);
 
+// Whether a query reads no relation, and calls no function of a user's that could.
+bool is_fixed(const Query* query);
+
 // Refuses what reads the wall clock, in the plain views that the tree uses too.
 void check_no_clock(const void* tree);
 

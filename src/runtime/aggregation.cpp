@@ -1,13 +1,14 @@
 // GROUP BY. Each row changes its group in each grouping set, in memory, and a group that has
 // changed is written once, when the operator is flushed. Below another operator it then also takes
-// back the group's old row, and passes on the new.
+// back the group's old row, and passes on the new, if they differ.
 
 #include <algorithm>
 
 #include "engine/column_ops.h"
 #include "engine/selection.h"
-#include "pg/expression_compiler.h"
+#include "plan/columns.h"
 #include "runtime/feed.h"
+#include "runtime/group_changes.h"
 #include "runtime/group_deadlines.h"
 #include "runtime/group_results.h"
 #include "runtime/operators.h"
@@ -120,8 +121,9 @@ class Aggregation final : public Operator {
 
   void flush(engine::Arena& arena) override {
     if (!cache_) return;
-    each_chunk(cache_->take_changed(arena), layout_.replays ? kReplayedAtOnce : engine::kBatchRows,
-               arena, [&](Groups groups) { write(groups, arena); });
+    const std::size_t at_once = engine::kBatchRows / (next_ == nullptr ? 1 : 2);
+    each_chunk(cache_->take_changed(arena), layout_.replays ? kReplayedAtOnce : at_once, arena,
+               [&](Groups groups) { write(groups, arena); });
     if (cache_->is_stale()) discard();
   }
 
@@ -134,45 +136,50 @@ class Aggregation final : public Operator {
     if (cached_bytes() > state_memory_bytes()) release_cache(arena);
   }
 
-  void write(Groups groups, engine::Arena& arena) {
-    GroupCache& cache = *cache_;
-    const engine::Selection shown =
-        engine::keep_rows(engine::all_rows(groups.size()), arena,
-                          [&](Row row) { return cache.hidden(groups[row]) == plan::Hidden::kNo; });
-    if (next_ == nullptr) {
-      context_.changed |= !shown.empty();
-    } else if (!shown.empty()) {
-      const auto old = cache.table().read(groups, shown, grouping_.outputs.size(), arena);
-      emit(groups, leaving({static_cast<Row>(groups.size()), old, shown}, arena), arena);
-    }
+  engine::Selection shown_among(Groups groups, engine::Arena& arena) {
+    return engine::keep_rows(engine::all_rows(groups.size()), arena, [&](Row row) {
+      return cache_->hidden(groups[row]) == plan::Hidden::kNo;
+    });
+  }
 
-    const GroupDeadlines::Fates fates = deadlines_.sort_out(cache, groups, time_, arena);
-    cache.remove(fates.gone);
-    if (!fates.open.empty()) results_.write(cache, fates.open, true, arena);
-    if (fates.others.empty()) return;
-    const engine::Batch rows = results_.write(cache, fates.others, false, arena);
-    if (next_ == nullptr) {
-      context_.changed |= !rows.selection.empty();
-      if (deadlines_.closes()) cache.retire(fates.others.size());
-      return;
+  void write(Groups groups, engine::Arena& arena) {
+    if (next_ != nullptr) return write_and_pass_on(groups, arena);
+    context_.changed |= !shown_among(groups, arena).empty();
+    const GroupRows written = store(groups, arena);
+    context_.changed |= !written.rows.selection.empty();
+    if (deadlines_.closes()) cache_->retire(written.groups.size());
+  }
+
+  void write_and_pass_on(Groups groups, engine::Arena& arena) {
+    GroupCache& cache = *cache_;
+    if (plan::has_fixed_rows(grouping_)) {
+      groups = engine::keep_rows(groups, arena,
+                                 [&](GroupId id) { return cache.hidden(id) != plan::Hidden::kNo; });
+      if (groups.empty()) return;
     }
-    emit(fates.others, rows, arena);
+    const engine::Selection shown = shown_among(groups, arena);
+    const GroupRows before{
+        groups,
+        {static_cast<Row>(groups.size()),
+         cache.table().read(groups, shown, grouping_.outputs.size(), arena), shown}};
+    const Column ids = grouping_.output_id_column >= 0 ? cache.ids(groups, arena) : Column{};
+    const GroupRows after = store(groups, arena);
+    pass_on(*next_, changes_of(grouping_, before, after, ids, *context_.plan, arena), context_,
+            arena);
     if (!deadlines_.closes()) return;
-    auto* done = arena.allocate<GroupId>(rows.selection.size());
-    cache.remove({done, std::ranges::transform(rows.selection, done, [&](Row row) {
-                          return fates.others[row];
+    auto* done = arena.allocate<GroupId>(after.rows.selection.size());
+    cache.remove({done, std::ranges::transform(after.rows.selection, done, [&](Row row) {
+                          return after.groups[row];
                         }).out});
   }
 
-  // `rows` has the columns of the table.
-  void emit(Groups groups, const engine::Batch& rows, engine::Arena& arena) {
-    engine::Batch batch = rows;
-    batch.columns = blank_columns(*context_.plan, arena);
-    for (int i = 0; const plan::Output& output : grouping_.outputs)
-      batch.columns[pg::referenced_column(output.expression)] = rows.columns[i++];
-    if (grouping_.output_id_column >= 0)
-      batch.columns[grouping_.output_id_column] = cache_->ids(groups, arena);
-    pass_on(*next_, batch, context_, arena);
+  // Returns those that are neither gone nor waiting for their windows to close.
+  GroupRows store(Groups groups, engine::Arena& arena) {
+    const GroupDeadlines::Fates fates = deadlines_.sort_out(*cache_, groups, time_, arena);
+    cache_->remove(fates.gone);
+    if (!fates.open.empty()) results_.write(*cache_, fates.open, true, arena);
+    if (fates.others.empty()) return {};
+    return {fates.others, results_.write(*cache_, fates.others, false, arena)};
   }
 
   void note_call(const plan::AggregateCall& call) {

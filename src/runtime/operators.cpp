@@ -82,7 +82,8 @@ void make_branch(std::span<const plan::Stage>& stages, Operator& end, Context& c
     next = operators.emplace_back(std::visit(Maker{stage, *next, context}, stage.what)).get();
     next->follow(stage.timeline);
     sides = plan::sides_of(stage);
-    is_head = !sides.empty() || stage.as<plan::Input>() != nullptr;
+    is_head =
+        !sides.empty() || stage.as<plan::Union>() != nullptr || stage.as<plan::Input>() != nullptr;
   }
   for (int side = static_cast<int>(sides.size()) - 1; side >= 0; --side) {
     const std::size_t first = operators.size();

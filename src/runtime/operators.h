@@ -21,6 +21,7 @@ OperatorPtr make_operator(const plan::Lookup&, const plan::Stage&, Operator& nex
 OperatorPtr make_operator(const plan::Recall&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Remember&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Union&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Repeat&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Over&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Late&, const plan::Stage&, Operator& next, Context&);
