@@ -92,6 +92,7 @@ CREATE TABLE weir_data._dead_letters (
   event jsonb,
   batch bytea,  -- the event exactly, as a stored batch; null for the error of a group
   recorded_at timestamptz NOT NULL,
+  output bytea,  -- in place of a batch: a transform's row, as in runtime/rejected_rows.h
   PRIMARY KEY (query, retry, id)
 ) USING heap;
 CREATE INDEX _dead_letters_age ON weir_data._dead_letters (recorded_at);

@@ -41,10 +41,19 @@ void check_has_no_months(const char* ttl) {
           errhint("Use days, such as '31 days'."));
 }
 
+void check_has_no_ttl(const List* options) {
+  if (find_option(options, "ttl") == nullptr && find_option(options, "ttl_column") == nullptr)
+    return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a transform cannot have a ttl"),
+          errdetail("The rows that it has inserted belong to its target."),
+          errhint("Delete old rows from the table, or set the stream's retention."));
+}
+
 }  // namespace
 
 ViewOptions read_view_options(const List* options) {
-  OptionReader reader(options, "continuous view");
+  const bool is_transform = find_option(options, "transform") != nullptr;
+  OptionReader reader(options, is_transform ? "transform" : "continuous view");
   reader.unsupported({"priority", "max_lag", "shed", "shed_by"});
   ViewOptions result;
   result.start_at_latest = reader.choice("start", {"earliest", "latest"}) == 1;
@@ -59,9 +68,13 @@ ViewOptions read_view_options(const List* options) {
             errhint("A channel's name has 1 to %d bytes.", NAMEDATALEN - 1));
   }
   result.emit_final = reader.choice("emit", {"updates", "final"}) == 1;
-  result.ttl = reader.duration("ttl", std::nullopt, 1);
-  if (result.ttl) check_has_no_months(defGetString(find_option(options, "ttl")));
-  result.ttl_column = reader.text("ttl_column");
+  if (is_transform) {
+    check_has_no_ttl(options);
+  } else {
+    result.ttl = reader.duration("ttl", std::nullopt, 1);
+    if (result.ttl) check_has_no_months(defGetString(find_option(options, "ttl")));
+    result.ttl_column = reader.text("ttl_column");
+  }
   reader.internal("continuous");
   result.is_transform = reader.internal("transform") != nullptr;
   result.storage = reader.internal("storage");

@@ -40,7 +40,7 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
           view,
           !reset && catalog::OptionReader(changes, "continuous view").boolean("paused", false));
     } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings" ||
-               name == "emit" || name == "ttl_column") {
+               name == "transform" || name == "emit" || name == "ttl_column") {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
               errhint("Drop the view, and create it again."));

@@ -6,6 +6,7 @@
 #include "catalog/change_log.h"
 #include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "catalog/transform.h"
 #include "ddl/followed_tables.h"
 #include "ddl/storage.h"
 #include "pg/identity.h"
@@ -150,7 +151,7 @@ Oid follow_changes(Oid relation) {
                    get_rel_name(relation));
   }
   if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;
-  const bool is_view = catalog::is_continuous_view(relation);
+  const bool is_view = catalog::is_continuous_view(relation) && !catalog::is_transform(relation);
   if (!is_view) check_can_be_followed(relation);
   lock_out_writers(relation, ShareRowExclusiveLock);
   if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;

@@ -1,6 +1,7 @@
 #include "ddl/command.h"
 
 #include "catalog/stream.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "pg/nodes.h"
 
@@ -65,10 +66,17 @@ void check_subject(const Command& command, Oid relation) {
   const syntax::Subject subject = command.subject();
   if (!OidIsValid(relation) || subject == syntax::Subject::kStock) return;
   const bool of_stream = subject == syntax::Subject::kStream;
-  if (of_stream ? catalog::is_stream(relation) : catalog::is_continuous_view(relation)) return;
+  const bool of_transform = subject == syntax::Subject::kTransform;
+  if (of_stream ? catalog::is_stream(relation)
+                : catalog::is_continuous_view(relation) &&
+                      catalog::is_transform(relation) == of_transform) {
+    return;
+  }
   ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
           errmsg("\"%s\" is not a %s", get_rel_name(relation),
-                 of_stream ? "stream" : "continuous view"),
+                 of_stream      ? "stream"
+                 : of_transform ? "transform"
+                                : "continuous view"),
           errhint("%s lists them.", of_stream ? "weir.streams" : "weir.queries"));
 }
 

@@ -72,37 +72,16 @@ void check_form(const ViewStmt* statement, const List* stock_options) {
   refuse_unavailable(statement->query);
 }
 
-// Gives a query's targets the names of a view's columns, and returns those columns.
-List* name_targets(Query* query, Oid view) {
-  List* columns = NIL;
+void name_targets(Query* query, Oid view) {
   for (TargetEntry* target : pg::each<TargetEntry>(query->targetList)) {
-    if (target->resjunk) continue;
-    const Node* value = pg::as(target->expr);
-    target->resname = get_attname(view, target->resno, false);
-    columns = lappend(columns, makeColumnDef(target->resname, exprType(value), exprTypmod(value),
-                                             exprCollation(value)));
+    if (!target->resjunk) target->resname = get_attname(view, target->resno, false);
   }
-  return columns;
-}
-
-Oid create_definition(Oid view, Query* query, const char* storage) {
-  auto* create = makeNode(CreateStmt);
-  create->relation = makeRangeVar(pstrdup(catalog::kInternalSchema),
-                                  pstrdup(catalog::storage_relation_name(storage, "query")), -1);
-  create->tableElts = name_targets(query, view);
-  const pg::SavedIdentity saved = pg::become_superuser();
-  const Oid definition =
-      DefineRelation(create, RELKIND_VIEW, catalog::owner_of(view), nullptr, nullptr).objectId;
-  CommandCounterIncrement();
-  StoreViewQuery(definition, query, false);
-  CommandCounterIncrement();
-  pg::restore(saved);
-  return definition;
 }
 
 void create_storage(Oid view, Query* query, const char* storage,
                     const catalog::ViewOptions& options) {
-  const Oid definition = create_definition(view, query, storage);
+  name_targets(query, view);
+  const Oid definition = create_definition(query, storage, catalog::owner_of(view));
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
   const plan::Layout* layout = plan::make_layout(*plan);
 

@@ -9,11 +9,13 @@
 #include "catalog/view.h"
 #include "ddl/change_logs.h"
 #include "ddl/command.h"
+#include "ddl/cycles.h"
 #include "ddl/dependants.h"
 #include "ddl/followed_tables.h"
 #include "ddl/storage.h"
 #include "ddl/streams.h"
 #include "ddl/subscribe.h"
+#include "ddl/transforms.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "runtime/combine_rewrite.h"
@@ -29,6 +31,7 @@ extern "C" {
 #include "catalog/pg_authid.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
 #include "nodes/makefuncs.h"
@@ -170,9 +173,9 @@ bool dispatch(const Command& command) {
     case T_CreateForeignTableStmt:
       return create_stream(command);
     case T_ViewStmt:
-      return create_view(command);
+      return create_stream_as(command) || create_transform(command) || create_view(command);
     case T_RuleStmt:
-      return create_rule(command);
+      return restore_insert(command) || create_rule(command);
     case T_AlterTableStmt: {
       if (pg::as<AlterTableStmt>(statement)->objtype == OBJECT_INDEX) return alter_index(command);
       const Oid relation = peek(pg::as<AlterTableStmt>(statement)->relation);
@@ -250,6 +253,8 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
   if (!controls_transaction) guard_followed_tables(command);
   if (!dispatch(command)) command.run();
   if (controls_transaction) return;
+  drop_orphaned_transforms(command);
+  check_new_cycles(command);
   drop_storage_of_views();
   tend_followed_tables(command);
   if (context != PROCESS_UTILITY_SUBCOMMAND) align_change_logs();
@@ -270,6 +275,8 @@ void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void*
       note_dropped(object);
   } else if (access == OAT_DROP && catalog == AuthIdRelationId) {
     check_owns_no_subscription(object);
+  } else if (access == OAT_DROP && catalog == RewriteRelationId) {
+    note_dropped_rule(object);
   } else if (access == OAT_POST_CREATE && catalog == ProcedureRelationId &&
              get_func_name(object) != nullptr && get_func_prokind(object) == PROKIND_AGGREGATE) {
     // Being visible already, it is one that CREATE OR REPLACE AGGREGATE is changing.

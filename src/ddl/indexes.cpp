@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "catalog/schema.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "pg/compat.h"
@@ -163,7 +164,8 @@ void define_index(const Command& command) {
 
 bool create_index(const Command& command) {
   auto* statement = pg::as<IndexStmt>(command.statement());
-  if (!catalog::is_continuous_view(peek(statement->relation))) return false;
+  const Oid named = peek(statement->relation);
+  if (!catalog::is_continuous_view(named) || catalog::is_transform(named)) return false;
   PreventCommandIfReadOnly("CREATE INDEX");
   if (statement->concurrent) {
     PreventInTransactionBlock(command.context == PROCESS_UTILITY_TOPLEVEL,

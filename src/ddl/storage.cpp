@@ -14,6 +14,8 @@ extern "C" {
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
+#include "commands/view.h"
+#include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -92,6 +94,26 @@ void create_internal(const char* sql) {
     CommandCounterIncrement();
   }
   pg::restore(saved);
+}
+
+Oid create_definition(Query* select, const char* storage, Oid owner) {
+  auto* create = makeNode(CreateStmt);
+  create->relation = makeRangeVar(pstrdup(catalog::kInternalSchema),
+                                  pstrdup(catalog::storage_relation_name(storage, "query")), -1);
+  for (const TargetEntry* target : pg::each<TargetEntry>(select->targetList)) {
+    if (target->resjunk) continue;
+    const Node* value = pg::as(target->expr);
+    create->tableElts = lappend(
+        create->tableElts,
+        makeColumnDef(target->resname, exprType(value), exprTypmod(value), exprCollation(value)));
+  }
+  const pg::SavedIdentity saved = pg::become_superuser();
+  const Oid definition = DefineRelation(create, RELKIND_VIEW, owner, nullptr, nullptr).objectId;
+  CommandCounterIncrement();
+  StoreViewQuery(definition, select, false);
+  CommandCounterIncrement();
+  pg::restore(saved);
+  return definition;
 }
 
 void give_storage_to_owner(Oid relation) {

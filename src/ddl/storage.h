@@ -10,6 +10,9 @@ namespace weir::ddl {
 // no event trigger of their own.
 void create_internal(const char* sql);
 
+// The view that keeps a query's SELECT. Its columns have the names of the targets.
+Oid create_definition(Query* select, const char* storage, Oid owner);
+
 void give_storage_to_owner(Oid relation);
 
 // Adds an entry to a list that is emptied when the transaction ends.

@@ -18,6 +18,7 @@
 #include "plan/stored_values.h"
 #include "plan/time_stages.h"
 #include "plan/time_windows.h"
+#include "plan/transform.h"
 #include "plan/ttl.h"
 
 namespace weir::plan {
@@ -89,6 +90,7 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
     // They were listed apart, from the grouping on.
     std::swap(plan.stages, plan.final_stages);
   }
+  if (options.is_transform) finish_transform(plan);
   find_carried_columns(plan);
 }
 
@@ -209,7 +211,7 @@ void Flow::hand_over(const pg::Array<Expr**>& values) {
 
 void Flow::output() {
   check_has_window();
-  if (options.emit_final && retracts() && id_ < 0) {
+  if (options.emit_final && retracts() && id_ < 0 && !options.is_transform) {
     refuse("emit = 'final' for rows that can be taken back",
            "Join windows that are alike on window_start or window_end, or join streams under a "
            "time bound.");

@@ -2,6 +2,7 @@
 
 #include "catalog/schema.h"
 #include "plan/layout.h"
+#include "plan/transform.h"
 
 extern "C" {
 #include "lib/stringinfo.h"
@@ -125,6 +126,12 @@ const char* state_purpose(int table, int index) { return psprintf("state%d$key%d
 const char* create_tables_sql(const Layout& layout, const char* storage) {
   StringInfo sql = makeStringInfo();
   append_table(sql, layout.result, storage);
+  appendStringInfoString(sql, create_state_sql(layout, storage));
+  return sql->data;
+}
+
+const char* create_state_sql(const Layout& layout, const char* storage) {
+  StringInfo sql = makeStringInfo();
   for (const GroupLayout& groups : layout.groups) {
     if (groups.table.purpose != nullptr) append_table(sql, groups.table, storage);
     for (const TableLayout& table : groups.values) append_table(sql, table, storage);

@@ -5,6 +5,7 @@
 
 #include "catalog/schema.h"
 #include "catalog/stream.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
@@ -38,6 +39,8 @@ List* collect(const void* tree, bool with_views);
 
 List* collect_in_relation(const RangeTblEntry* entry, bool with_views) {
   check_stack_depth();
+  if (catalog::is_transform(entry->relid))
+    refuse("reading a transform", "It has no rows. Read its target, or changes() of that.");
   if (catalog::is_continuous_view(entry->relid))
     return with_views ? list_make1_oid(entry->relid) : NIL;
   if (entry->relkind == RELKIND_VIEW)

@@ -1,6 +1,7 @@
 #include "runtime/dead_letters.h"
 
 #include <algorithm>
+#include <array>
 
 #include "catalog/schema.h"
 #include "catalog/view.h"
@@ -31,7 +32,18 @@ int dead_letter_retention = 0;
 
 namespace {
 
-enum Column { kQuery = 1, kRetry, kId, kStream, kReason, kMessage, kEvent, kBatch, kRecordedAt };
+enum Column {
+  kQuery = 1,
+  kRetry,
+  kId,
+  kStream,
+  kReason,
+  kMessage,
+  kEvent,
+  kBatch,
+  kRecordedAt,
+  kOutput
+};
 
 constexpr int kExpiredAtOnce = 10000;
 constexpr std::size_t kRetriedBytesAtOnce = std::size_t{1} << 20U;
@@ -126,7 +138,8 @@ Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::R
 // `make_record` gives the row to show. One that JSON cannot hold is shown as null.
 template <typename MakeRecord>
 void record(const Context& context, Oid stream, const char* reason, const char* message,
-            MakeRecord make_record, std::optional<std::string_view> batch) {
+            MakeRecord make_record, std::optional<std::string_view> batch,
+            std::optional<std::string_view> output = std::nullopt) {
   ++recorded;
   const pg::OwnedContext scratch("pg_weir dead letter");
   NullableDatum event = pg::kNull;
@@ -135,11 +148,12 @@ void record(const Context& context, Oid stream, const char* reason, const char* 
   });
   if (failure && !is_fault_of_data(*failure)) throw pg::Error(*failure);
   pg::call_in(scratch.get(), [&] {
-    pg::insert_row(letters(),
-                   {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
-                    pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(stream)),
-                    pg::text_datum(reason), pg::text_datum(message), event,
-                    batch ? pg::bytea_datum(*batch) : pg::kNull, pg::datum(GetCurrentTimestamp())});
+    pg::insert_row(
+        letters(),
+        {pg::datum(ObjectIdGetDatum(context.view)), pg::datum(BoolGetDatum(false)),
+         pg::datum(stream::next_id()), pg::datum(ObjectIdGetDatum(stream)), pg::text_datum(reason),
+         pg::text_datum(message), event, batch ? pg::bytea_datum(*batch) : pg::kNull,
+         pg::datum(GetCurrentTimestamp()), output ? pg::bytea_datum(*output) : pg::kNull});
   });
 }
 
@@ -203,6 +217,45 @@ void record_late_row(const Context& context, const engine::Batch& batch, engine:
   record(context, context.clocks.streams()[0], "late", message, event, kNoRetry);
 }
 
+void record_output(const Context& context, std::span<const engine::Column> columns, engine::Row row,
+                   std::string_view stored, const pg::Error& error) {
+  const auto shown = [&] {
+    pg::Array<Field> fields;
+    for (const plan::Output& output : context.plan->outputs)
+      fields.push_back({output.name, output.type, columns[fields.size()]});
+    return record_of(fields, row);
+  };
+  record(context, context.clocks.streams()[0], "error", error.what(), shown, std::nullopt, stored);
+}
+
+pg::Array<MarkedOutput> marked_outputs(Oid query, int64 after_id) {
+  pg::Array<MarkedOutput> outputs;
+  std::size_t bytes = 0;
+  pg::scan_in_order(scan_letters(query, true, after_id), [&](pg::RowView letter) {
+    if (letter.at(kOutput).isnull) return true;
+    const pg::RowView copy{letter.table, heap_copytuple(letter.tuple)};
+    outputs.push_back({copy.number(kId), copy.tuple, pg::bytes_of(copy.at(kOutput).value)});
+    bytes += outputs.back().stored.size();
+    return outputs.size() < static_cast<int>(engine::kBatchRows) && bytes < kRetriedBytesAtOnce;
+  });
+  return outputs;
+}
+
+void settle_output(const MarkedOutput& output, const char* failure) {
+  Relation table = table_open(letters(), RowExclusiveLock);
+  if (failure == nullptr) {
+    CatalogTupleDelete(table, &output.letter->t_self);
+  } else {
+    std::array<int, 2> columns{kRetry, kMessage};
+    std::array values{BoolGetDatum(false), pg::text_datum(failure).value};
+    std::array nulls{false, false};
+    CatalogTupleUpdate(table, &output.letter->t_self,
+                       heap_modify_tuple_by_cols(output.letter, RelationGetDescr(table), 2,
+                                                 columns.data(), values.data(), nulls.data()));
+  }
+  table_close(table, NoLock);
+}
+
 uint64 dead_letters_recorded() { return recorded; }
 
 bool has_retries(Oid query) {
@@ -231,6 +284,7 @@ bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& l
       const NullableDatum batch = letter.at(kBatch);
       if (batch.isnull) {
         any_group = true;
+        if (!letter.at(kOutput).isnull) return true;
       } else {
         if (!events) events.emplace(letter.oid(kStream));
         if (events->stream() != letter.oid(kStream) || events->rows() == engine::kBatchRows ||

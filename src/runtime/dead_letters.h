@@ -27,6 +27,20 @@ void record_held_row(const Context& context, const engine::Batch& batch, engine:
 void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const char* message);
 
+// For a row of the plan's outputs, and its stored form; see rejected_rows.h.
+void record_output(const Context& context, std::span<const engine::Column> columns, engine::Row row,
+                   std::string_view stored, const pg::Error& error);
+
+// Some of those that weir.retry() has marked. Each is then settled: deleted, or if it has failed
+// again, left with a new message. These raise.
+struct MarkedOutput {
+  int64 id = 0;
+  HeapTuple letter = nullptr;
+  std::string_view stored;
+};
+pg::Array<MarkedOutput> marked_outputs(Oid query, int64 after_id);
+void settle_output(const MarkedOutput& output, const char* failure);
+
 // Whether weir.retry() has marked any of a query's letters. Raises.
 bool has_retries(Oid query);
 
@@ -35,7 +49,7 @@ bool has_letters_from(Oid stream);
 
 // Deletes some of the marked letters after `last_id`, which it moves on, and fills `events` with
 // theirs, which are of one stream. Returns false if there were none. Sets `any_group` if one was a
-// group's.
+// group's, or is an output's, which it leaves.
 bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& last_id,
                   bool& any_group);
 

@@ -17,6 +17,10 @@ bool is_fault_of_data(const pg::Error& error) {
       return false;
     case ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION:
     case ERRCODE_INVALID_SCHEMA_NAME:
+      // A policy's refusal of a row has the SQLSTATE of a missing privilege.
+      if (error.data().funcname != nullptr &&
+          strcmp(error.data().funcname, "ExecWithCheckOptions") == 0)
+        return true;
       // A value can be a bad name or a bad pattern. With a statement attached, it is a function
       // whose own SQL does not work.
       return error.sqlstate() != ERRCODE_INSUFFICIENT_PRIVILEGE &&

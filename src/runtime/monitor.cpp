@@ -5,6 +5,7 @@
 
 #include "catalog/schema.h"
 #include "catalog/subscription.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/transaction.h"
@@ -126,6 +127,7 @@ Progress progress_of(Oid view, std::optional<LogSummary>& log) {
 // A schema-only dump has only the server's spelling of it.
 const char* definition_text(Oid view, const catalog::Status& status) {
   if (status.definition != nullptr) return status.definition;
+  if (catalog::is_transform(view)) return catalog::transform_sql(view);
   const Datum select =
       DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(catalog::definition_of(view)));
   return psprintf("CREATE CONTINUOUS VIEW %s AS\n%s", catalog::qualified_name(view),
@@ -141,7 +143,8 @@ void add_query(FunctionCallInfo call, Oid view, std::optional<LogSummary>& log) 
           {pg::datum(ObjectIdGetDatum(view)), pg::text_datum(status.paused ? "paused" : running),
            pg::datum(progress.events_in), pg::datum(progress.lag_events),
            progress.lag ? interval_datum(*progress.lag) : pg::kNull, storage_bytes(view),
-           pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status))});
+           pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status)),
+           pg::text_datum(catalog::is_transform(view) ? "transform" : "view")});
 }
 
 void add_subscription(FunctionCallInfo call, const catalog::Subscription& earlier) {

@@ -20,7 +20,7 @@ CREATE FUNCTION weir_data._streams()
 
 CREATE FUNCTION weir_data._queries()
   RETURNS TABLE (name regclass, state text, events_in bigint, lag_events bigint, lag interval,
-                 state_bytes bigint, last_error text, definition text)
+                 state_bytes bigint, last_error text, definition text, kind text)
   LANGUAGE c AS 'MODULE_PATHNAME', 'weir_queries';
 
 CREATE FUNCTION weir_data._subscribers()
@@ -36,7 +36,7 @@ CREATE VIEW weir.streams AS SELECT * FROM weir_data._streams();
 COMMENT ON VIEW weir.streams IS 'each stream, how much of it is retained, and its time';
 
 CREATE VIEW weir.queries AS
-  SELECT name, 'view'::text AS kind, state, events_in, lag_events, lag, state_bytes,
+  SELECT name, kind, state, events_in, lag_events, lag, state_bytes,
          0::bigint AS shed_events, last_error, definition
   FROM weir_data._queries();
 COMMENT ON VIEW weir.queries IS 'each continuous query, and how far behind it is';

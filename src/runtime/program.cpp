@@ -14,6 +14,7 @@
 #include "runtime/dead_letters.h"
 #include "runtime/feed.h"
 #include "runtime/operators.h"
+#include "runtime/transform_sink.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -94,9 +95,12 @@ Program::Program(Oid view) {
       return check_privileges(catalog::query_of_view(definition), *context_.plan);
     }));
     context_.clocks.set_streams(*context_.plan);
-    auto result = context_.plan->grouping != nullptr
+    auto result = options.is_transform ? std::make_unique<TransformSink>(definition, context_)
+                  : context_.plan->grouping != nullptr
                       ? make_aggregation(*context_.plan->grouping, nullptr, context_)
                       : make_row_sink(context_);
+    transform_ = dynamic_cast<TransformSink*>(result.get());
+    passes_punctuations_ = transform_ != nullptr && transform_->inserter().is_of_stream();
     operators_ = make_stages(context_.plan->stages, *result, context_);
     result->follow(context_.plan->timeline);
     operators_.push_back(std::move(result));
@@ -116,7 +120,13 @@ std::vector<pg::RelationLock> Program::locks() const {
     locks.push_back({list_nth_oid(tables_, i), RowExclusiveLock});
   for (const Oid relation : context_.dependencies.relations())
     locks.push_back({relation, AccessShareLock});
+  if (transform_ != nullptr) transform_->inserter().add_locks(locks);
   return locks;
+}
+
+bool Program::is_out_of_date() {
+  return context_.dependencies.have_changed() ||
+         (transform_ != nullptr && transform_->inserter().is_out_of_date());
 }
 
 void Program::begin_step(std::span<const catalog::Position> positions, bool careful,
@@ -186,6 +196,16 @@ void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row fi
 
 void Program::punctuate(Oid stream, int64 time) {
   if (uses_time()) advance(stream, {time, time});
+  if (!passes_punctuations_) return;
+  as_owner([&] {
+    bool has_alarm = false;
+    for (const auto& each : operators_) {
+      each->advance(each->now(), arena());
+      each->flush(arena());
+      has_alarm = has_alarm || each->alarm() != engine::Alarm{};
+    }
+    transform_->punctuate(stream, time, has_alarm);
+  });
 }
 
 bool Program::end_step() {

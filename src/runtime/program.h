@@ -15,6 +15,8 @@
 
 namespace weir::runtime {
 
+class TransformSink;
+
 class Program {
  public:
   // Checks that the owner may run the view's SELECT.
@@ -22,9 +24,11 @@ class Program {
 
   // What a step needs, beside the lock on the definition.
   [[nodiscard]] std::vector<pg::RelationLock> locks() const;
-  bool is_out_of_date() { return context_.dependencies.have_changed(); }
+  bool is_out_of_date();
 
-  [[nodiscard]] bool uses_time() const { return context_.plan->uses_time; }
+  [[nodiscard]] bool uses_time() const {
+    return context_.plan->uses_time || (passes_punctuations_ && streams().size() > 1);
+  }
 
   [[nodiscard]] std::span<const Oid> streams() const { return context_.clocks.streams(); }
 
@@ -50,7 +54,7 @@ class Program {
   // A call of weir.advance(). Unless the program passes them on, it may not be told of one that its
   // events' times already show.
   void punctuate(Oid stream, int64 time);
-  [[nodiscard]] bool passes_punctuations() const { return false; }
+  [[nodiscard]] bool passes_punctuations() const { return passes_punctuations_; }
 
   // Time passes without an event.
   void advance(Oid stream, engine::Time to) {
@@ -80,6 +84,8 @@ class Program {
   bool is_owner_ = false;
   List* settings_ = NIL;
   List* tables_ = NIL;
+  TransformSink* transform_ = nullptr;  // the last operator, if it is one
+  bool passes_punctuations_ = false;
 
   std::vector<std::unique_ptr<Operator>> operators_;  // first to last
   std::vector<std::unique_ptr<Fork>> forks_;

@@ -52,10 +52,12 @@ stream::StreamLog open_log(Oid stream) {
 
 // For a view from a schema-only dump. Raises.
 void write_first_positions(Oid view) {
-  Relation result =
-      table_open(catalog::internal_relation(catalog::view_options(view).storage), AccessShareLock);
-  if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
-  table_close(result, NoLock);
+  // A transform has no result, and the rows of its target need not be its own.
+  if (const catalog::ViewOptions options = catalog::view_options(view); !options.is_transform) {
+    Relation result = table_open(catalog::internal_relation(options.storage), AccessShareLock);
+    if (RelationGetNumberOfBlocks(result) > 0) restored_in_part(view);
+    table_close(result, NoLock);
+  }
   const List* streams = plan::streams_of(*plan::outline_of(view));
   pg::Array<catalog::Position> positions;
   for (int i = 0; i < list_length(streams); ++i) {

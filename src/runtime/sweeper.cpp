@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/schema.h"
 #include "pg/identity.h"
 #include "pg/transaction.h"
 
@@ -102,7 +103,7 @@ void Sweeper::begin_step(std::span<const pg::RelationLock> locks) {
   };
   pg::call([&] {
     for (const pg::RelationLock lock : locks) {
-      if (lock.mode == AccessShareLock) continue;
+      if (lock.mode == AccessShareLock || !catalog::is_internal(lock.relation)) continue;
       keep(lock.relation, lock.relation);
       const Oid toast = class_of(lock.relation).reltoastrelid;
       if (OidIsValid(toast)) keep(toast, lock.relation);

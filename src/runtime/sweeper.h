@@ -14,7 +14,8 @@ namespace weir::runtime {
 
 class Sweeper {
  public:
-  // Both in a step's transaction. It writes to the relations that it locks for more than reading.
+  // Both in a step's transaction. It writes to the relations that it locks for more than reading;
+  // a transform's target is left to autovacuum.
   void begin_step(std::span<const pg::RelationLock> locks);
   void end_step();
 

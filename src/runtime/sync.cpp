@@ -8,6 +8,7 @@
 
 #include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "pg/locks.h"
 #include "pg/transaction.h"
@@ -101,7 +102,7 @@ bool is_same_wait(const Awaited& one, const Awaited& other) {
   ereport(ERROR,
           errcode(strlen(code) == 5 ? MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])
                                     : ERRCODE_INTERNAL_ERROR),
-          errmsg("continuous view %s has failed%s%s", catalog::qualified_name(query),
+          errmsg("%s %s has failed%s%s", catalog::noun_for(query), catalog::qualified_name(query),
                  may_read ? ": " : "", may_read ? status.error_message : ""),
           errhint("It loses nothing, and goes on once the cause is mended. To do without it, pause "
                   "or drop it."));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "catalog/schema.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "runtime/faults.h"
 
@@ -29,11 +30,11 @@ bool is_same_point(const catalog::Position& one, const catalog::Position& other)
 }
 
 void log_failure(const Task& task, const pg::Error& error) {
-  ereport(
-      WARNING, errcode(error.sqlstate()),
-      errmsg("continuous view %s has failed: %s", catalog::qualified_name(task.view), error.what()),
-      error.data().context == nullptr ? 0 : errdetail_internal("%s", error.data().context),
-      errhint("It keeps its last result, loses nothing, and will be tried again."));
+  ereport(WARNING, errcode(error.sqlstate()),
+          errmsg("%s %s has failed: %s", catalog::noun_for(task.view),
+                 catalog::qualified_name(task.view), error.what()),
+          error.data().context == nullptr ? 0 : errdetail_internal("%s", error.data().context),
+          errhint("It keeps its last result, loses nothing, and will be tried again."));
 }
 
 // Shows the error in weir.queries, if it is news.
@@ -102,15 +103,19 @@ bool Task::try_lock(pg::RelationLock lock) {
 bool Task::claim() {
   awaited.reset();
   if (!try_lock({definition, catalog::kStepLock})) return false;
+  const Oid locked = definition;
   pg::call([&] {
     pg::renew_snapshot();
     if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(definition))) {
       refresh();
+    } else if (catalog::is_continuous_view(view)) {
+      // It has been replaced. The roster may have been read before the caches knew of that.
+      definition = catalog::definition_of(view);
     } else {
       paused = true;
     }
   });
-  return !paused;
+  return definition == locked ? !paused : claim();
 }
 
 bool Task::lock_and_compile() {

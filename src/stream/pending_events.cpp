@@ -60,10 +60,10 @@ engine::BatchBuilder& PendingEvents::start_row(std::span<const engine::Layout> l
   return buffers_.emplace_back(std::move(buffer)).rows;
 }
 
-void PendingEvents::finish_row(int64 event_time) {
-  buffers_.back().rows.end_row();
-  ++events_;
-  greatest_ = std::max(greatest_, event_time);
+void PendingEvents::finish_rows(std::size_t count, int64 greatest_time) {
+  buffers_.back().rows.end_rows(count);
+  events_ += static_cast<int64>(count);
+  greatest_ = std::max(greatest_, greatest_time);
   const int64 from = savepoints_.back().events;
   if (worth_spilling(from)) {
     spill(from);

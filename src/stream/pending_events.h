@@ -24,7 +24,10 @@ class PendingEvents {
 
   // The builder, with these columns, to which the caller adds exactly one row before finish_row().
   engine::BatchBuilder& start_row(std::span<const engine::Layout> layouts);
-  void finish_row(int64 event_time);  // engine::kDawn if it has none
+  void finish_row(int64 event_time) { finish_rows(1, event_time); }  // engine::kDawn if it has none
+
+  // In its place, if the caller has added several.
+  void finish_rows(std::size_t count, int64 greatest_time);
 
   void punctuate(int64 time, int64 ordinal);
 

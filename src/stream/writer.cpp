@@ -54,6 +54,24 @@ void EventFormat::append(engine::BatchBuilder& builder, int64 ordinal, const Dat
   }
 }
 
+void EventFormat::append(engine::BatchBuilder& builder, int64 first_ordinal,
+                         std::span<const engine::Column> columns, engine::Selection rows) const {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    builder.append(0, first_ordinal + i);
+    for (const int slot : dropped_slots_) builder.append_null(slot);
+  }
+  for (const catalog::StreamColumn& column : columns_) {
+    const engine::Column values = columns[column.number - 1];
+    if (column.type.by_value && !column.type.stored_as_text && values.nulls == nullptr &&
+        engine::is_dense(rows)) {
+      builder.append_words(column.slot, {values.values, rows.size()});
+      continue;
+    }
+    for (const engine::Row row : rows)
+      pg::append_value(builder, column.slot, column.type, values.values[row], values.is_null(row));
+  }
+}
+
 Writer::Writer(Relation stream)
     : stream_(stream),
       options_(catalog::stream_options(RelationGetRelid(stream))),
@@ -73,16 +91,33 @@ void Writer::write(TupleTableSlot* row) {
             errtablecol(stream_, event_time_));
   }
   pg::entry([&] {
-    if (pending_ == nullptr) {
-      wait_for_backlog(RelationGetRelid(stream_), options_);
-      pending_ = &pending_events_for(RelationGetRelid(stream_), options_);
-    }
-    format_.append(pending_->start_row(format_.layouts()), next_ordinal++, row->tts_values,
+    format_.append(events().start_row(format_.layouts()), next_ordinal++, row->tts_values,
                    row->tts_isnull);
     pending_->finish_row(event_time_ == InvalidAttrNumber
                              ? engine::kDawn
                              : DatumGetTimestamp(row->tts_values[event_time_ - 1]));
   });
+}
+
+void Writer::write(std::span<const engine::Column> columns, engine::Selection rows) {
+  int64 greatest = engine::kDawn;
+  if (event_time_ != InvalidAttrNumber) {
+    for (const engine::Row row : rows)
+      greatest = std::max(greatest, DatumGetTimestamp(columns[event_time_ - 1].values[row]));
+  }
+  pg::entry([&] {
+    format_.append(events().start_row(format_.layouts()), next_ordinal, columns, rows);
+    next_ordinal += std::ssize(rows);
+    pending_->finish_rows(rows.size(), greatest);
+  });
+}
+
+PendingEvents& Writer::events() {
+  if (pending_ == nullptr) {
+    wait_for_backlog(RelationGetRelid(stream_), options_);
+    pending_ = &pending_events_for(RelationGetRelid(stream_), options_);
+  }
+  return *pending_;
 }
 
 void write_event(Oid stream, const catalog::StreamOptions& options, const EventFormat& format,

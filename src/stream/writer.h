@@ -25,6 +25,8 @@ class EventFormat {
   // throws.
   void append(engine::BatchBuilder& builder, int64 ordinal, const Datum* values,
               const bool* nulls) const;
+  void append(engine::BatchBuilder& builder, int64 first_ordinal,
+              std::span<const engine::Column> columns, engine::Selection rows) const;
 
  private:
   pg::Array<catalog::StreamColumn> columns_;
@@ -38,7 +40,13 @@ class Writer {
   explicit Writer(Relation stream);
   void write(TupleTableSlot* row);
 
+  // The columns are by attribute number. The event time must not be null.
+  void write(std::span<const engine::Column> columns, engine::Selection rows);
+  [[nodiscard]] AttrNumber event_time() const { return event_time_; }
+
  private:
+  PendingEvents& events();  // throws too
+
   Relation stream_;
   catalog::StreamOptions options_;
   EventFormat format_;

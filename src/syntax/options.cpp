@@ -95,6 +95,18 @@ void rewrite_as_foreign_options(Editor& editor) {
   if (!editor.at(")")) editor.fail();
 }
 
+void rewrite_view_options(Editor& editor, std::string_view marks, bool if_not_exists) {
+  const bool has_options = editor.at("with");
+  editor.insert("WITH (" + std::string(marks));
+  if (has_options) {
+    editor.drop();
+    if (!editor.replace("(", ",")) editor.fail();
+    rewrite_as_parameters(editor);
+  }
+  editor.insert(if_not_exists ? ", weir.if_not_exists)" : ")");
+  if (has_options) editor.drop();
+}
+
 void rewrite_alter_action(Editor& editor) {
   if (editor.keep("set (") || editor.keep("reset (")) rewrite_as_parameters(editor);
   while (!editor.at_end() && !editor.at(",")) editor.keep_item();

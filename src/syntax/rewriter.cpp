@@ -87,9 +87,8 @@ StockSql apply_rule(const Head& head, Editor editor) {
       rewrite_continuous_view(head.verb, editor);
       break;
     case Noun::kContinuousTransform:
-      throw Error(Fault::kNotSupported, head.noun_offset,
-                  "CONTINUOUS TRANSFORM is not supported yet",
-                  "Keep the query's result in a continuous view, and read it from there.");
+      rewrite_continuous_transform(head.verb, editor);
+      break;
   }
   return std::move(editor).finish();
 }

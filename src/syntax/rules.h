@@ -9,5 +9,9 @@ namespace weir::syntax {
 
 void rewrite_stream(Verb verb, Editor& editor);
 void rewrite_continuous_view(Verb verb, Editor& editor);
+void rewrite_continuous_transform(Verb verb, Editor& editor);
+
+// ALTER of either of those, after its noun.
+void rewrite_alter_query(Editor& editor);
 
 }  // namespace weir::syntax

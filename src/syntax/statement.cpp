@@ -9,6 +9,7 @@ Subject subject_of(std::string_view statement) noexcept {
   const std::optional<Head> head = read_head(Lexer(statement, Dialect{}));
   if (head && head->noun == Noun::kStream) return Subject::kStream;
   if (head && head->noun == Noun::kContinuousView) return Subject::kContinuousView;
+  if (head && head->noun == Noun::kContinuousTransform) return Subject::kTransform;
   return Subject::kStock;
 }
 

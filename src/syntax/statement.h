@@ -6,7 +6,7 @@
 
 namespace weir::syntax {
 
-enum class Subject { kStock, kStream, kContinuousView };
+enum class Subject { kStock, kStream, kContinuousView, kTransform };
 
 // Looks only at the first words of one CREATE, ALTER, DROP or COMMENT ON statement, which white
 // space and comments may precede. Any other text is kStock.

@@ -1,11 +1,11 @@
 // A stream is a foreign table:
 //
 //   CREATE STREAM s (...) WITH (k = v)  CREATE FOREIGN TABLE s (...) SERVER weir OPTIONS (k 'v')
+//   CREATE STREAM s AS SELECT ...       CREATE VIEW s WITH (weir.stream) AS SELECT ...
 //   ALTER STREAM s SET (k = v)          ALTER FOREIGN TABLE s SET (weir.k = v)
 //
 // ALTER does not become OPTIONS (...), as that must say whether each option is added or changed,
 // which only the catalog knows.
-#include "syntax/error.h"
 #include "syntax/options.h"
 #include "syntax/rules.h"
 
@@ -36,13 +36,27 @@ void rewrite_create(Editor& editor) {
     editor.keep(")");
   }
 
-  if (editor.at("as")) {
-    throw Error(Fault::kNotSupported, editor.token().offset,
-                "CREATE STREAM ... AS is not supported yet",
-                "Create the stream with a list of columns, and insert into it.");
-  }
+  if (editor.at("as")) editor.fail("A stream that a SELECT fills takes its columns from that.");
   if (editor.at("options")) editor.fail("Give a stream's options as WITH (name = value, ...).");
   if (!editor.at_end()) editor.fail();
+}
+
+// At the noun.
+bool is_filled_by_select(Editor editor) {
+  editor.keep("stream");
+  editor.keep("if not exists");
+  editor.keep_qualified_name();
+  if (editor.at("(")) editor.keep_item();
+  if (editor.keep("with")) editor.keep_item();
+  return editor.at("as");
+}
+
+void rewrite_create_as(Editor& editor) {
+  editor.replace("stream", "VIEW");
+  const bool if_not_exists = editor.drop("if not exists");
+  editor.keep_qualified_name();
+  if (editor.at("(")) editor.keep_item();
+  rewrite_view_options(editor, "weir.stream", if_not_exists);
 }
 
 void rewrite_alter(Editor& editor) {
@@ -62,6 +76,7 @@ void rewrite_alter(Editor& editor) {
 
 void rewrite_stream(Verb verb, Editor& editor) {
   if (verb == Verb::kReplace) editor.fail("A stream cannot be replaced. Use ALTER STREAM.");
+  if (verb == Verb::kCreate && is_filled_by_select(editor)) return rewrite_create_as(editor);
   editor.replace("stream", "FOREIGN TABLE");
   if (verb == Verb::kCreate) rewrite_create(editor);
   if (verb == Verb::kAlter) rewrite_alter(editor);

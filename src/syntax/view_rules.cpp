@@ -14,19 +14,12 @@ void rewrite_create(Editor& editor) {
   const bool if_not_exists = editor.drop("if not exists");
   editor.keep_qualified_name();
   if (editor.at("(")) editor.keep_item();
-
-  const bool has_options = editor.at("with");
-  editor.insert("WITH (weir.continuous");
-  if (has_options) {
-    editor.drop();
-    if (!editor.replace("(", ",")) editor.fail();
-    rewrite_as_parameters(editor);
-  }
-  editor.insert(if_not_exists ? ", weir.if_not_exists)" : ")");
-  if (has_options) editor.drop();
+  rewrite_view_options(editor, "weir.continuous", if_not_exists);
 }
 
-void rewrite_alter(Editor& editor) {
+}  // namespace
+
+void rewrite_alter_query(Editor& editor) {
   editor.keep("if exists");
   editor.keep_qualified_name();
   do {
@@ -37,13 +30,11 @@ void rewrite_alter(Editor& editor) {
   } while (editor.keep(","));
 }
 
-}  // namespace
-
 void rewrite_continuous_view(Verb verb, Editor& editor) {
   editor.drop("continuous");
   editor.keep("view");
   if (verb == Verb::kCreate || verb == Verb::kReplace) rewrite_create(editor);
-  if (verb == Verb::kAlter) rewrite_alter(editor);
+  if (verb == Verb::kAlter) rewrite_alter_query(editor);
 }
 
 }  // namespace weir::syntax

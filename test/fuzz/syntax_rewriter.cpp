@@ -17,6 +17,11 @@ namespace {
 // Bytes from 128 up stand for these, as mutation would be slow to spell them.
 constexpr std::array kPhrases{"CREATE STREAM s ",
                               "CREATE CONTINUOUS VIEW ",
+                              "CREATE OR REPLACE CONTINUOUS TRANSFORM t ",
+                              "ALTER CONTINUOUS TRANSFORM t ",
+                              "DROP CONTINUOUS TRANSFORM ",
+                              " AS INSERT INTO ",
+                              " ON CONFLICT ",
                               "ALTER STREAM ",
                               "ALTER CONTINUOUS VIEW v ",
                               "DROP STREAM ",

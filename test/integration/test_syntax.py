@@ -123,6 +123,7 @@ def test_a_prepared_statement_is_analyzed_again_with_its_typed_text(db):
 # Errors. A ^ stands before the token at which the error must point.
 
 VIEW = "CREATE CONTINUOUS VIEW \"ü\" WITH (start = 'latest') AS "
+TRANSFORM = "CREATE CONTINUOUS TRANSFORM \"ü\" AS INSERT INTO "
 MARKED_ERRORS = [
     ("42601", 'at or near ","', VIEW + "SELECT 'é', ^, FROM s"),
     ("42601", "at end of input", VIEW + "SELECT n FROM^"),
@@ -137,14 +138,19 @@ MARKED_ERRORS = [
     ("42P01", "nope", VIEW + "WITH c AS (SELECT FROM s JOIN ^nope ON true) TABLE c"),
     ("42883", "operator", VIEW + "SELECT CASE n ^WHEN true THEN 1 END FROM s"),
     ("22P02", "integer", VIEW + "SELECT n + ^'é' FROM s"),
-    ("0A000", "CREATE STREAM ... AS", "CREATE STREAM é ^AS SELECT n FROM s"),
-    ("0A000", "CONTINUOUS TRANSFORM", "DROP ^CONTINUOUS TRANSFORM t"),
     ("0A000", "SELECT STREAM", VIEW + "^SELECT STREAM n FROM s CHUNK SIZE = 2"),
     ("42703", "nope", "SELECT STREAM 'é' FROM s WHERE ^nope CHUNK SIZE = 2"),
     ("42703", "nope", "CREATE TABLE t AS SELECT STREAM n FROM s CHUNK TIME = 2 LIMIT ^nope"),
     ("42P01", "nope", "DECLARE c CURSOR FOR SELECT STREAM 'é' FROM ^nope CHUNK SIZE = 2"),
     ("42601", 'at or near "GROUP"', "SELECT STREAM n FROM s WHERE true ^GROUP BY 1 CHUNK SIZE = 2"),
     ("0A000", "PREFERRING", "SELECT STREAM n FROM s CHUNK SIZE = 2 ^PREFERRING n LOWEST"),
+    ("42703", "nope", "CREATE STREAM é WITH (lateness = '1 s') AS SELECT 'é', ^nope FROM s"),
+    ("42601", "at end of input", TRANSFORM + "s SELECT n FROM^"),
+    ("42P01", "nope", TRANSFORM + "^nope SELECT n FROM s"),
+    ("42703", "nope", TRANSFORM + "s (^nope) SELECT n FROM s"),
+    ("42804", "boolean", TRANSFORM + "s (n) SELECT ^n IS NULL OR 'é' = '' FROM s"),
+    ("42703", "nope", TRANSFORM + "s TABLE s ON CONFLICT (n) DO UPDATE SET n = ^nope"),
+    ("0A000", "RETURNING", TRANSFORM + "s TABLE s RETURNING ^n"),
     ("0A000", "MATCH_RECOGNIZE", "SELECT * FROM s ^MATCH_RECOGNIZE (ORDER BY n PATTERN (a))"),
     ("0A000", "PREFERRING", VIEW + "SELECT n FROM s ^PREFERRING n LOWEST"),
     ("0A000", "PREFERRING", "CREATE TABLE t (n int, CHECK ^PREFERRING (n LOWEST))"),

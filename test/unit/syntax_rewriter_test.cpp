@@ -166,13 +166,23 @@ TEST(Rewriter, SyntaxErrors) {
   expect_error("DROP STREAM s ^/*", Fault::kSyntax, "unterminated /* comment");
 }
 
-TEST(Rewriter, NamesWhatIsNotBuilt) {
-  expect_error("CREATE STREAM s WITH (k) ^AS TABLE t", Fault::kNotSupported,
-               "CREATE STREAM ... AS is not supported yet");
-  for (const std::string verb : {"CREATE", "CREATE OR REPLACE", "ALTER", "DROP"}) {
-    expect_error(verb + " ^CONTINUOUS TRANSFORM t", Fault::kNotSupported,
-                 "CONTINUOUS TRANSFORM is not supported yet");
-  }
+TEST(Rewriter, Transform) {
+  expect_rewrite("CREATE OR REPLACE CONTINUOUS TRANSFORM a.b WITH (k = 1) AS INSERT INTO t (x) q",
+                 "CREATE OR REPLACE VIEW a.b WITH (weir.continuous, weir.transform, weir.k = 1) "
+                 "AS WITH t AS (INSERT INTO t (x) q) SELECT");
+  expect_rewrite("ALTER CONTINUOUS TRANSFORM t PAUSE", "ALTER VIEW t SET (weir.paused = true)");
+  expect_rewrite("DROP CONTINUOUS TRANSFORM IF EXISTS t", "DROP VIEW IF EXISTS t");
+  expect_error("CREATE CONTINUOUS TRANSFORM t AS ^SELECT 1", Fault::kSyntax,
+               "syntax error at or near \"SELECT\"");
+  expect_error("CREATE CONTINUOUS TRANSFORM t AS INSERT q ^), u AS (q", Fault::kSyntax,
+               "syntax error at or near \")\"");
+}
+
+TEST(Rewriter, StreamFilledBySelect) {
+  expect_rewrite("CREATE STREAM IF NOT EXISTS s (a) WITH (k) AS TABLE t",
+                 "CREATE VIEW s (a) WITH (weir.stream, weir.k, weir.if_not_exists) AS TABLE t");
+  expect_error("CREATE STREAM s SERVER x ^AS TABLE t", Fault::kSyntax,
+               "syntax error at or near \"AS\"");
 }
 
 TEST(Rewriter, LimitsHoldOnlyForOurStatements) {

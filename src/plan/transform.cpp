@@ -1,0 +1,110 @@
+#include "plan/transform.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pg/expression_compiler.h"
+#include "plan/branches.h"
+#include "plan/over.h"
+#include "plan/partitioned_windows.h"
+#include "plan/time_stages.h"
+
+namespace weir::plan {
+namespace {
+
+bool holds_rows(const Stage& stage) { return stage.holds || stage.as<Grouping>() != nullptr; }
+
+// The column that another is a plain copy of, as far down as that can be followed.
+int origin_of(const Plan& plan, int column) {
+  for (int i = plan.stages.size() - 1; i >= 0 && column >= 0; --i) {
+    const Stage& stage = plan.stages[i];
+    if (const auto* step = stage.as<Compute>(); step != nullptr && step->column == column)
+      column = pg::referenced_column(step->value);
+    const Grouping* grouping = stage.as<Grouping>();
+    if (grouping == nullptr) continue;
+    const GroupKey* key = std::ranges::find(grouping->keys, column, &GroupKey::column);
+    if (key != grouping->keys.end()) column = pg::referenced_column(key->expression);
+  }
+  return column;
+}
+
+const FixedWindows* windows_of(const Stage& stage) {
+  const HopPane* hop = stage.as<HopPane>();
+  return hop != nullptr ? hop->windows : stage.as<FixedWindows>();
+}
+
+int64 start_of_open_windows(const FixedWindows& windows, int64 time) {
+  int64 least = time;
+  for (const pg::WindowGrid& grid : windows.grids)
+    least = std::min(least, grid.start(grid.first_ending_after(time)));
+  return least;
+}
+
+// Whether its rows wait for later events, however far the time goes.
+bool outwaits_time(const Stage& stage) {
+  if (const Over* over = stage.as<Over>()) return over->timing == Over::Timing::kLead;
+  if (const Join* join = stage.as<Join>()) return !join->is_one_sided && !join->expires();
+  return false;
+}
+
+}  // namespace
+
+void finish_transform(Plan& plan) {
+  if (plan.retracts) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("the SELECT of a transform must be append-only"),
+            errdetail("Rows of this one can change or leave, as those of an aggregate, a moving "
+                      "window, a top-N or a continuous view do."),
+            errhint("Aggregate by window with emit = 'final'. Or make the SELECT a continuous "
+                    "view, and read changes() of that."));
+  }
+  if (!plan.order.empty()) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("ORDER BY is not supported in a transform"),
+            errhint("Rows are inserted as they come. Leave it out."));
+  }
+  for (int i = plan.stages.size() - 1; i >= 0 && plan.stages[i].as<Grouping>() == nullptr; --i) {
+    if (plan.stages[i].as<Union>() != nullptr) plan.keeps_order = true;
+  }
+}
+
+bool is_one_to_one(const Plan& plan) {
+  return std::ranges::all_of(plan.stages, [](const Stage& stage) {
+    return stage.as<Input>() != nullptr || stage.as<Filter>() != nullptr ||
+           stage.as<Compute>() != nullptr;
+  });
+}
+
+std::optional<int64> least_time_to_come(const Plan& plan, int output, int64 time, bool has_alarm) {
+  const int column =
+      output < 0 ? -1 : origin_of(plan, pg::referenced_column(plan.outputs[output].expression));
+  const bool holds = std::ranges::any_of(plan.stages, holds_rows);
+  const bool has_batches = holds && std::ranges::any_of(plan.stages, [](const Stage& stage) {
+                             const Counting* counting = stage.as<Counting>();
+                             return counting != nullptr && counting->batch_number >= 0;
+                           });
+  if (has_batches || std::ranges::any_of(plan.stages, outwaits_time)) return std::nullopt;
+
+  pg::Array<int64> sides;  // a stack of those that have yet to meet their union or join
+  int depth = 0;
+  int64 least = time;
+  for (const Stage& stage : plan.stages) {
+    if (stage.as<Side>() != nullptr) {
+      (depth < sides.size() ? sides[depth] : sides.push_back(0)) = std::exchange(least, time);
+      ++depth;
+    }
+    for (std::size_t i = 0; i < sides_of(stage).size(); ++i)
+      least = std::min(least, sides[--depth]);
+    if (const Join* join = stage.as<Join>()) least = engine::add_time(least, -join->reach);
+
+    const FixedWindows* windows = windows_of(stage);
+    if (windows != nullptr && column != windows->end && (holds || column == windows->start))
+      least = start_of_open_windows(*windows, least);
+    // An open session may have begun at any time.
+    const Sessions* sessions = stage.as<Sessions>();
+    if (sessions != nullptr && column != sessions->end && has_alarm) return std::nullopt;
+  }
+  return least;
+}
+
+}  // namespace weir::plan
