@@ -29,6 +29,8 @@ QUERIES = [
     "SELECT tag, c FROM (SELECT g, count(*) AS c FROM {r} r GROUP BY g) x JOIN tags USING (g)",
     "SELECT tag_of(g) FROM {r} r UNION ALL SELECT word FROM {r} r WHERE i = 3",
     "SELECT id, to_jsonb(x) FROM {r} r JOIN (SELECT g, tag FROM tags) x USING (g)",
+    "SELECT tag, x FROM (SELECT g, i % 3 AS x FROM {r} r EXCEPT ALL SELECT 0, 1) e"
+    " JOIN tags USING (g)",
     "SELECT i, x.* FROM {r} r, LATERAL (SELECT tag FROM tags WHERE g >= r.g ORDER BY 1 LIMIT 2) x",
 ]
 
@@ -188,6 +190,9 @@ def test_a_ttl_frees_the_groups_below_a_lookup(db: Database) -> None:
     query = "SELECT * FROM (SELECT ts, g, count(*) FROM {s} GROUP BY 1, 2) x JOIN tags USING (g)"
     view = check.add(query.format(s="s"), query.format(s="log") + f" {RECENT}",
                      "ttl = '40 s', ttl_column = 'ts'")
+    distinct = "SELECT * FROM (SELECT DISTINCT ts, g FROM {s}) x JOIN tags USING (g)"
+    check.add(distinct.format(s="s"), distinct.format(s="log") + f" {RECENT}",
+              "ttl = '40 s', ttl_column = 'ts'")
     check.follow((30, 30, 500, 9))
     assert db.value(f'SELECT count(*) FROM weir_data."{view}$groups0"') == 41
     assert db.value(f'SELECT count(*) FROM weir_data."{view}$state0"') == 41

@@ -31,6 +31,12 @@ QUERIES = [
     "SELECT k, sum(half), count(*) FROM {r} r LEFT JOIN LATERAL pairs(g) ON k <> 2 GROUP BY k",
     "SELECT id, x.* FROM {r} r,"
     " ROWS FROM (pairs(g), generate_series(1, 2)) WITH ORDINALITY x (a, b, c, d)",
+    "SELECT id, generate_series(g, (SELECT max(g) FROM {r} q)) FROM {r} r",
+    "SELECT generate_series(0, g) FROM {r} r INTERSECT ALL SELECT generate_series(1, 2)",
+    "SELECT generate_series(1, (SELECT count(*) % 5 FROM {r} q))",
+    "SELECT id FROM {r} r WHERE g IN (SELECT generate_series(2, i / 13) FROM {r} q"
+    " WHERE id = r.id)",
+    "SELECT g, generate_series(1, count(*) % 3), (SELECT min(i) FROM {r} q) FROM {r} r GROUP BY g",
     "SELECT a, max(b) FROM generate_series(1, 2) a, {r} r, generate_series(a, g) b GROUP BY a",
 ]
 
