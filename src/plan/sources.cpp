@@ -35,6 +35,14 @@ RangeTblEntry* relation_entry(Node* node) {
   return entry != nullptr && entry->rtekind == RTE_RELATION && entry->inFromCl ? entry : nullptr;
 }
 
+bool is_for_clients(const Node* node) {
+  const auto* call = pg::as<FuncExpr>(node);
+  if (!IsA(node, FuncExpr) || !call->funcretset) return false;
+  const std::string_view name = get_func_name(call->funcid);
+  return (name == "chunks" || name == "poll") &&
+         strcmp(get_namespace_name(get_func_namespace(call->funcid)), "weir") == 0;
+}
+
 List* collect(const void* tree, bool with_views);
 
 List* collect_in_relation(const RangeTblEntry* entry, bool with_views) {
@@ -273,6 +281,8 @@ void check_no_clock(const void* tree) {
               errhint("For the events of the last hour, read from sliding(stream, '1 hour'). For "
                       "the time at which an event came, use weir.arrival_time()."));
     }
+    if (is_for_clients(node))
+      refuse("SELECT STREAM or weir.poll()", "Name the stream in the query's FROM.");
     const RangeTblEntry* entry = relation_entry(node);
     if (entry != nullptr && entry->relkind == RELKIND_VIEW &&
         !catalog::is_continuous_view(entry->relid)) {

@@ -34,7 +34,7 @@ bool is_repeatable(const void* tree);
 // Whether a query reads no relation, and calls no function of a user's that could.
 bool is_fixed(const Query* query);
 
-// Refuses what reads the wall clock, in the plain views that the tree uses too.
+// Refuses what reads the wall clock or waits for events, in the plain views that the tree uses too.
 void check_no_clock(const void* tree);
 
 }  // namespace weir::plan

@@ -3,6 +3,7 @@
 // unlike a table, a poll can return what was committed after the transaction's snapshot.
 
 #include <array>
+#include <utility>
 
 #include "catalog/subscription.h"
 #include "pg/nodes.h"
@@ -41,7 +42,6 @@ TimestampTz check_arguments(FunctionCallInfo fcinfo) {
 
 // Adds the subscription's next rows to the result, and returns how many.
 int64 fetch(const catalog::Subscription& subscription, int64 limit, const ReturnSetInfo* result) {
-  stream::check_may_read_all(subscription.relation);
   const EventJson json(subscription.relation, subscription.stream);
   int64 position = subscription.next_event;
   const auto add = [&](stream::EventBatch& batch, engine::Row row, engine::Row end) {
@@ -80,8 +80,11 @@ WEIR_SQL_FUNCTION(weir_poll) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "weir.poll", ALLOCSET_DEFAULT_SIZES);
   MemoryContext outer = MemoryContextSwitchTo(scratch);
-  for (bool is_last = false; !is_last; MemoryContextReset(scratch)) {
+  for (bool is_first = true, is_last = false; !is_last; MemoryContextReset(scratch)) {
     catalog::Subscription subscription = catalog::lock_subscription(name);
+    stream::check_may_read_all(subscription.relation);
+    if (std::exchange(is_first, false))
+      stream::settle_up_to(subscription.stream, subscription.next_event + limit);
     const uint64 seen = stream::arrivals(subscription.stream);
     const int64 rows = fetch(subscription, limit, pg::as<ReturnSetInfo>(fcinfo->resultinfo));
     const TimestampTz now = GetCurrentTimestamp();

@@ -22,8 +22,11 @@ class Scheduler {
   // Whether there was no stream to run in the last round, and nothing went wrong.
   [[nodiscard]] bool is_jobless() const { return jobless_; }
 
-  // The settings that decide when dead letters expire may have changed.
-  void settings_changed() { letters_due_ = 0; }
+  // The settings that decide when dead letters expire, or clients are lost, may have changed.
+  void settings_changed() {
+    letters_due_ = 0;
+    for (auto& [stream, upkeep] : upkeep_) upkeep.due = 0;
+  }
 
  private:
   struct Upkeep {

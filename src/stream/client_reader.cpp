@@ -72,15 +72,15 @@ int64 next_event_of(Oid stream) {
   return next;
 }
 
+void settle_up_to(Oid stream, int64 end) {
+  if (pg::with_latest_snapshot([&] { return catalog::read_head(stream); }).events < end)
+    next_event_of(stream);
+}
+
 bool read_events(Oid stream, int64 next, int64 limit, const VisitEvents& visit) {
   bool is_retained = true;
   pg::call([&] {
     pg::without_keeping_locks([&] {
-      // The worker is waited for only when there is nothing else to give.
-      const int64 placed =
-          pg::with_latest_snapshot([&] { return catalog::read_head(stream); }).events;
-      if (placed - next < limit) next_event_of(stream);
-
       // A segment that is truncated is empty under any snapshot, so the locks come first.
       const catalog::Segments segments = catalog::stream_segments(catalog::stream_options(stream));
       for (const catalog::Segment segment : segments)

@@ -179,7 +179,8 @@ def test_with_native_syntax_off_and_past_the_bound(own_db):
     ("0A000", "SELECT STREAM DISTINCT n FROM s CHUNK SIZE = 1"),
     ("0A000", "SELECT * FROM (SELECT STREAM n FROM s CHUNK SIZE = 1) x ORDER BY n"),
     ("0A000", "SELECT * FROM weir.chunks('s', NULL::s, 1)"),
-    ("0A000", "CREATE VIEW w WITH (weir.continuous) AS SELECT STREAM n FROM s CHUNK SIZE = 1"),
+    ("0A000", "CREATE VIEW w AS SELECT STREAM n FROM s CHUNK SIZE = 1;"
+              "CREATE CONTINUOUS VIEW c AS SELECT n FROM s JOIN w USING (n)"),
     ("42809", "SELECT STREAM * FROM v CHUNK SIZE = 1"),
     ("42804", "SELECT weir.chunks('s', NULL::v, 1)"),
     ("22023", "PREPARE p AS SELECT STREAM n FROM s CHUNK SIZE = $1; EXECUTE p(0)")])
