@@ -44,20 +44,6 @@ LOCKTAG tag_of(const char* name) {
   return tag;
 }
 
-Subscription find_owned(const char* name) {
-  const auto found = pg::with_latest_snapshot([&] { return find_subscription(name); });
-  if (!found) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("subscription \"%s\" does not exist", name),
-            errhint("weir.subscriptions lists yours. One is dropped with its relation."));
-  }
-  if (!has_privs_of_role(GetUserId(), found->owner)) {
-    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("must be owner of subscription \"%s\"", name));
-  }
-  return *found;
-}
-
 }  // namespace
 
 std::optional<Subscription> find_subscription(const char* name) {
@@ -73,16 +59,30 @@ pg::Array<Subscription> subscriptions_to(Oid stream) {
       kByStream, {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream))});
 }
 
+Subscription owned_subscription(const char* name) {
+  const auto found = pg::with_latest_snapshot([&] { return find_subscription(name); });
+  if (!found) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("subscription \"%s\" does not exist", name),
+            errhint("weir.subscriptions lists yours. One is dropped with its relation."));
+  }
+  if (!has_privs_of_role(GetUserId(), found->owner)) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("must be owner of subscription \"%s\"", name));
+  }
+  return *found;
+}
+
 void lock_subscription_name(const char* name) {
   const LOCKTAG tag = tag_of(name);
   LockAcquire(&tag, ExclusiveLock, false, false);
 }
 
 Subscription lock_subscription(const char* name) {
-  find_owned(name);  // so that a stranger does not queue for the lock
+  owned_subscription(name);  // so that a stranger does not queue for the lock
   lock_subscription_name(name);
-  LockRelationOid(find_owned(name).stream, AccessShareLock);
-  return find_owned(name);
+  LockRelationOid(owned_subscription(name).stream, AccessShareLock);
+  return owned_subscription(name);
 }
 
 void unlock_subscription(const Subscription& subscription) {

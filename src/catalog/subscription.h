@@ -30,10 +30,12 @@ std::optional<Subscription> find_subscription(const char* name);
 pg::Array<Subscription> all_subscriptions();
 pg::Array<Subscription> subscriptions_to(Oid stream);
 
+// Its latest version. Fails unless it exists and the caller has the rights of its owner.
+Subscription owned_subscription(const char* name);
+
 void lock_subscription_name(const char* name);
 
-// Takes both locks, and returns the latest version. Fails unless it exists and the caller has the
-// rights of its owner.
+// As owned_subscription(), under both locks.
 Subscription lock_subscription(const char* name);
 
 // Undoes one such call, after which nothing was written.

@@ -6,6 +6,7 @@
 #include "catalog/change_log.h"
 #include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "catalog/subscription.h"
 #include "catalog/transform.h"
 #include "ddl/followed_tables.h"
 #include "ddl/storage.h"
@@ -105,7 +106,7 @@ Oid lock_log_of(Oid relation) {
 // After a schema-only restore, a view has no position until the worker has seen it.
 bool has_followers(Oid log) {
   return pg::with_latest_snapshot([&] {
-    if (!catalog::readers_of(log).empty()) return true;
+    if (!catalog::readers_of(log).empty() || !catalog::subscriptions_to(log).empty()) return true;
     const List* views = catalog::all_continuous_views();
     for (int i = 0; i < list_length(views); ++i) {
       const Oid view = list_nth_oid(views, i);

@@ -3,6 +3,7 @@
 #include "catalog/progress.h"
 #include "catalog/schema.h"
 #include "catalog/subscription.h"
+#include "ddl/change_logs.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "stream/client_reader.h"
@@ -57,13 +58,15 @@ Oid stream_to_follow(Oid relation) {
   stream::check_may_read_all(relation);
   LockRelationOid(relation, AccessShareLock);
   check_exists(relation);
-  if (!catalog::is_stream(relation)) elog(ERROR, "not a stream");
-  return relation;
+  return catalog::is_stream(relation) ? relation : follow_changes(relation);
 }
 
 void unsubscribe(const char* name) {
+  // DDL locks a relation before its log.
+  LockRelationOid(catalog::owned_subscription(name).relation, AccessShareLock);
   const catalog::Subscription subscription = catalog::lock_subscription(name);
   catalog::remove_subscription(subscription);
+  release_change_log(subscription.stream);
   stream::note_definitions_changed();
 }
 

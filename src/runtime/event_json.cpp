@@ -1,5 +1,6 @@
 #include "runtime/event_json.h"
 
+#include "catalog/change_log.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "runtime/faults.h"
@@ -11,17 +12,23 @@ extern "C" {
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 }
 
 namespace weir::runtime {
 namespace {
 
+AttrNumber source_of(Oid relation, AttrNumber column, Oid stream) {
+  return relation == stream ? column : catalog::column_in_log(stream, relation, column);
+}
+
 // Without a lock on it, which would queue behind DDL that in turn waits for this transaction.
-pg::Array<AttrNumber> columns_of(Oid relation) {
+// A change log has no virtual column.
+pg::Array<AttrNumber> columns_of(Oid relation, Oid stream) {
   pg::Array<AttrNumber> numbers;
   for (AttrNumber number = 1; get_attname(relation, number, true) != nullptr; ++number) {
-    if (OidIsValid(get_atttype(relation, number))) numbers.push_back(number);
+    if (OidIsValid(get_atttype(relation, number)) &&
+        source_of(relation, number, stream) != InvalidAttrNumber)
+      numbers.push_back(number);
   }
   return numbers;
 }
@@ -37,11 +44,11 @@ Datum as_string(Oid type, Datum value) {
 
 EventJson::EventJson(Oid relation, Oid stream)
     : has_diffs_(relation != stream), to_jsonb_(pg::make<FmgrInfo>()) {
-  const pg::Array<AttrNumber> numbers = columns_of(relation);
+  const pg::Array<AttrNumber> numbers = columns_of(relation, stream);
   typed_ = CreateTemplateTupleDesc(numbers.size());
   strings_ = CreateTemplateTupleDesc(numbers.size());
   for (const AttrNumber number : numbers) {
-    const AttrNumber source = sources_.push_back(number);
+    const AttrNumber source = sources_.push_back(source_of(relation, number, stream));
     const auto field = static_cast<AttrNumber>(sources_.size());
     const char* name = get_attname(relation, number, false);
     TupleDescInitEntry(typed_, field, name, get_atttype(stream, source), -1, 0);
@@ -56,7 +63,7 @@ EventJson::EventJson(Oid relation, Oid stream)
 }
 
 int32 EventJson::diff(stream::EventBatch& batch, engine::Row row) const {
-  return has_diffs_ ? DatumGetInt32(batch.column(1).values[row]) : 1;
+  return has_diffs_ ? DatumGetInt32(batch.column(catalog::kDiffColumn).values[row]) : 1;
 }
 
 // Raises.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "catalog/change_log.h"
 #include "catalog/schema.h"
 #include "pg/identity.h"
 #include "pg/transaction.h"
@@ -24,6 +25,7 @@ constexpr int64 kSoon = USECS_PER_SEC;
 constexpr int64 kSnapshotGrace = USECS_PER_MINUTE;
 constexpr int64 kLongestLookAway = USECS_PER_MINUTE;
 constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
+constexpr int64 kUsualLogAge = USECS_PER_DAY;
 constexpr int kEntriesPerPass = 1 << 16;
 
 // Rotating at a third leaves one segment to spare while the oldest waits to be truncated.
@@ -127,15 +129,19 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
         slowest = catalog::slowest_reader(log.stream);
         clients = clients_of(log.stream, tail).span();
       }
+      // A change log is meant to keep just what is unread.
+      const auto is_usual = [&] {
+        return !too_much && now_ - entry.onset.arrival < kUsualLogAge &&
+               catalog::is_internal(log.stream);
+      };
       if (*slowest && (*slowest)->next.events < entry.end) {
-        // A change log is meant to keep just what is unread.
-        if (!too_much && catalog::is_internal(log.stream)) return;
+        if (is_usual()) return;
         return warn(log.stream, catalog::qualified_name((*slowest)->query),
                     "If the query is paused or has failed, resume it, mend it or drop it.");
       }
       for (; !clients.empty() && clients[0].next_event < entry.end; clients = clients.subspan(1)) {
         if (!is_past_client_bound(log.head.bytes - tail.bytes))
-          return keep_for(log.stream, clients[0], entry);
+          return keep_for(log.stream, clients[0], is_usual());
         ereport(WARNING, errmsg("%s is lost, because it is more than weir.max_client_lag behind",
                                 clients[0].description));
       }
@@ -147,9 +153,10 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
 }
 
 // A client does not say when it reads on. The longer it has not, the less often this looks.
-void Retention::keep_for(Oid stream, const Client& client, const Entry& /*entry*/) {
+void Retention::keep_for(Oid stream, const Client& client, bool quietly) {
   if (std::exchange(kept_from_, client.next_event) != client.next_event) kept_since_ = now_;
   come_back_by(now_ + std::clamp(now_ - kept_since_, kSoon, kLongestLookAway));
+  if (quietly) return;
   warn(stream, client.description,
        "They are kept up to weir.max_client_lag. Drop a subscription that is no longer needed with "
        "weir.unsubscribe().");
@@ -158,9 +165,13 @@ void Retention::keep_for(Oid stream, const Client& client, const Entry& /*entry*
 void Retention::warn(Oid stream, const char* reader, const char* hint) {
   if (now_ - warned_at_ < kBetweenWarnings) return;
   warned_at_ = now_;
+  const Oid source = catalog::source_of_log(stream);
   ereport(WARNING,
-          errmsg("stream %s keeps events past its retention, because %s has not read them",
-                 catalog::qualified_name(stream), reader),
+          OidIsValid(source)
+              ? errmsg("changes to %s are piling up, because %s has not read them",
+                       catalog::qualified_name(source), reader)
+              : errmsg("stream %s keeps events past its retention, because %s has not read them",
+                       catalog::qualified_name(stream), reader),
           errhint("%s", hint));
 }
 

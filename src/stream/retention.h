@@ -27,7 +27,7 @@ class Retention {
 
   void expire(const StreamLog& log, const catalog::StreamOptions& options, catalog::Tail& tail);
   void reclaim(const StreamLog& log, catalog::Tail& tail);
-  void keep_for(Oid stream, const Client& client, const Entry& entry);
+  void keep_for(Oid stream, const Client& client, bool quietly);
   void warn(Oid stream, const char* reader, const char* hint);
   void come_back_by(TimestampTz time);
 
