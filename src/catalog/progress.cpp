@@ -200,14 +200,16 @@ void write_head(Oid stream, const Head& head) {
 
 Tail read_tail(Oid stream) {
   return read("_tails", {stream}, [](pg::RowView row) {
-    return Tail{row.number(2), row.number(3), row.number(4),
-                static_cast<int>(static_cast<uint64>(row.number(5)) % kSegments)};
+    return Tail{row.number(2), row.number(3),
+                row.number(4), static_cast<int>(static_cast<uint64>(row.number(5)) % kSegments),
+                row.number(6), row.number(7)};
   });
 }
 
 void write_tail(Oid stream, const Tail& tail) {
   write("_tails", {oid_datum(stream), pg::datum(tail.events), pg::datum(tail.bytes),
-                   pg::datum(tail.reclaimed), pg::datum(int64{tail.segment})});
+                   pg::datum(tail.reclaimed), pg::datum(int64{tail.segment}),
+                   pg::datum(tail.latest), pg::datum(tail.slot)});
 }
 
 bool lock_tail(Oid stream, LOCKMODE mode, bool wait) {
@@ -294,6 +296,8 @@ void forget_progress(Oid relation) {
   }
   forget_dead_letters(relation);
 }
+
+void forget_positions(Oid query) { remove("_positions", query); }
 
 void forget_dead_letters(Oid query) { remove("_dead_letters", query); }
 

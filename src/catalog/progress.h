@@ -61,6 +61,8 @@ struct Tail {
   int64 bytes = 0;
   int64 reclaimed = 0;
   int segment = 0;
+  int64 latest = engine::kDawn;
+  int64 slot = 0;
 
   bool operator==(const Tail&) const = default;
 };
@@ -106,6 +108,7 @@ void write_status(Oid query, const Status& status);
 
 // Removes all the rows of a stream or a query.
 void forget_progress(Oid relation);
+void forget_positions(Oid query);
 void forget_dead_letters(Oid query);
 
 }  // namespace weir::catalog

@@ -45,7 +45,9 @@ CREATE TABLE weir_data._tails (
   events bigint NOT NULL,
   bytes bigint NOT NULL,
   reclaimed bigint NOT NULL,  -- events before this may be gone from the disk as well
-  segment bigint NOT NULL     -- where writers are to append
+  segment bigint NOT NULL,    -- where writers are to append
+  latest bigint NOT NULL,     -- the greatest time of those events
+  slot bigint NOT NULL        -- of the event_time that this is in the terms of, as in _heads
 ) USING heap;
 
 -- How far a query has read each of its streams. Its rows are written together.

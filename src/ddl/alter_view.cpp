@@ -43,7 +43,7 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
                name == "transform" || name == "emit" || name == "ttl_column") {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
               errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
-              errhint("Drop the view, and create it again."));
+              errhint("Use CREATE OR REPLACE CONTINUOUS VIEW."));
     } else {
       catalog::check_option_names(list_make1(change),
                                   [](const List* known) { catalog::read_view_options(known); });
@@ -61,7 +61,7 @@ void change_ttl(Oid view, std::optional<int64> before, std::optional<int64> afte
             before
                 ? errdetail("A late event would bring a removed row back with a part of its state.")
                 : 0,
-            errhint("Drop the view, and create it again."));
+            errhint("Use CREATE OR REPLACE CONTINUOUS VIEW."));
   }
   // The worker plans the view again, and looks at once for what has now expired.
   CacheInvalidateRelcacheByRelid(catalog::definition_of(view));

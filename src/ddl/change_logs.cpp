@@ -209,8 +209,11 @@ void align_change_logs() {
 
 void align_change_log(Oid relation) {
   const Oid log = catalog::change_log_of(relation);
-  if (!OidIsValid(log)) return;
-  for (const char* column : pg::each<const char>(missing_columns(relation, log)))
+  if (OidIsValid(log)) widen_change_log(log, relation);
+}
+
+void widen_change_log(Oid log, Oid model) {
+  for (const char* column : pg::each<const char>(missing_columns(model, log)))
     alter_log(log, psprintf("ADD COLUMN %s", column));
 }
 

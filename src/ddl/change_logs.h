@@ -26,4 +26,7 @@ void note_column_change(Oid relation, AttrNumber column);
 void align_change_logs();
 void align_change_log(Oid relation);
 
+// Gives a log the columns of a relation that it lacks.
+void widen_change_log(Oid log, Oid model);
+
 }  // namespace weir::ddl

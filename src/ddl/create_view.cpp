@@ -11,27 +11,23 @@
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/dependants.h"
+#include "ddl/replace_view.h"
 #include "ddl/restart.h"
 #include "ddl/storage.h"
 #include "ddl/window_source.h"
 #include "ddl/window_syntax.h"
-#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
-#include "plan/layout.h"
+#include "plan/meaning.h"
 #include "plan/sources.h"
 #include "stream/commit.h"
 
 extern "C" {
-#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
-#include "commands/tablecmds.h"
-#include "commands/view.h"
 #include "nodes/makefuncs.h"
-#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -83,30 +79,33 @@ void create_storage(Oid view, Query* query, const char* storage,
   name_targets(query, view);
   const Oid definition = create_definition(query, storage, catalog::owner_of(view));
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
-  const plan::Layout* layout = plan::make_layout(*plan);
-
-  // The SQL must be written under the search path that it will run under.
-  const pg::SavedIdentity saved = pg::become_superuser();
-  create_internal(plan::create_tables_sql(*layout, storage));
-  const char* sql = plan::result_sql(*plan, *layout, storage);
-  StoreViewQuery(view, analyze_select(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql),
-                 true);
-  CommandCounterIncrement();
-  pg::restore(saved);
+  create_tables(*plan, storage);
+  show_result(view, *plan, storage);
   plan::give_notices(*plan);
 }
 
-void refuse_replacing(Oid view) {
+// A plain SELECT is to take the place of a view's.
+bool replace_plain_view(const Command& command, const RangeVar* name) {
+  if (!OidIsValid(catalog::internal_schema()) || get_rel_relkind(peek(name)) != RELKIND_VIEW)
+    return false;
+  const Oid view = lock_owned(name, AccessExclusiveLock);
   if (catalog::is_continuous_view(view)) {
-    ereport(
-        ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-        errmsg("replacing continuous view \"%s\" is not supported yet", get_rel_name(view)),
-        errhint("Drop it and create it again. It then starts from the events that are retained."));
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("\"%s\" is a continuous view", name->relname),
+            errhint("Use CREATE OR REPLACE CONTINUOUS VIEW, or drop it first."));
   }
-  if (get_rel_relkind(view) == RELKIND_VIEW && has_continuous_dependant(RelationRelationId, view) &&
-      plan::has_input(catalog::query_of_view(view))) {
-    check_may_replace(RelationRelationId, view);
-  }
+  if (!has_indirect_dependant(view)) return false;
+  // On the way from a stream, before or after, it is a part of the plans that read it.
+  Query* before = catalog::query_of_view(view);
+  const Oid user =
+      plan::has_input(before) ? continuous_dependant(RelationRelationId, view) : InvalidOid;
+  command.run();
+  CommandCounterIncrement();
+  Query* after = catalog::query_of_view(view);
+  if (equal(plan::meaning_of(before), plan::meaning_of(after))) return true;
+  if (OidIsValid(user)) refuse_replacing(RelationRelationId, view, user);
+  if (plan::has_input(after)) check_may_replace(RelationRelationId, view);
+  return true;
 }
 
 }  // namespace
@@ -114,9 +113,7 @@ void refuse_replacing(Oid view) {
 bool create_rule(const Command& command) {
   const auto* statement = pg::as<RuleStmt>(command.statement());
   // Another way to say CREATE OR REPLACE VIEW.
-  if (statement->event == CMD_SELECT && OidIsValid(catalog::internal_schema()))
-    refuse_replacing(peek(statement->relation));
-  return false;
+  return statement->event == CMD_SELECT && replace_plain_view(command, statement->relation);
 }
 
 bool create_view(const Command& command) {
@@ -125,9 +122,12 @@ bool create_view(const Command& command) {
   if (options.ours == NIL && !statement->replace) return false;
   const Oid schema = RangeVarGetCreationNamespace(statement->view);
   const Oid existing = get_relname_relid(statement->view->relname, schema);
-  if (statement->replace && OidIsValid(existing) && OidIsValid(catalog::internal_schema()))
-    refuse_replacing(existing);
-  if (options.ours == NIL) return false;
+  const auto replace_plain = [&](const Command& plain) {
+    return statement->replace && OidIsValid(existing) &&
+           replace_plain_view(
+               plain, makeRangeVar(get_namespace_name(schema), statement->view->relname, -1));
+  };
+  if (options.ours == NIL) return replace_plain(command);
 
   statement = pg::copy(statement);
   statement->options = options.stock;
@@ -138,7 +138,10 @@ bool create_view(const Command& command) {
                      pg::as<DefElem>(linitial(options.ours))->defname),
               errhint("Add the option weir.continuous."));
     }
-    command.run(statement);
+    Command plain = command;
+    plain.planned = pg::make(*command.planned);
+    plain.planned->utilityStmt = pg::as(statement);
+    if (!replace_plain(plain)) plain.run();
     return true;
   }
   if (!OidIsValid(catalog::internal_schema())) {
@@ -148,6 +151,7 @@ bool create_view(const Command& command) {
   }
   const bool if_not_exists = take_flag(options.ours, "if_not_exists");
   const bool paused = take_flag(options.ours, "paused");
+  const bool allow_partial = take_flag(options.ours, "allow_partial");
   const catalog::ViewOptions parsed = catalog::read_view_options(options.ours);
   check_form(statement, options.stock);
   if (OidIsValid(existing) && if_not_exists) {
@@ -156,9 +160,8 @@ bool create_view(const Command& command) {
     return true;
   }
   if (OidIsValid(existing) && statement->replace) {
-    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a continuous view", statement->view->relname),
-            errhint("Drop it first."));
+    replace_view(command, statement, options, {allow_partial, paused});
+    return true;
   }
 
   statement->replace = false;

@@ -18,6 +18,7 @@ extern "C" {
 #include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
+#include "rewrite/rewriteSupport.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -54,18 +55,6 @@ Oid view_of_rule(Oid rule) {
   const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
   scan.end();
   return get_rel_relkind(relation) == RELKIND_VIEW ? relation : InvalidOid;
-}
-
-// A continuous view that uses the object on the way from its stream.
-Oid continuous_dependant(Oid catalog, Oid object) {
-  return find_in_dependants(catalog, object, [&](ObjectAddress dependant) -> Oid {
-    const Oid view =
-        dependant.classId == RewriteRelationId ? view_of_rule(dependant.objectId) : InvalidOid;
-    if (!OidIsValid(view) || (catalog == RelationRelationId && view == object)) return InvalidOid;
-    if (catalog::is_internal(view)) return catalog::user_of_storage(view);
-    const Oid found = continuous_dependant(RelationRelationId, view);
-    return OidIsValid(found) && plan::has_input(catalog::query_of_view(view)) ? found : InvalidOid;
-  });
 }
 
 Oid declared_state_type(Oid aggregate) {
@@ -154,19 +143,56 @@ Oid holder_of_text(Oid type, const List* views) {
 
 }  // namespace
 
+Oid continuous_dependant(Oid catalog, Oid object) {
+  return find_in_dependants(catalog, object, [&](ObjectAddress dependant) -> Oid {
+    const Oid view =
+        dependant.classId == RewriteRelationId ? view_of_rule(dependant.objectId) : InvalidOid;
+    if (!OidIsValid(view) || (catalog == RelationRelationId && view == object)) return InvalidOid;
+    if (catalog::is_internal(view)) return catalog::user_of_storage(view);
+    const Oid found = continuous_dependant(RelationRelationId, view);
+    return OidIsValid(found) && plan::has_input(catalog::query_of_view(view)) ? found : InvalidOid;
+  });
+}
+
 bool has_continuous_dependant(Oid catalog, Oid object) {
   return OidIsValid(continuous_dependant(catalog, object));
 }
 
+bool has_indirect_dependant(Oid relation) {
+  List* views = NIL;
+  collect_views({RelationRelationId, relation, 0}, new_object_addresses(), views);
+  return views != NIL;
+}
+
+bool has_any_dependant(Oid view) {
+  const auto uses = [&](ObjectAddress other) -> Oid {
+    const bool is_part = other.classId == RewriteRelationId
+                             ? other.objectId == get_rewrite_oid(view, ViewSelectRuleName, false)
+                             : other.classId == TypeRelationId &&
+                                   (other.objectId == get_rel_type_id(view) ||
+                                    other.objectId == get_array_type(get_rel_type_id(view)));
+    return is_part ? InvalidOid : other.objectId;
+  };
+  const Oid type = get_rel_type_id(view);
+  return OidIsValid(find_in_dependants(RelationRelationId, view, uses)) ||
+         OidIsValid(find_in_dependants(TypeRelationId, type, uses)) ||
+         OidIsValid(find_in_dependants(TypeRelationId, get_array_type(type), uses));
+}
+
 void check_may_replace(Oid catalog, Oid object) {
   const Oid view = continuous_dependant(catalog, object);
-  if (!OidIsValid(view)) return;
+  if (OidIsValid(view)) refuse_replacing(catalog, object, view);
+}
+
+void refuse_replacing(Oid catalog, Oid object, Oid view) {
   const ObjectAddress address{catalog, object, 0};
-  ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-          errmsg("cannot replace %s, because continuous view %s uses it",
-                 getObjectDescription(&address, false), catalog::qualified_name(view)),
-          errdetail("The view's state was computed with it as it is now."),
-          errhint("Drop the continuous view first, and create it again afterwards."));
+  ereport(
+      ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+      errmsg("cannot replace %s, because continuous view %s uses it",
+             getObjectDescription(&address, false), catalog::qualified_name(view)),
+      errdetail("The view's state was computed with it as it is now."),
+      errhint(
+          "Create it under a new name, and replace the continuous view by one that uses that."));
 }
 
 void check_may_respell(Oid type) {
@@ -207,6 +233,24 @@ void check_column_is_not_kept(Oid stream, AttrNumber number) {
             errdetail("The rows that wait in its window have the columns that there are now."),
             errhint("Drop the continuous view first. One that names the columns that it needs "
                     "does not stand in the way."));
+  }
+}
+
+void check_column_is_not_read(Oid view, AttrNumber number) {
+  List* views = NIL;
+  collect_views({RelationRelationId, view, 0}, new_object_addresses(), views);
+  views = list_delete_oid(views, view);
+  const auto reads_it = [&](const plan::Input* input) {
+    return input->relation == view &&
+           std::ranges::count(input->scan, number, &plan::ScanColumn::attribute) > 0;
+  };
+  for (int i = 0; i < list_length(views); ++i) {
+    if (std::ranges::none_of(plan::outline_of(list_nth_oid(views, i))->inputs, reads_it)) continue;
+    ereport(
+        ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+        errmsg("cannot add a column to continuous view \"%s\", because %s reads whole rows of it",
+               get_rel_name(view), catalog::qualified_name(list_nth_oid(views, i))),
+        errhint("Replace that view first, by one that names the columns that it needs."));
   }
 }
 

@@ -131,8 +131,11 @@ bool drop(const Command& command) {
   const auto* statement = pg::as<DropStmt>(command.statement());
   const ObjectType type = statement->removeType;
   if (type == OBJECT_EXTENSION) drop_all_storage();
-  if (type == OBJECT_INDEX) return drop_indexes(command);
-  if (type != OBJECT_TABLE && type != OBJECT_VIEW && type != OBJECT_FOREIGN_TABLE) return false;
+  if (type == OBJECT_INDEX && drop_indexes(command)) return true;
+  if (type != OBJECT_TABLE && type != OBJECT_VIEW && type != OBJECT_FOREIGN_TABLE &&
+      type != OBJECT_INDEX) {
+    return false;
+  }
   bool all_internal = true;
   for (List* parts : pg::each<List>(statement->objects)) {
     const RangeVar* name = makeRangeVarFromNameList(parts);
@@ -142,7 +145,8 @@ bool drop(const Command& command) {
   }
   if (!all_internal) return type == OBJECT_VIEW && drop_views_in_turn(command, statement);
   if (!OidIsValid(catalog::internal_schema())) return false;
-  // A dump with --clean drops the storage too, which has by then gone with its stream or view.
+  // A dump with --clean drops the storage too, which has by then gone with its stream or view, or
+  // when that was replaced.
   DropStmt* lenient = pg::copy(statement);
   lenient->missing_ok = true;
   command.run(lenient);

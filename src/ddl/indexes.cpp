@@ -1,6 +1,8 @@
 // Indexes on a continuous view. They are really on its result table, and so in the internal schema,
 // where their owner could not otherwise name them.
 
+#include "ddl/indexes.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -99,27 +101,6 @@ void move_to_table(const List* elements, Oid view, Oid table) {
   }
 }
 
-// The result table also has rows for groups that the view does not show. Their outputs are null,
-// and must not reach the user's expressions.
-void leave_out_hidden_rows(IndexStmt* statement, Oid view) {
-  if (statement->whereClause == nullptr &&
-      std::ranges::none_of(pg::each<IndexElem>(statement->indexParams), &IndexElem::expr)) {
-    return;
-  }
-  const plan::Plan* plan = plan::outline_of(view);
-  const int column = plan::make_layout(*plan)->result.hidden_column;
-  if (column < 0) return;
-  // Spelled as in the view, so that the planner knows the index to apply.
-  List* less = list_make2(makeString(pstrdup("pg_catalog")), makeString(pstrdup("<")));
-  Expr* is_shown = make_opclause(
-      OpernameGetOprid(less, INT2OID, INT4OID), BOOLOID, false,
-      pg::as<Expr>(makeVar(1, static_cast<AttrNumber>(column + 1), INT2OID, -1, InvalidOid, 0)),
-      pg::as<Expr>(
-          makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(1), false, true)),
-      InvalidOid, InvalidOid);
-  statement->whereClause = make_and_qual(pg::as(is_shown), statement->whereClause);
-}
-
 // IF NOT EXISTS must not take something of another schema for the index.
 void check_name_is_free(const char* name, Oid view) {
   const Oid holder = catalog::find_internal_relation(name);
@@ -135,7 +116,8 @@ void check_name_is_free(const char* name, Oid view) {
 
 void define_index(const Command& command) {
   auto* statement = pg::copy(pg::as<IndexStmt>(command.statement()));
-  const Oid view = lock_owned(statement->relation, AccessShareLock);
+  const LOCKMODE mode = statement->concurrent ? ShareUpdateExclusiveLock : ShareLock;
+  const Oid view = lock_owned(statement->relation, mode);
   if (statement->unique) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a continuous view cannot have a unique index"),
@@ -148,12 +130,12 @@ void define_index(const Command& command) {
   }
   check_tablespace(statement->tableSpace);
   const Oid table = catalog::internal_relation(catalog::view_options(view).storage);
-  LockRelationOid(table, statement->concurrent ? ShareUpdateExclusiveLock : ShareLock);
+  LockRelationOid(table, mode);
   statement = transformIndexStmt(view, statement, command.text);
   refuse_whole_row(statement->whereClause);
   move_to_table(statement->indexParams, view, table);
   move_to_table(statement->indexIncludingParams, view, table);
-  leave_out_hidden_rows(statement, view);
+  leave_out_hidden_rows(statement, plan::make_layout(*plan::outline_of(view))->result);
   const ObjectAddress index = pg::define_index(table, statement);
   if (OidIsValid(index.objectId))
     EventTriggerCollectSimpleCommand(index, InvalidObjectAddress, pg::as(statement));
@@ -161,6 +143,24 @@ void define_index(const Command& command) {
 }
 
 }  // namespace
+
+void leave_out_hidden_rows(IndexStmt* statement, const plan::TableLayout& table) {
+  if (statement->whereClause == nullptr &&
+      std::ranges::none_of(pg::each<IndexElem>(statement->indexParams), &IndexElem::expr)) {
+    return;
+  }
+  const int column = table.hidden_column;
+  if (column < 0) return;
+  // Spelled as in the view, so that the planner knows the index to apply.
+  List* less = list_make2(makeString(pstrdup("pg_catalog")), makeString(pstrdup("<")));
+  Expr* is_shown = make_opclause(
+      OpernameGetOprid(less, INT2OID, INT4OID), BOOLOID, false,
+      pg::as<Expr>(makeVar(1, static_cast<AttrNumber>(column + 1), INT2OID, -1, InvalidOid, 0)),
+      pg::as<Expr>(
+          makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(1), false, true)),
+      InvalidOid, InvalidOid);
+  statement->whereClause = make_and_qual(pg::as(is_shown), statement->whereClause);
+}
 
 bool create_index(const Command& command) {
   auto* statement = pg::as<IndexStmt>(command.statement());

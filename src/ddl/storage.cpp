@@ -4,9 +4,11 @@
 #include "catalog/schema.h"
 #include "catalog/subscription.h"
 #include "ddl/change_logs.h"
+#include "ddl/window_source.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "plan/layout.h"
 #include "stream/commit.h"
 
 extern "C" {
@@ -45,16 +47,20 @@ List* streams_read_by(Oid view) {
   return streams == NIL ? catalog::all_streams() : streams;
 }
 
-void drop_storage(const Dropped& entry) {
+void drop_relations(const List* relations) {
   // A view's definition, which steps lock first, was created first; and so was segment 0.
   ObjectAddresses* objects = new_object_addresses();
-  for (int i = 0; i < list_length(entry.storage); ++i) {
-    const ObjectAddress object{RelationRelationId, list_nth_oid(entry.storage, i), 0};
+  for (int i = 0; i < list_length(relations); ++i) {
+    const ObjectAddress object{RelationRelationId, list_nth_oid(relations, i), 0};
     LockRelationOid(object.objectId, AccessExclusiveLock);
     if (exists(object.objectId)) add_exact_object_address(&object, objects);
   }
   performMultipleDeletions(objects, DROP_CASCADE,
                            PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+}
+
+void drop_storage(const Dropped& entry) {
+  drop_relations(entry.storage);
   pg::renew_snapshot();
   if (!OidIsValid(catalog::internal_schema())) return;
   const List* streams = entry.is_view ? streams_read_by(entry.relation) : NIL;
@@ -114,6 +120,34 @@ Oid create_definition(Query* select, const char* storage, Oid owner) {
   CommandCounterIncrement();
   pg::restore(saved);
   return definition;
+}
+
+// In these two, the SQL must be written under the search path that it will run under.
+void create_tables(const plan::Plan& plan, const char* storage) {
+  const plan::Layout* layout = plan::make_layout(plan);
+  const pg::SavedIdentity saved = pg::become_superuser();
+  create_internal(plan::create_tables_sql(*layout, storage));
+  pg::restore(saved);
+}
+
+void show_result(Oid view, const plan::Plan& plan, const char* storage) {
+  const plan::Layout* layout = plan::make_layout(plan);
+  const pg::SavedIdentity saved = pg::become_superuser();
+  const char* sql = plan::result_sql(plan, *layout, storage);
+  StoreViewQuery(view, analyze_select(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql),
+                 true);
+  CommandCounterIncrement();
+  pg::restore(saved);
+}
+
+void drop_old_storage(Oid view, const List* relations) {
+  for (int i = 0; i < list_length(relations); ++i) {
+    deleteDependencyRecordsForSpecific(RelationRelationId, view, DEPENDENCY_NORMAL,
+                                       RelationRelationId, list_nth_oid(relations, i));
+  }
+  CommandCounterIncrement();
+  drop_relations(relations);
+  CommandCounterIncrement();
 }
 
 void give_storage_to_owner(Oid relation) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pg/memory.h"
+#include "plan/plan.h"
 
 namespace weir::ddl {
 
@@ -12,6 +13,14 @@ void create_internal(const char* sql);
 
 // The view that keeps a query's SELECT. Its columns have the names of the targets.
 Oid create_definition(Query* select, const char* storage, Oid owner);
+
+void create_tables(const plan::Plan& plan, const char* storage);
+
+// Makes the user's view read the result table.
+void show_result(Oid view, const plan::Plan& plan, const char* storage);
+
+// Drops relations of a view that it no longer reads.
+void drop_old_storage(Oid view, const List* relations);
 
 void give_storage_to_owner(Oid relation);
 

@@ -43,14 +43,6 @@ bool covers_keys(const Plan& plan, List* values) {
          });
 }
 
-// Whether a term of HAVING can go before the grouping. The server moves these too, and so never
-// gives an aggregate the rows of a group that they drop.
-bool filters_events(const Query* query, Node* condition) {
-  return query->groupClause != NIL && query->groupingSets == NIL &&
-         !checkExprHasSubLink(condition) && !contain_aggs_of_level(condition, 0) &&
-         !may_be_volatile(condition);
-}
-
 // The call, in the grouping just below, whose value is the argument of weir.combine().
 AggregateCall& combined_call(const Plan& plan, const Grouping& grouping, const Aggref* combine,
                              const Expr* argument) {
@@ -89,6 +81,7 @@ class GroupingPlanner {
     for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->groupClause))
       add_clause(clause);
     add_sets();
+    grouping_.query = query_;
     List* before = NIL;
     List* after = NIL;
     for (Node* condition : pg::each<Node>(conjuncts_of(query_->havingQual))) {
@@ -191,6 +184,7 @@ class GroupingPlanner {
       grouping_.aggregates.push_back(
           {.inputs = list_make1(input), .arguments = list_make1(argument), .column = column});
     }
+    if (!IsA(node, GroupingFunc)) grouping_.aggregates.back().written = node;
     return known_.push_back({node, value}).value;
   }
 
@@ -262,6 +256,12 @@ class GroupingPlanner {
   pg::Array<Clause> clauses_;
   pg::Array<Known> known_;
 };
+
+bool filters_events(const Query* query, Node* condition) {
+  return query->groupClause != NIL && query->groupingSets == NIL &&
+         !checkExprHasSubLink(condition) && !contain_aggs_of_level(condition, 0) &&
+         !may_be_volatile(condition);
+}
 
 bool is_grouped(const Query* query) {
   return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||

@@ -17,4 +17,8 @@ Expr* grouped_target(GroupingPlanner& planner, const TargetEntry* target);
 // Makes the rows distinct in `values`, one for each clause, and returns what they then are.
 List* plan_distinct(Plan& plan, const List* clauses, List* values);
 
+// Whether a term of HAVING can go before the grouping. The server moves these too, and so never
+// gives an aggregate the rows of a group that they drop.
+bool filters_events(const Query* query, Node* condition);
+
 }  // namespace weir::plan

@@ -169,7 +169,8 @@ struct AggregateCall {
   pg::Array<pg::KeyType> distinct = {};  // for each input, if the call says DISTINCT
   bool merges = false;                   // its one input is a saved state; see Panes
   int column = 0;
-  int state_column = -1;  // for its saved state, if a grouping above merges that
+  int state_column = -1;    // for its saved state, if a grouping above merges that
+  Node* written = nullptr;  // in its grouping's query; null if the planner added it
 };
 
 // The value of a GROUPING() call in each grouping set.
@@ -225,6 +226,8 @@ struct Grouping {
   // ever takes them back.
   pg::Array<Output> outputs;
   int output_id_column = -1;
+
+  Query* query = nullptr;  // whose GROUP BY or aggregates it is; null for a DISTINCT
 };
 
 // A table with a state for each partition of a window.
@@ -284,6 +287,7 @@ const Plan* make_plan(Query* query, const catalog::ViewOptions& options);
 // The plan of an existing continuous view, to look at and not to run. Constants are not folded, so
 // no code of a user's runs, and any role may call this.
 const Plan* outline_of(Oid view);
+const Plan* outline_of(Oid definition, const catalog::ViewOptions& options);
 
 // Whether a query reads a stream or a continuous view, directly or through plain views.
 bool has_input(Query* query);

@@ -11,6 +11,7 @@
 #include "runtime/group_changes.h"
 #include "runtime/group_deadlines.h"
 #include "runtime/group_results.h"
+#include "runtime/heir.h"
 #include "runtime/operators.h"
 #include "runtime/stored_keys.h"
 
@@ -29,7 +30,7 @@ using Groups = std::span<const GroupId>;
 // A replayed aggregate's value can be as large as all its inputs, so few are in memory at a time.
 constexpr std::size_t kReplayedAtOnce = 64;
 
-class Aggregation final : public Operator {
+class Aggregation final : public Operator, public Heir {
  public:
   Aggregation(const plan::Grouping& grouping, Operator* next, Context& context)
       : Operator(context, "aggregate"),
@@ -69,6 +70,7 @@ class Aggregation final : public Operator {
     const std::span<const Column> keys = evaluate_all(keys_, batch, batch.selection, arena);
     const std::span inputs(arena.filled(calls_.size(), CallInput{}), calls_.size());
     for (std::size_t i = 0; i < calls_.size(); ++i) {
+      if (bms_is_member(static_cast<int>(i), left_out_)) continue;
       inputs[i] = calls_[i].evaluate(batch, arena);
       cache().check(i, inputs[i], arena);
     }
@@ -102,6 +104,16 @@ class Aggregation final : public Operator {
       keep_within_memory(arena);
     };
     each_failed_key(layout_.table, context_, arena, retry);
+  }
+
+  [[nodiscard]] const plan::Grouping& grouping() const override { return grouping_; }
+  void leave_out(const Bitmapset* calls) override { left_out_ = calls; }
+  engine::ExpressionPtr compile_test(Expr* condition) override { return compile(condition); }
+
+  void revise(std::span<const Column> keys, engine::Selection rows, engine::Arena& arena,
+              const Revise& change) override {
+    change(cache(), cache().touch(keys, rows, arena));
+    release_cache(arena);
   }
 
   void advance(engine::Time time, engine::Arena& arena) override {
@@ -228,6 +240,7 @@ class Aggregation final : public Operator {
   GroupDeadlines deadlines_;
   GroupResults results_;
   std::unique_ptr<GroupCache> cache_;
+  const Bitmapset* left_out_ = nullptr;
   engine::Time time_;  // as last told
 };
 

@@ -301,6 +301,35 @@ bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& l
   return events.has_value();
 }
 
+void sort_letters(Oid query, Oid heir, const std::function<LetterFate(const Letter&)>& decide) {
+  LockRelationOid(letters(), RowExclusiveLock);
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "pg_weir dead letter", ALLOCSET_SMALL_SIZES);
+  const auto sort = [&](pg::RowView letter) {
+    MemoryContext outer = MemoryContextSwitchTo(scratch);
+    const NullableDatum batch = letter.at(kBatch);
+    const LetterFate fate = decide(
+        {letter.oid(kStream), batch.isnull, batch.isnull ? kNoRetry : pg::bytes_of(batch.value)});
+    if (fate == LetterFate::kGoes) {
+      CatalogTupleDelete(letter.table, &letter.tuple->t_self);
+    } else if (heir != query) {
+      std::array<int, 2> columns{kQuery, kBatch};
+      std::array values{ObjectIdGetDatum(heir), pg::bytea_datum(kNoRetry).value};
+      std::array nulls{false, false};
+      CatalogTupleUpdate(letter.table, &letter.tuple->t_self,
+                         heap_modify_tuple_by_cols(letter.tuple, RelationGetDescr(letter.table),
+                                                   fate == LetterFate::kStays ? 1 : 2,
+                                                   columns.data(), values.data(), nulls.data()));
+    }
+    MemoryContextSwitchTo(outer);
+    MemoryContextReset(scratch);
+    return true;
+  };
+  for (const bool retry : {false, true}) pg::scan_in_order(scan_letters(query, retry), sort);
+  MemoryContextDelete(scratch);
+  CommandCounterIncrement();
+}
+
 std::optional<TimestampTz> expire_dead_letters() {
   const TimestampTz now = GetCurrentTimestamp();
   const int64 retention = dead_letter_retention * USECS_PER_SEC;

@@ -1,6 +1,7 @@
 // Events that a query could not take, and groups whose result could not be computed.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -52,6 +53,16 @@ bool has_letters_from(Oid stream);
 // group's, or is an output's, which it leaves.
 bool take_retries(Oid query, std::optional<stream::EventBatch>& events, int64& last_id,
                   bool& any_group);
+
+// Decides what becomes of each of a query's letters, under the active snapshot. Those that stay are
+// `heir`'s from then on. Raises and throws.
+struct Letter {
+  Oid stream = InvalidOid;
+  bool is_of_group = false;
+  std::string_view event;  // a stored batch; empty if it cannot be retried
+};
+enum class LetterFate { kStays, kStaysWithoutRetry, kGoes };
+void sort_letters(Oid query, Oid heir, const std::function<LetterFate(const Letter&)>& decide);
 
 // How many this process has recorded, whether they were committed or not.
 uint64 dead_letters_recorded();

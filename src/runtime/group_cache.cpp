@@ -75,20 +75,29 @@ void GroupCache::load(const KeyedTable::Loaded& row) {
   GroupStateReader state(row.state, grouping_, layout_);
   if (layout_.has_ids) ids_[row.group] = state.id;
   if (grouping_.retracts) rows_[row.group] = state.rows;
-  for (const Call& call : calls_) {
-    engine::ByteReader in(state.next());
-    call.aggregate ? call.aggregate->load(row.group, in) : call.in_table->load(row.group, in);
-    if (in.remaining() > 0) throw engine::CorruptData("an aggregate's state is too long");
-  }
+  for (const Call& call : calls_) load(call, row.group, state.next());
   if (!state.at_end()) throw engine::CorruptData("a state is too long");
+}
+
+void GroupCache::load(const Call& call, GroupId group, std::string_view saved) {
+  engine::ByteReader in(saved);
+  call.aggregate ? call.aggregate->load(group, in) : call.in_table->load(group, in);
+  if (in.remaining() > 0) throw engine::CorruptData("an aggregate's state is too long");
+}
+
+void GroupCache::forget(Call& call, GroupId group, int64 id) {
+  if (call.distinct) call.distinct->forget(id);
+  call.aggregate ? call.aggregate->reset(group) : call.in_table->forget(group, id);
+}
+
+void GroupCache::set_state(GroupId group, std::size_t call, std::string_view saved) {
+  forget(calls_[call], group, layout_.has_ids ? ids_[group] : 0);
+  load(calls_[call], group, saved);
 }
 
 void GroupCache::forget(GroupId group) {
   const int64 id = layout_.has_ids ? std::exchange(ids_[group], 0) : 0;
-  for (Call& call : calls_) {
-    if (call.distinct) call.distinct->forget(id);
-    call.aggregate ? call.aggregate->reset(group) : call.in_table->forget(group, id);
-  }
+  for (Call& call : calls_) forget(call, group, id);
   if (grouping_.retracts) rows_[group] = 0;
 }
 

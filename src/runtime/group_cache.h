@@ -37,6 +37,10 @@ class GroupCache {
   void restart(engine::GroupId group);
   void remove(std::span<const engine::GroupId> groups);
 
+  // For a group that takes over another's state. A call forgets what it has, in its table too.
+  void set_state(engine::GroupId group, std::size_t call, std::string_view saved);
+  void set_rows(engine::GroupId group, int64 rows) { rows_[group] = rows; }
+
   // A group that no row will touch again.
   void retire(std::size_t groups) { retired_ += groups; }
   [[nodiscard]] bool is_stale() const { return table_.is_mostly(retired_); }
@@ -68,6 +72,8 @@ class GroupCache {
 
   void load(const KeyedTable::Loaded& row);
   void forget(engine::GroupId group);
+  static void load(const Call& call, engine::GroupId group, std::string_view saved);
+  static void forget(Call& call, engine::GroupId group, int64 id);
 
   std::span<const CompiledCall> compiled_;
   const plan::Grouping& grouping_;

@@ -72,13 +72,17 @@ void Program::as_owner(Body body) {
 
 void Program::stay_owner(const std::function<void()>& calls) { as_owner(calls); }
 
-Program::Program(Oid view) {
+Program::Program(Oid view) : Program(view, NIL) {}
+
+Program::Program(Oid view, const List* stored_options) {
   context_.view = view;
   Oid definition = InvalidOid;
   catalog::ViewOptions options;
   pg::call_in(context_.memory.get(), [&] {
-    options = catalog::view_options(view);
-    definition = catalog::definition_of(view);
+    options = stored_options == NIL ? catalog::view_options(view)
+                                    : catalog::read_view_options(stored_options);
+    definition =
+        catalog::internal_relation(catalog::storage_relation_name(options.storage, "query"));
     context_.storage = options.storage;
     owner_ = catalog::owner_of(definition);
     settings_ = catalog::settings_for(options.settings, owner_);
@@ -149,6 +153,12 @@ void Program::seed() {
 void Program::retry_groups() {
   as_owner([&] {
     for (const auto& each : operators_) each->retry_groups(arena());
+  });
+}
+
+void Program::each_operator(const std::function<void(Operator&, engine::Arena&)>& visit) {
+  as_owner([&] {
+    for (const auto& each : operators_) visit(*each, arena());
   });
 }
 

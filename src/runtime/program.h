@@ -22,6 +22,9 @@ class Program {
   // Checks that the owner may run the view's SELECT.
   explicit Program(Oid view);
 
+  // The same for the storage that these options name. `view` only gives dead letters their query.
+  Program(Oid view, const List* stored_options);
+
   // What a step needs, beside the lock on the definition.
   [[nodiscard]] std::vector<pg::RelationLock> locks() const;
   bool is_out_of_date();
@@ -37,6 +40,9 @@ class Program {
                   bool pause_on_error = false);
   void seed();
   void retry_groups();
+
+  // Calls `visit` on each operator, first to last, as the owner.
+  void each_operator(const std::function<void(Operator&, engine::Arena&)>& visit);
 
   // An event that fails is left out and passed to `on_fault`; see feed.h. A late one becomes a dead
   // letter.

@@ -19,11 +19,16 @@ std::vector<ResultLog*>& attached() {
 
 ResultLog* ResultLog::of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout) {
   const Oid log = catalog::change_log_of(view);
-  if (!OidIsValid(log)) return nullptr;
+  return OidIsValid(log) ? of(log, view, catalog::view_options(view).storage, plan, layout)
+                         : nullptr;
+}
+
+ResultLog* ResultLog::of(Oid log, Oid columns, const char* storage, const plan::Plan& plan,
+                         const plan::Layout& layout) {
   const auto shown = std::ranges::count_if(
       plan.outputs, [](const plan::Output& output) { return output.name != nullptr; });
-  return pg::make(ResultLog(find_table(catalog::view_options(view).storage, layout.result),
-                            layout.result.hidden_column, {log, view, static_cast<int>(shown)}));
+  return pg::make(ResultLog(find_table(storage, layout.result), layout.result.hidden_column,
+                            {log, columns, static_cast<int>(shown)}));
 }
 
 ResultLog* ResultLog::of_table(Oid table) {

@@ -14,6 +14,10 @@ class ResultLog {
   // Null if nobody follows the view.
   static ResultLog* of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout);
 
+  // Of any storage. The relation `columns` has those that are shown.
+  static ResultLog* of(Oid log, Oid columns, const char* storage, const plan::Plan& plan,
+                       const plan::Layout& layout);
+
   // The one that is Attached to the table, or null.
   static ResultLog* of_table(Oid table);
 
@@ -51,5 +55,9 @@ ResultLog* result_log_of(Oid view);
 
 // All rows that such a view shows come or leave. Raises.
 void log_all_rows(Oid view, int diff);
+
+// One table is to take the other's place. The rows that only the first shows leave, and then those
+// that only the second shows come. Throws.
+void log_difference(ResultLog& before, ResultLog& after);
 
 }  // namespace weir::runtime

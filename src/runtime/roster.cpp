@@ -134,7 +134,7 @@ void Roster::reload_tasks(bool redefined) {
     pg::call([&] {
       // It is newer than the snapshot if it was committed meanwhile.
       pg::renew_snapshot();
-      task.definition = catalog::definition_of(view);
+      task.find_definition();
       if (catalog::read_positions(view).empty()) write_first_positions(view);
       task.refresh();
       task.has_retries = has_retries(view);

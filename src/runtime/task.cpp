@@ -54,6 +54,16 @@ void record_failure(Task& task, const pg::Error& error) {
 
 }  // namespace
 
+void Task::find_definition() {
+  const Oid before = std::exchange(definition, catalog::definition_of(view));
+  if (definition == before) return;
+  program.reset();
+  locks.clear();
+  stop.reset();
+  is_linked = false;
+  careful_steps = failures = 0;
+}
+
 void Task::refresh() {
   const catalog::ViewOptions options = catalog::view_options(view);
   every = options.every;
@@ -103,19 +113,18 @@ bool Task::try_lock(pg::RelationLock lock) {
 bool Task::claim() {
   awaited.reset();
   if (!try_lock({definition, catalog::kStepLock})) return false;
-  const Oid locked = definition;
-  pg::call([&] {
+  const bool was_replaced = pg::call([&] {
     pg::renew_snapshot();
     if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(definition))) {
       refresh();
-    } else if (catalog::is_continuous_view(view)) {
-      // It has been replaced. The roster may have been read before the caches knew of that.
-      definition = catalog::definition_of(view);
-    } else {
-      paused = true;
+      return false;
     }
+    // The roster may have been read after the commit, but before the catalog's caches knew of it.
+    paused = !catalog::is_continuous_view(view);
+    if (!paused) find_definition();
+    return !paused;
   });
-  return definition == locked ? !paused : claim();
+  return was_replaced ? claim() : !paused;
 }
 
 bool Task::lock_and_compile() {

@@ -57,7 +57,8 @@ struct Task {
   };
   std::optional<Stop> stop;
 
-  // Raises and throws.
+  // These raise and throw. With a new definition, it forgets what it knew of the old.
+  void find_definition();
   void refresh();
 
   [[nodiscard]] const catalog::Position* position_in(Oid stream) const;  // or null

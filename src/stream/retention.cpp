@@ -26,6 +26,7 @@ constexpr int64 kSnapshotGrace = USECS_PER_MINUTE;
 constexpr int64 kLongestLookAway = USECS_PER_MINUTE;
 constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
 constexpr int64 kUsualLogAge = USECS_PER_DAY;
+constexpr int kEntriesAtOnce = 1024;
 constexpr int kEntriesPerPass = 1 << 16;
 
 // Rotating at a third leaves one segment to spare while the oldest waits to be truncated.
@@ -65,6 +66,23 @@ bool holds_removed_events(const StreamLog& log, const catalog::Tail& tail) {
   const bool found = first.tuple != nullptr && entry_in(first).end <= tail.events;
   scan.end();
   return found;
+}
+
+// For events that go: whether a window still needs them is told by their times.
+void note_times(const catalog::Segments& segments, int64 slot, const Entry& entry,
+                catalog::Tail& tail) {
+  if (std::exchange(tail.slot, slot) != slot) tail.latest = engine::kDawn;
+  if (slot == 0) {
+    tail.latest = entry.onset.arrival;
+    return;
+  }
+  for (const Run& run : entry.runs) {
+    pg::scan_in_order(scan_commits(segments[run.segment], run.numbers, GetActiveSnapshot()),
+                      [&](pg::RowView row) {
+                        tail.latest = std::max(tail.latest, commit_in(row, run.segment).greatest);
+                        return true;
+                      });
+  }
 }
 
 void rotate(const StreamLog& log, const catalog::StreamOptions& options, catalog::Tail& tail) {
@@ -114,7 +132,7 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
   std::span<const Client> clients;
   for (int passed = 0; tail.events < log.head.events;) {
     if (passed >= kEntriesPerPass) return come_back_by(now_);
-    const int wanted = std::clamp(passed, 1, 1024);
+    const int wanted = std::clamp(passed, 1, kEntriesAtOnce);
     for (const Entry& entry :
          read_entries(log.segments, tail.events, wanted, GetActiveSnapshot())) {
       const bool too_old = options.retention && entry.onset.arrival + *options.retention <= now_;
@@ -145,6 +163,7 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
         ereport(WARNING, errmsg("%s is lost, because it is more than weir.max_client_lag behind",
                                 clients[0].description));
       }
+      note_times(log.segments, log.head.clock.rules.slot, entry, tail);
       tail.events = entry.end;
       tail.bytes = entry.end_bytes;
       ++passed;
@@ -229,9 +248,24 @@ void truncate_stream(Oid stream) {
       !clients.empty() && clients[0].next_event < end)
     end = tail_before(clients[0].next_event, segments, tail).events;
   if (end > tail.events) {
-    const Entry last = read_entries(segments, end - 1, 1, GetActiveSnapshot())[0];
-    tail.events = end;
-    if (last.end == end) tail.bytes = last.end_bytes;
+    const int64 slot = catalog::read_head(stream).clock.rules.slot;
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "pg_weir entries", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext outer = MemoryContextSwitchTo(scratch);
+    // Arrival times only rise, so the last entry tells all.
+    if (slot == 0) tail.events = end - 1;
+    while (tail.events < end) {
+      for (const Entry& entry :
+           read_entries(segments, tail.events, kEntriesAtOnce, GetActiveSnapshot())) {
+        if (entry.begin() >= end) break;
+        note_times(segments, slot, entry, tail);
+        tail.events = std::min(entry.end, end);
+        if (entry.end <= end) tail.bytes = entry.end_bytes;
+      }
+      MemoryContextReset(scratch);
+    }
+    MemoryContextSwitchTo(outer);
+    MemoryContextDelete(scratch);
     catalog::write_tail(stream, tail);
     note_definitions_changed();
   }
