@@ -14,6 +14,9 @@
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
+#include "plan/source_states.h"
+#include "stream/log.h"
+#include "stream/writer.h"
 
 extern "C" {
 #include "access/table.h"
@@ -45,10 +48,16 @@ List* column_changes = NIL;
 
 bool exists(Oid relation) { return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation)); }
 
+// The continuous view that a relation is, or holds the result of; or InvalidOid.
+Oid view_behind(Oid relation) {
+  if (catalog::is_internal(relation)) return catalog::user_of_storage(relation);
+  return catalog::is_continuous_view(relation) ? relation : InvalidOid;
+}
+
 // Waits for whatever may be changing the relation's rows, and keeps it out.
 void lock_out_writers(Oid relation, LOCKMODE table_lock) {
-  if (catalog::is_continuous_view(relation)) {
-    LockRelationOid(catalog::definition_of(relation), catalog::kCommandLock);
+  if (const Oid view = view_behind(relation); OidIsValid(view)) {
+    LockRelationOid(catalog::definition_of(view), catalog::kCommandLock);
   } else {
     lock_family(relation, table_lock);
   }
@@ -103,6 +112,17 @@ Oid lock_log_of(Oid relation) {
   }
 }
 
+Oid open_log(Oid relation) {
+  if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;
+  lock_out_writers(relation, ShareRowExclusiveLock);
+  if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;
+  const Oid log = create_log(relation);
+  const Oid view = view_behind(relation);
+  OidIsValid(view) ? tell_writers(view) : start_capture(relation, log);
+  CommandCounterIncrement();
+  return log;
+}
+
 // After a schema-only restore, a view has no position until the worker has seen it.
 bool has_followers(Oid log) {
   return pg::with_latest_snapshot([&] {
@@ -127,13 +147,31 @@ bool is_live_column(Oid relation, AttrNumber column) {
   return SearchSysCacheCopyAttNum(relation, column) != nullptr;
 }
 
+// A query cannot be reading the column, or the server would have refused.
+void check_all_is_polled(Oid log, const char* column) {
+  const stream::PendingEvents* pending = stream::pending_events(log);
+  pg::with_latest_snapshot([&] {
+    const int64 head =
+        stream::committed_head(log, catalog::stream_segments(catalog::stream_options(log))).events;
+    for (const catalog::Subscription& subscription : catalog::subscriptions_to(log)) {
+      if (subscription.next_event >= head && pending == nullptr) continue;
+      ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+              errmsg("cannot change the type of column \"%s\", because subscription \"%s\" has "
+                     "changes to read",
+                     column, subscription.name),
+              errhint("Let it poll them first, or unsubscribe."));
+    }
+  });
+}
+
 // Stored events are never rewritten, so a column of another type is another column.
 void follow_column(const ColumnChange& change, Oid relation) {
   if (change.in_log == InvalidAttrNumber || !is_live_column(change.log, change.in_log)) return;
   const char* before = get_attname(change.log, change.in_log, false);
-  if (!is_live_column(relation, change.in_relation) ||
-      getBaseType(get_atttype(relation, change.in_relation)) !=
-          get_atttype(change.log, change.in_log)) {
+  const bool is_dropped = !is_live_column(relation, change.in_relation);
+  if (is_dropped || getBaseType(get_atttype(relation, change.in_relation)) !=
+                        get_atttype(change.log, change.in_log)) {
+    if (!is_dropped) check_all_is_polled(change.log, before);
     return alter_log(change.log, psprintf("DROP COLUMN %s", quote_identifier(before)));
   }
   const char* name = catalog::name_in_log(get_attname(relation, change.in_relation, false));
@@ -151,22 +189,20 @@ Oid follow_changes(Oid relation) {
     aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relation)),
                    get_rel_name(relation));
   }
-  if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;
-  const bool is_view = catalog::is_continuous_view(relation) && !catalog::is_transform(relation);
-  if (!is_view) check_can_be_followed(relation);
-  lock_out_writers(relation, ShareRowExclusiveLock);
-  if (const Oid log = lock_log_of(relation); OidIsValid(log)) return log;
-  const Oid log = create_log(relation);
-  is_view ? tell_writers(relation) : start_capture(relation, log);
-  CommandCounterIncrement();
-  return log;
+  if (!catalog::is_continuous_view(relation) || catalog::is_transform(relation))
+    check_can_be_followed(relation);
+  return open_log(relation);
 }
 
 void follow_inputs(const plan::Plan& plan) {
   for (const plan::Input* input : plan.inputs) {
-    if (input->kind == plan::Input::Kind::kStream) continue;
-    if (input->kind == plan::Input::Kind::kContents) lock_out_writers(input->relation, NoLock);
-    if (!OidIsValid(lock_log_of(input->relation))) follow_changes(input->relation);
+    if (input->kind == plan::Input::Kind::kContents) {
+      lock_out_writers(input->relation, NoLock);
+      open_log(plan::followed_relation(*input));
+    } else if (input->kind == plan::Input::Kind::kChanges &&
+               !OidIsValid(lock_log_of(input->relation))) {
+      follow_changes(input->relation);
+    }
   }
 }
 
@@ -180,7 +216,8 @@ void release_change_log(Oid stream) {
   LockRelationOid(stream, kFollowerLock);
   if (!exists(stream) || has_followers(stream)) return;
   lock_out_writers(relation, AccessExclusiveLock);
-  catalog::is_continuous_view(relation) ? tell_writers(relation) : stop_capture(relation, stream);
+  const Oid view = view_behind(relation);
+  OidIsValid(view) ? tell_writers(view) : stop_capture(relation, stream);
   const ObjectAddress log{RelationRelationId, stream, 0};
   performDeletion(&log, DROP_CASCADE, PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
   CommandCounterIncrement();

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "catalog/change_log.h"
+#include "catalog/schema.h"
 #include "ddl/window_columns.h"
 #include "pg/nodes.h"
 
@@ -20,6 +21,13 @@ constexpr WindowForm kForm{"changes", false, {}, kOwnColumns};
 
 List* stored_name() {
   return list_make2(makeString(pstrdup("weir")), makeString(pstrdup("changes")));
+}
+
+// The stored form is not meant.
+bool is_named_changes(const FuncCall* call) {
+  if (list_length(call->funcname) == 1)
+    return strcmp(strVal(linitial(call->funcname)), "changes") == 0;
+  return call->args != NIL && equal(call->funcname, stored_name());
 }
 
 bool has_users_namesake(const FuncCall* call) {
@@ -54,10 +62,7 @@ bool is_plain_call(const FuncCall* call) {
 
 RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& scope) {
   const auto* call = pg::as<FuncCall>(node);
-  if (node == nullptr || !IsA(node, FuncCall)) return nullptr;
-  const bool is_qualified = equal(call->funcname, stored_name());
-  if (is_qualified ? call->args == NIL : strcmp(NameListToString(call->funcname), "changes") != 0)
-    return nullptr;
+  if (node == nullptr || !IsA(node, FuncCall) || !is_named_changes(call)) return nullptr;
   const std::optional<WindowSource> source =
       WindowSource::named_by(is_plain_call(call) ? pg::as(linitial(call->args)) : nullptr, scope);
   // With no column in scope, a relation's name could not be a function's argument.
@@ -65,6 +70,29 @@ RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& sc
   if (!source || !source->is_relation()) refuse_argument(call, scope);
   FuncCall* stored = makeFuncCall(stored_name(), NIL, COERCE_EXPLICIT_CALL, call->location);
   return pg::as<RangeSubselect>(make_window(kForm, *source, stored, alias));
+}
+
+void refuse_stray_changes(Node* select, const char* text) {
+  if (text == nullptr || strcasestr(text, "changes") == nullptr) return;
+  struct Search {
+    const char* text;
+    bool operator()(Node* node) {
+      if (node == nullptr) return false;
+      const auto* call = pg::as<FuncCall>(node);
+      if (IsA(node, FuncCall) && is_named_changes(call) && call->args != NIL &&
+          OidIsValid(catalog::internal_schema()) && !has_users_namesake(call)) {
+        ParseState* errors = make_parsestate(nullptr);
+        errors->p_sourcetext = text;
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("changes() works only in the FROM of a continuous query"),
+                errhint("Use it in CREATE CONTINUOUS VIEW or TRANSFORM. To get the changes in a "
+                        "client, call weir.subscribe() and weir.poll()."),
+                parser_errposition(errors, call->location));
+      }
+      return pg::walk_raw_children(node, *this);
+    }
+  } search{text};
+  search(select);
 }
 
 WithClause* as_with_query(const RangeSubselect* subquery) {

@@ -9,6 +9,7 @@
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "catalog/view.h"
+#include "ddl/changes_syntax.h"
 #include "ddl/command.h"
 #include "ddl/dependants.h"
 #include "ddl/replace_view.h"
@@ -119,6 +120,7 @@ bool create_rule(const Command& command) {
 bool create_view(const Command& command) {
   auto* statement = pg::as<ViewStmt>(command.statement());
   catalog::SortedOptions options = catalog::sort_options(statement->options);
+  if (options.ours == NIL) refuse_stray_changes(statement->query, command.text);
   if (options.ours == NIL && !statement->replace) return false;
   const Oid schema = RangeVarGetCreationNamespace(statement->view);
   const Oid existing = get_relname_relid(statement->view->relname, schema);

@@ -1,5 +1,6 @@
 #include "ddl/extended_parser.h"
 
+#include "ddl/changes_syntax.h"
 #include "ddl/raw_locations.h"
 #include "pg/error.h"
 #include "pg/nodes.h"
@@ -8,6 +9,7 @@
 #include "syntax/rewriter.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
 }
@@ -127,7 +129,14 @@ syntax::Rewriting rewrite(const char* typed) {
 }  // namespace
 
 List* parse_extended(const char* text) {
-  if (!syntax::needs_rewriting(text, current_dialect())) return parse({text, text});
+  if (!syntax::needs_rewriting(text, current_dialect())) {
+    List* statements = parse({text, text});
+    // What a later statement calls may yet be created by an earlier one.
+    Node* first = statements == NIL ? nullptr : linitial_node(RawStmt, statements)->stmt;
+    if (first != nullptr && IsA(first, SelectStmt) && IsTransactionState())
+      refuse_stray_changes(first, text);
+    return statements;
+  }
   return pg::entry([&] {
     const syntax::Rewriting rewriting = rewrite(text);
     return pg::call([&] { return parse_rewriting(text, rewriting); });

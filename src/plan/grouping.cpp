@@ -6,6 +6,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/conditions.h"
+#include "plan/source_states.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
 
@@ -207,13 +208,16 @@ class GroupingPlanner {
 
   void add_combine(const Aggref* aggref, int column) {
     Expr* argument = level_.translate(pg::each<TargetEntry>(aggref->args)[0]->expr);
-    AggregateCall& below = combined_call(plan_, grouping_, aggref, argument);
-    if (below.state_column < 0) below.state_column = new_column(plan_, BYTEAOID);
-    AggregateCall call{below.aggref, below.method};
-    merge_states(plan_, call, below.state_column);
-    call.filter = filter_of(aggref);
-    call.column = column;
-    grouping_.aggregates.push_back(call);
+    std::optional<AggregateCall> call = combine_source_states(plan_, grouping_, aggref, argument);
+    if (!call) {
+      AggregateCall& below = combined_call(plan_, grouping_, aggref, argument);
+      if (below.state_column < 0) below.state_column = new_column(plan_, BYTEAOID);
+      call = AggregateCall{below.aggref, below.method};
+      merge_states(plan_, *call, below.state_column);
+    }
+    call->filter = filter_of(aggref);
+    call->column = column;
+    grouping_.aggregates.push_back(*call);
   }
 
   void add_aggregate(Aggref* aggref, int column) {

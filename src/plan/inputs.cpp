@@ -7,6 +7,7 @@
 #include "catalog/change_log.h"
 #include "catalog/schema.h"
 #include "catalog/stream.h"
+#include "plan/source_states.h"
 #include "plan/sources.h"
 
 extern "C" {
@@ -28,6 +29,7 @@ int scan_column(Plan& plan, Input& input, AttrNumber attribute) {
   const ScanColumn* known = std::ranges::find(input.scan, attribute, &ScanColumn::attribute);
   if (known != input.scan.end()) return known->column;
   Oid type = attribute == kArrival ? TIMESTAMPTZOID : attribute == kDiff ? INT4OID : INT8OID;
+  if (source_aggregate_of(attribute) >= 0) type = BYTEAOID;
   int32 typmod = -1;
   Oid collation = InvalidOid;
   if (attribute > 0) get_atttypetypmodcoll(input.relation, attribute, &type, &typmod, &collation);
@@ -89,7 +91,7 @@ void give_notices(const Plan& plan) {
 
 Oid stream_of(const Input& input) {
   if (input.kind == Input::Kind::kStream) return input.relation;
-  const Oid log = catalog::change_log_of(input.relation);
+  const Oid log = catalog::change_log_of(followed_relation(input));
   if (!OidIsValid(log)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("the change log of %s is missing", catalog::qualified_name(input.relation)),
@@ -101,7 +103,8 @@ Oid stream_of(const Input& input) {
 AttrNumber stream_attribute(const Input& input, AttrNumber attribute) {
   if (attribute == kDiff) return catalog::kDiffColumn;
   if (attribute < 0 || input.kind == Input::Kind::kStream) return attribute;
-  const AttrNumber number = catalog::column_in_log(stream_of(input), input.relation, attribute);
+  const AttrNumber number =
+      catalog::column_in_log(stream_of(input), followed_relation(input), attribute);
   if (number == InvalidAttrNumber) {
     refuse(psprintf("column \"%s\", whose changes are not recorded,",
                     get_attname(input.relation, attribute, false)),

@@ -19,16 +19,16 @@ class Loader {
       : program_(program),
         pause_on_error_(pause_on_error),
         source_(*pg::call([&] { return result_log_of(view); })),
+        writer_(source_.writer_of(log)),
         events_(log) {
-    for (const engine::Layout layout : source_.writer().format().layouts())
-      rows_.add_column(layout);
+    for (const engine::Layout layout : writer_.format().layouts()) rows_.add_column(layout);
   }
 
   void run() {
     pg::call([&] {
       stream::each_present_row(source_.table(), [&](TupleTableSlot* row) {
         if (!source_.is_shown(row)) return;
-        source_.writer().append(rows_, row, 1);
+        writer_.append(rows_, row, 1);
         deliver_if_full();
       });
     });
@@ -69,7 +69,7 @@ class Loader {
         nulls[column.number - 1] = own.column(column.number).is_null(row);
       }
       values[catalog::kDiffColumn - 1] = Int32GetDatum(-diff);
-      source_.writer().format().append(rows_, 0, values, nulls);
+      writer_.format().append(rows_, 0, values, nulls);
     });
     rows_.end_row();
     deliver_if_full();
@@ -103,6 +103,7 @@ class Loader {
   Program& program_;
   bool pause_on_error_;
   ResultLog& source_;
+  stream::ChangeWriter& writer_;
   engine::BatchBuilder rows_;
   stream::EventBatch events_;
   pg::OwnedContext scratch_{"pg_weir initial load"};
@@ -113,11 +114,11 @@ class Loader {
 void load_contents(Program& program, bool pause_on_error) {
   std::vector<Oid> loaded;
   for (const plan::Input* input : program.context().plan->inputs) {
-    const Oid view = input->relation;
-    if (input->kind != plan::Input::Kind::kContents || std::ranges::count(loaded, view) > 0)
+    const Oid log = program.context().clocks.stream_of(*input);
+    if (input->kind != plan::Input::Kind::kContents || std::ranges::count(loaded, log) > 0)
       continue;
-    loaded.push_back(view);
-    Loader(program, view, program.context().clocks.stream_of(*input), pause_on_error).run();
+    loaded.push_back(log);
+    Loader(program, input->relation, log, pause_on_error).run();
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "catalog/change_log.h"
+#include "catalog/schema.h"
 #include "runtime/table_writer.h"
 
 namespace weir::runtime {
@@ -15,20 +16,34 @@ std::vector<ResultLog*>& attached() {
   return *logs;
 }
 
+Oid result_table_of(Oid view) {
+  return catalog::internal_relation(catalog::view_options(view).storage);
+}
+
 }  // namespace
 
 ResultLog* ResultLog::of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout) {
   const Oid log = catalog::change_log_of(view);
-  return OidIsValid(log) ? of(log, view, catalog::view_options(view).storage, plan, layout)
-                         : nullptr;
+  const Oid table_log = catalog::change_log_of(result_table_of(view));
+  if (!OidIsValid(log) && !OidIsValid(table_log)) return nullptr;
+  ResultLog* result = of(log, view, catalog::view_options(view).storage, plan, layout);
+  if (OidIsValid(table_log))
+    result->writers_.push_back({table_log, result->table_, layout.result.columns.size()});
+  return result;
 }
 
 ResultLog* ResultLog::of(Oid log, Oid columns, const char* storage, const plan::Plan& plan,
                          const plan::Layout& layout) {
   const auto shown = std::ranges::count_if(
       plan.outputs, [](const plan::Output& output) { return output.name != nullptr; });
-  return pg::make(ResultLog(find_table(storage, layout.result), layout.result.hidden_column,
-                            {log, columns, static_cast<int>(shown)}));
+  ResultLog* result =
+      pg::make(ResultLog(find_table(storage, layout.result), layout.result.hidden_column));
+  if (OidIsValid(log)) result->writers_.push_back({log, columns, static_cast<int>(shown)});
+  return result;
+}
+
+stream::ChangeWriter& ResultLog::writer_of(Oid log) const {
+  return *std::ranges::find(writers_, log, &stream::ChangeWriter::log);
 }
 
 ResultLog* ResultLog::of_table(Oid table) {
@@ -43,13 +58,18 @@ bool ResultLog::is_shown(TupleTableSlot* row) const {
 }
 
 void ResultLog::note(TupleTableSlot* row, int diff) {
-  if (is_shown(row)) writer_.write(row, diff);
+  if (!is_shown(row)) return;
+  for (stream::ChangeWriter& writer : writers_) writer.write(row, diff);
 }
 
 void ResultLog::note_update(TupleTableSlot* old_row, TupleTableSlot* row) {
-  if (is_shown(old_row) && is_shown(row) && writer_.are_same(old_row, row)) return;
-  note(old_row, -1);
-  note(row, 1);
+  const bool leaves = is_shown(old_row);
+  const bool comes = is_shown(row);
+  for (stream::ChangeWriter& writer : writers_) {
+    if (leaves && comes && writer.are_same(old_row, row)) continue;
+    if (leaves) writer.write(old_row, -1);
+    if (comes) writer.write(row, 1);
+  }
 }
 
 ResultLog::Attached::Attached(ResultLog& log) : log_(&log) { attached().push_back(log_); }
@@ -57,7 +77,9 @@ ResultLog::Attached::Attached(ResultLog& log) : log_(&log) { attached().push_bac
 ResultLog::Attached::~Attached() { std::erase(attached(), log_); }
 
 ResultLog* result_log_of(Oid view) {
-  if (!OidIsValid(catalog::change_log_of(view))) return nullptr;
+  if (!OidIsValid(catalog::change_log_of(view)) &&
+      !OidIsValid(catalog::change_log_of(result_table_of(view))))
+    return nullptr;
   const plan::Plan* plan = plan::outline_of(view);
   return ResultLog::of_view(view, *plan, *plan::make_layout(*plan));
 }

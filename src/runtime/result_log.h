@@ -1,5 +1,5 @@
-// The changes to a view's result table, as its followers see them: those of the rows that are
-// shown, in the columns that are shown. table_writer.cpp, through which all writes go, reports them
+// The changes to the rows that a view shows, written to the view's change log and to that of its
+// result table (plan/source_states.h). table_writer.cpp, which makes all of them, reports them
 // here.
 #pragma once
 
@@ -27,7 +27,8 @@ class ResultLog {
 
   [[nodiscard]] Oid table() const { return table_; }
   [[nodiscard]] bool is_shown(TupleTableSlot* row) const;
-  stream::ChangeWriter& writer() { return writer_; }
+  [[nodiscard]] stream::ChangeWriter& writer() const { return writers_[0]; }  // the view's, if any
+  [[nodiscard]] stream::ChangeWriter& writer_of(Oid log) const;
 
   // For as long as a program may write the table. Throws.
   class Attached {
@@ -42,12 +43,11 @@ class ResultLog {
   };
 
  private:
-  ResultLog(Oid table, int hidden_column, const stream::ChangeWriter& writer)
-      : table_(table), hidden_column_(hidden_column), writer_(writer) {}
+  ResultLog(Oid table, int hidden_column) : table_(table), hidden_column_(hidden_column) {}
 
   Oid table_;
   int hidden_column_;
-  stream::ChangeWriter writer_;
+  pg::Array<stream::ChangeWriter> writers_;
 };
 
 // Of a view that the caller has locked against steps; null if nobody follows it. Raises.

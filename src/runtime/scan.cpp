@@ -4,7 +4,10 @@
 #include <numeric>
 
 #include "catalog/progress.h"
+#include "engine/value_bytes.h"
 #include "plan/inputs.h"
+#include "plan/source_states.h"
+#include "runtime/group_state.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
@@ -43,6 +46,26 @@ Scan::Scan(const plan::Input& input, Operator& next, Context& context)
     columns_.push_back(
         {pg::call([&] { return plan::stream_attribute(input, each.attribute); }), each.column});
   }
+  pg::call_in(context.memory.get(), [&] {
+    if (plan::followed_relation(input) == input.relation) return;
+    const plan::Plan* source = plan::outline_of(input.relation);
+    source_ = source->grouping;
+    source_layout_ = &plan::make_layout(*source)->groups[source_->number];
+    source_states_ = plan::stream_attribute(
+        input, static_cast<AttrNumber>(source_layout_->table.state_column + 1));
+  });
+}
+
+Column Scan::states(stream::EventBatch& events, Row first, Row rows, int aggregate,
+                    engine::Arena& arena) const {
+  const engine::Word* groups = events.column(source_states_).values + first;
+  auto* values = arena.allocate<engine::Word>(rows);
+  for (Row row = 0; row < rows; ++row) {
+    GroupStateReader state(engine::payload(groups[row]), *source_, *source_layout_);
+    for (int i = 0; i < aggregate; ++i) state.next();
+    values[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state.next(), arena);
+  }
+  return {values};
 }
 
 void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batch,
@@ -52,6 +75,8 @@ void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batc
   const engine::Time others = context_.clocks.beside(events.stream());
   const auto column_of = [&](AttrNumber attribute) -> Column {
     if (attribute > 0) return from_row(events.column(attribute), first);
+    if (const int aggregate = plan::source_aggregate_of(attribute); aggregate >= 0)
+      return states(events, first, batch.rows, aggregate, arena);
     if (attribute == plan::kArrival) return from_row(events.arrivals(), first);
     if (attribute == plan::kWatermark) {
       return clamped(from_row(events.watermarks(), first), batch.rows, before.watermark,

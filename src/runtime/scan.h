@@ -24,8 +24,16 @@ class Scan final : public Relay {
   void describe(std::vector<Description>& lines) const override;
 
  private:
+  engine::Column states(stream::EventBatch& events, engine::Row first, engine::Row rows,
+                        int aggregate, engine::Arena& arena) const;
+
   const plan::Input& input_;
   std::vector<plan::ScanColumn> columns_;  // with the stream's attributes
+
+  // Set if it reads a view's states; see plan/source_states.h.
+  const plan::Grouping* source_ = nullptr;
+  const plan::GroupLayout* source_layout_ = nullptr;
+  AttrNumber source_states_ = InvalidAttrNumber;
 };
 
 // Gives one stream's events to all of its scans, as one operator, so that an event which fails in

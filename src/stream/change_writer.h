@@ -18,6 +18,8 @@ class ChangeWriter {
   // log's own or one of its partitions.
   ChangeWriter(Oid log, Oid relation, int count);
 
+  [[nodiscard]] Oid log() const { return log_; }
+
   void write(TupleTableSlot* row, int diff);
 
   // Adds the event to a batch of this format instead. Throws too.

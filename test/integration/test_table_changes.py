@@ -1,6 +1,7 @@
 """changes() of a table."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
@@ -78,6 +79,24 @@ def test_truncate_under_an_old_snapshot(db: Database) -> None:
     db.execute("INSERT INTO t VALUES (1)")
     other.execute("TRUNCATE t; COMMIT")
     views.compare(db)
+
+
+def test_writers_that_overlap_the_first_follower(db: Database) -> None:
+    db.execute("CREATE TABLE t (n int)")
+    writer, creators = db.connect(), [db.connect(), db.connect()]
+    writer.execute("BEGIN; INSERT INTO t VALUES (1)")
+    with ThreadPoolExecutor() as pool:
+        made = [pool.submit(each.execute, f"CREATE CONTINUOUS VIEW v{i} AS SELECT n FROM changes(t)")
+                for i, each in enumerate(creators)]
+        wait_until(lambda: db.value("SELECT count(*) FROM pg_locks WHERE NOT granted"
+                                    " AND relation = 't'::regclass") == 2, "both to wait")
+        writer.execute("COMMIT")
+        for each in made:
+            each.result()
+    writer.execute("BEGIN; INSERT INTO t VALUES (2); PREPARE TRANSACTION 'overlap'")
+    db.execute("COMMIT PREPARED 'overlap'")
+    db.sync()
+    assert (db.rows("TABLE v0 UNION ALL TABLE v1"), logs(db)) == ([(2,), (2,)], 1)
 
 
 def test_forms(db: Database) -> None:
@@ -172,12 +191,15 @@ def test_refusals(db: Database) -> None:
         refused(db, f"CREATE CONTINUOUS VIEW x AS SELECT 1 FROM changes({argument})", message)
     for statement, message in [
             ("SELECT * FROM t, weir.changes()", "continuous query"),
+            ("SELECT * FROM changes(t)", "continuous query"),
+            ("CREATE VIEW x AS SELECT * FROM changes(v)", "continuous query"),
             ("CREATE TABLE x () INHERITS (t)", "inheritance"),
             ("ALTER TABLE u INHERIT t", "inheritance"), ("ALTER TABLE t SET UNLOGGED", "unlogged"),
             ("DROP TRIGGER _weir_t_changes ON t", "records the changes"),
             ("ALTER TABLE t DISABLE TRIGGER _weir_t_changes", "records the changes"),
             ('INSERT INTO weir_data."t_changes$stream" VALUES (1, 1)', "change log")]:
         refused(db, statement, message)
+    db.execute("DROP EXTENSION pg_weir CASCADE; INSERT INTO t VALUES (1)")
 
 
 def test_privileges(own_db: Database) -> None:
@@ -220,6 +242,7 @@ def test_dump_and_restore(db: Database, tmp_path: Path, way: str) -> None:
     views.add(db, "c", "SELECT word, count(*) FROM a GROUP BY word")
     views.add(db, "d", "SELECT count(*), max(word) FROM c")
     views.add(db, "e", "TABLE d")
+    views.add(db, "f", "SELECT weir.combine(count) FROM c", "SELECT count(*) FROM a")
     work = (f"{FILL}; DELETE FROM p WHERE id % 5 = 0; UPDATE p SET word = word || id % 2;"
             " INSERT INTO t (n) VALUES (1), (2); UPDATE t SET n = n + 1")
     views.after_each(db, work)

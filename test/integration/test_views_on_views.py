@@ -191,6 +191,46 @@ def test_windows_over_a_view(db: Database) -> None:
                 "not supported|needs a clock")
 
 
+def test_diamonds_and_self_joins(db: Database) -> None:
+    views = tower(db)
+    views.add(db, "pairs", "SELECT x.g, y.g AS other FROM a x JOIN a y ON x.c = y.c AND x.g < y.g")
+    views.add(db, "diamond", "SELECT k, b.c, c.g FROM b FULL JOIN c ON k = g")
+    views.add(db, "moving", "SELECT g, w.n, a.c FROM last_rows(s, 9) w LEFT JOIN a USING (g)",
+              "SELECT g, w.n, a.c FROM (TABLE s ORDER BY ts DESC LIMIT 9) w LEFT JOIN a USING (g)")
+    views.after_each(db, events(100), events(3), "TRUNCATE pairs, diamond", events(50))
+    # The rows that are loaded are no changes.
+    views.add(db, "both_ways", "SELECT g FROM a UNION ALL SELECT g FROM changes(a)", "SELECT g FROM a")
+    views.compare(db)
+
+
+def test_combining_the_states_of_a_view(db: Database) -> None:
+    db.execute(SCHEMA)
+    fine = "avg(n) AS mean, max(word) AS top, var_pop(g) AS spread, count(*) AS c"
+    db.execute(f"""
+        CREATE CONTINUOUS VIEW a AS
+          SELECT g, window_start AS ts, count(DISTINCT n) AS kinds, {fine}
+          FROM tumble(s, '10 s') GROUP BY 1, 2""")
+    db.execute(events(200))
+    db.sync()
+    coarse = ", ".join(f"weir.combine({c}) AS {c}" for c in ("mean", "top", "spread", "c"))
+    views = Followers()
+    views.add(db, "b", f"SELECT window_end, {coarse} FROM tumble(a, ts, '1 min') GROUP BY 1",
+              f"SELECT window_end, {fine} FROM s, weir.tumble(ts, '1 min') GROUP BY 1")
+    views.add(db, "c", "SELECT weir.combine(mean) FILTER (WHERE g < 9) FROM a",
+              "SELECT avg(n) FROM s WHERE g < 9")
+    views.add(db, "d", "SELECT weir.combine(c) FROM b", "SELECT count(*) FROM s")
+    views.add(db, "shown", "SELECT g, top FROM a")
+    views.after_each(db, "SELECT", events(1), events(300, groups=2), "TRUNCATE b",
+                     "TRUNCATE a, s", events(40))
+    for query in ("weir.combine(kinds) FROM a", "weir.combine(g) FROM a", "weir.combine(top) FROM b",
+                  "weir.combine(c) FROM changes(a)"):
+        refused(db, f"CREATE CONTINUOUS VIEW x AS SELECT {query}", "weir.combine")
+    db.execute("DROP VIEW c, d, shown")
+    assert logs(db) == 1
+    db.execute("DROP VIEW a CASCADE")
+    assert logs(db) == 0
+
+
 def test_a_crash(own_db: Database) -> None:
     db = own_db
     views = tower(db)
