@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <set>
 
 #include "catalog/change_log.h"
 #include "catalog/schema.h"
@@ -110,6 +111,11 @@ Program::Program(Oid view, const List* stored_options) {
     operators_.push_back(std::move(result));
     for (const Oid stream : streams())
       forks_.push_back(std::make_unique<Fork>(stream, operators_, context_));
+    for (const OperatorPtr& each : operators_) {
+      auto* scan = dynamic_cast<Scan*>(each.get());
+      if (scan != nullptr && scan->reads_contents())
+        row_forks_.push_back(std::make_unique<Fork>(*scan, operators_, context_));
+    }
   });
   ResultLog* log = pg::call_in(context_.memory.get(), [&] {
     return ResultLog::of_view(view, *context_.plan, *context_.layout);
@@ -168,7 +174,8 @@ void Program::process(stream::EventBatch& events, engine::Row first, engine::Row
   const engine::Row size = context_.plan->keeps_order && fork.scans().size() > 1 ? 1 : count;
   as_owner([&] {
     const engine::Arena::Mark mark = arena().mark();
-    for (engine::Row row = first; row < first + count; row += size) {
+    process_rows(events, first, count, on_fault);
+    for (engine::Row row = first; !fork.scans().empty() && row < first + count; row += size) {
       process_run(fork, events, row, size, on_fault);
       arena().rewind(mark);
     }
@@ -178,8 +185,22 @@ void Program::process(stream::EventBatch& events, engine::Row first, engine::Row
 }
 
 void Program::load(stream::EventBatch& rows, const OnFault& on_fault) {
-  Fork fork(rows.stream(), operators_, context_, true);
-  as_owner([&] { process_run(fork, rows, 0, rows.rows(), on_fault); });
+  as_owner([&] { process_rows(rows, 0, rows.rows(), on_fault); });
+}
+
+// A row that fails as it leaves has failed as it came.
+void Program::process_rows(stream::EventBatch& changes, engine::Row first, engine::Row count,
+                           const OnFault& on_fault) {
+  std::set<engine::Row> failed;
+  const engine::Arena::Mark mark = arena().mark();
+  for (const auto& fork : row_forks_) {
+    if (fork->stream() != changes.stream()) continue;
+    process_run(*fork, changes, first, count, [&](engine::Row row, const pg::Error& error) {
+      const bool comes = DatumGetInt32(changes.column(catalog::kDiffColumn).values[row]) > 0;
+      if (comes && failed.insert(row).second) on_fault(row, error);
+    });
+    arena().rewind(mark);
+  }
 }
 
 void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row first,
@@ -192,11 +213,6 @@ void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row fi
   context_.late.clear();
   feed(fork, batch, context_, arena(), [&](engine::Row row, const pg::Error& error) {
     if (!context_.late.empty()) context_.late[first + row] = nullptr;
-    // A view's row that fails as it leaves has failed as it came.
-    if (std::ranges::all_of(fork.scans(), &Scan::reads_contents) &&
-        DatumGetInt32(events.column(catalog::kDiffColumn).values[first + row]) < 0) {
-      return;
-    }
     on_fault(first + row, error);
   });
   for (engine::Row row = first; !context_.late.empty() && row < first + count; ++row) {

@@ -82,6 +82,8 @@ class Program {
  private:
   template <typename Body>
   void as_owner(Body body);
+  void process_rows(stream::EventBatch& changes, engine::Row first, engine::Row count,
+                    const OnFault& on_fault);
   void process_run(Fork& fork, stream::EventBatch& events, engine::Row first, engine::Row count,
                    const OnFault& on_fault);
 
@@ -95,6 +97,7 @@ class Program {
 
   std::vector<std::unique_ptr<Operator>> operators_;  // first to last
   std::vector<std::unique_ptr<Fork>> forks_;
+  std::vector<std::unique_ptr<Fork>> row_forks_;  // for the views that it reads
   std::optional<ResultLog::Attached> result_log_;
 };
 

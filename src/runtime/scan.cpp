@@ -125,17 +125,23 @@ void Scan::describe(std::vector<Description>& lines) const {
                    .shared_with = static_cast<std::size_t>(others)});
 }
 
-Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context, bool only_contents)
+Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context)
     : Operator(context, {}), stream_(stream), operators_(operators) {
   for (const OperatorPtr& each : operators) {
     auto* scan = dynamic_cast<Scan*>(each.get());
     if (scan != nullptr && context.clocks.stream_of(scan->input()) == stream &&
-        (scan->reads_contents() || !only_contents))
+        !scan->reads_contents())
       scans_.push_back(scan);
   }
   // An event is in a window before it meets that window.
   std::ranges::stable_sort(scans_, {}, [](const Scan* scan) { return scan->input().probes; });
 }
+
+Fork::Fork(Scan& scan, std::span<const OperatorPtr> operators, Context& context)
+    : Operator(context, {}),
+      stream_(context.clocks.stream_of(scan.input())),
+      operators_(operators),
+      scans_{&scan} {}
 
 void Fork::push(const engine::Batch& batch, engine::Arena& arena) {
   bool touched = false;

@@ -40,8 +40,11 @@ class Scan final : public Relay {
 // one branch counts in none. To flush or discard it is to do so to the whole query.
 class Fork final : public Operator {
  public:
-  Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context,
-       bool only_contents = false);
+  Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context);
+
+  // For one that reads a view's rows. Each has its own: a row may fail in a branch as it comes and
+  // not as it leaves, and the other branches must then have had both or neither.
+  Fork(Scan& scan, std::span<const OperatorPtr> operators, Context& context);
 
   [[nodiscard]] Oid stream() const { return stream_; }
   [[nodiscard]] std::span<Scan* const> scans() const { return scans_; }

@@ -175,6 +175,39 @@ def test_a_row_that_fails_is_one_dead_letter(db: Database, query: str) -> None:
         ("a", {"g": g, "total": 0, "weir_diff": 1}) for g in (1, 2)]
 
 
+def test_a_row_that_fails_only_as_it_comes(db: Database) -> None:
+    db.execute("""
+        CREATE STREAM s (g int, n int);
+        CREATE TABLE rates AS SELECT 1 AS g, 0 AS rate;
+        CREATE CONTINUOUS VIEW a AS SELECT g, sum(n) AS total FROM s GROUP BY g""")
+    views = Followers()
+    views.add(db, "b", """
+        SELECT count(*), sum(x) FROM (SELECT total AS x FROM a UNION ALL
+                                      SELECT total FROM a JOIN rates USING (g)
+                                      WHERE total / rate > 0) u""")
+    db.execute("INSERT INTO s VALUES (1, 4)")
+    db.sync()
+    views.after_each(db, "UPDATE rates SET rate = 2; INSERT INTO s VALUES (1, 2)")
+    assert db.value("SELECT count(*) FROM weir.dead_letters") == 1
+
+
+def test_a_source_that_fails(own_db: Database) -> None:
+    db = own_db
+    db.execute("""
+        CREATE ROLE keeper; CREATE STREAM s (n int); GRANT SELECT ON s TO keeper;
+        CREATE CONTINUOUS VIEW a AS SELECT sum(n) FROM s""")
+    views = Followers()
+    views.add(db, "b", "TABLE a", "SELECT sum(n) FROM s")
+    views.after_each(db, "ALTER VIEW a OWNER TO keeper; INSERT INTO s VALUES (1)")
+    db.execute("REVOKE SELECT ON s FROM keeper; INSERT INTO s VALUES (2)")
+    refused(db, "SELECT weir.sync()", "public.a has failed")
+    assert db.rows("SELECT state, b.* FROM weir.queries, b WHERE name = 'b'::regclass") == [
+        ("running", 1)]
+    views.after_each(db, "GRANT SELECT ON s TO keeper")
+    db.execute("DROP OWNED BY keeper CASCADE")
+    assert logs(db) == 0
+
+
 def test_windows_over_a_view(db: Database) -> None:
     db.execute(SCHEMA)
     db.execute("CREATE CONTINUOUS VIEW a AS SELECT g, max(ts) AS ts, sum(n) FROM s GROUP BY g")
