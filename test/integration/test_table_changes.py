@@ -86,8 +86,8 @@ def test_writers_that_overlap_the_first_follower(db: Database) -> None:
     writer, creators = db.connect(), [db.connect(), db.connect()]
     writer.execute("BEGIN; INSERT INTO t VALUES (1)")
     with ThreadPoolExecutor() as pool:
-        made = [pool.submit(each.execute, f"CREATE CONTINUOUS VIEW v{i} AS SELECT n FROM changes(t)")
-                for i, each in enumerate(creators)]
+        create = "CREATE CONTINUOUS VIEW v{} AS SELECT n FROM changes(t)"
+        made = [pool.submit(each.execute, create.format(i)) for i, each in enumerate(creators)]
         wait_until(lambda: db.value("SELECT count(*) FROM pg_locks WHERE NOT granted"
                                     " AND relation = 't'::regclass") == 2, "both to wait")
         writer.execute("COMMIT")
@@ -115,7 +115,7 @@ def test_forms(db: Database) -> None:
         ("SELECT count(*) FROM tumble(changes(other.t), '1 day') GROUP BY window_end", "SELECT 2"),
         ("SELECT window_end FROM tumble(changes(other.t), t.ts, '1 day')",
          "SELECT window_end FROM other.t, weir.tumble(ts, '1 day')"),
-        ("SELECT sum(w.weir_diff) FROM sliding(s => changes(other.t), size => '1 h') w", "SELECT 2"),
+        ("SELECT sum(weir_diff) FROM sliding(s => changes(other.t), size => '1 h')", "SELECT 2"),
         ("WITH c AS (SELECT id FROM changes(other.t)) SELECT id FROM last_rows(c, 1)", "SELECT 2"),
     ]):
         views.add(db, f"v{number}", query, model)
@@ -288,7 +288,7 @@ def test_logical_replication(make_cluster: Callable[..., Cluster]) -> None:
                       "DELETE FROM p WHERE id > 99; UPDATE p SET id = id + 100 WHERE id < 50",
                       "TRUNCATE t, p; INSERT INTO t VALUES (1)"]:
         source.execute(statement)
-        wait_until(lambda: all(bag(db, rows) == bag(source, rows) for rows in ("TABLE t", "TABLE p")),
+        wait_until(lambda: all(bag(db, q) == bag(source, q) for q in ("TABLE t", "TABLE p")),
                    "the tables to be replicated")
         views.compare(db)
     db.execute("DROP SUBSCRIPTION feed")

@@ -232,7 +232,8 @@ def test_diamonds_and_self_joins(db: Database) -> None:
               "SELECT g, w.n, a.c FROM (TABLE s ORDER BY ts DESC LIMIT 9) w LEFT JOIN a USING (g)")
     views.after_each(db, events(100), events(3), "TRUNCATE pairs, diamond", events(50))
     # The rows that are loaded are no changes.
-    views.add(db, "both_ways", "SELECT g FROM a UNION ALL SELECT g FROM changes(a)", "SELECT g FROM a")
+    views.add(db, "both_ways", "SELECT g FROM a UNION ALL SELECT g FROM changes(a)",
+              "SELECT g FROM a")
     views.compare(db)
 
 
@@ -255,8 +256,8 @@ def test_combining_the_states_of_a_view(db: Database) -> None:
     views.add(db, "shown", "SELECT g, top FROM a")
     views.after_each(db, "SELECT", events(1), events(300, groups=2), "TRUNCATE b",
                      "TRUNCATE a, s", events(40))
-    for query in ("weir.combine(kinds) FROM a", "weir.combine(g) FROM a", "weir.combine(top) FROM b",
-                  "weir.combine(c) FROM changes(a)"):
+    for query in ("weir.combine(kinds) FROM a", "weir.combine(g) FROM a",
+                  "weir.combine(top) FROM b", "weir.combine(c) FROM changes(a)"):
         refused(db, f"CREATE CONTINUOUS VIEW x AS SELECT {query}", "weir.combine")
     db.execute("DROP VIEW c, d, shown")
     assert logs(db) == 1
