@@ -16,8 +16,9 @@ std::vector<ResultLog*>& attached() {
   return *logs;
 }
 
+// A transform has none.
 Oid result_table_of(Oid view) {
-  return catalog::internal_relation(catalog::view_options(view).storage);
+  return catalog::find_internal_relation(catalog::view_options(view).storage);
 }
 
 }  // namespace

@@ -129,6 +129,17 @@ def test_forms(db: Database) -> None:
     views.after_each(db, "INSERT INTO s VALUES (4)")
 
 
+def test_between_transforms(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE t (n int); CREATE TABLE audit (n int);
+        CREATE CONTINUOUS TRANSFORM note AS
+          INSERT INTO audit SELECT n * weir_diff FROM changes(t)""")
+    views = Followers()
+    views.add(db, "v", "SELECT sum(n) FROM changes(audit)", "SELECT sum(n) FROM t")
+    views.after_each(db, "INSERT INTO t VALUES (1), (2)", "UPDATE t SET n = n * 5")
+    refused(db, "CREATE CONTINUOUS VIEW x AS SELECT * FROM changes(note)", "transform|neither")
+
+
 def test_changing_the_table(db: Database) -> None:
     db.execute("CREATE TABLE t (gone int, id int, word text, other int)")
     views = Followers()
