@@ -10,12 +10,10 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_depend.h"
-#include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
 #include "rewrite/prs2lock.h"
-#include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -79,9 +77,9 @@ void tie_to_target(Oid transform, Oid target) {
   const ObjectAddress referenced{RelationRelationId, target, 0};
   recordDependencyOn(&dependant, &referenced, goes_with_it ? DEPENDENCY_AUTO : DEPENDENCY_NORMAL);
   if (goes_with_it) {
-    const ObjectAddress rule{RewriteRelationId,
-                             get_rewrite_oid(definition_of(transform), kInsertRule, false), 0};
-    recordDependencyOn(&rule, &referenced, DEPENDENCY_AUTO);
+    // Or it would hold on to the stream, and to others that are dropped with that.
+    const ObjectAddress definition{RelationRelationId, definition_of(transform), 0};
+    recordDependencyOn(&definition, &referenced, DEPENDENCY_AUTO);
   }
   CommandCounterIncrement();
 }

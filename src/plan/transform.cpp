@@ -28,11 +28,6 @@ int origin_of(const Plan& plan, int column) {
   return column;
 }
 
-const FixedWindows* windows_of(const Stage& stage) {
-  const HopPane* hop = stage.as<HopPane>();
-  return hop != nullptr ? hop->windows : stage.as<FixedWindows>();
-}
-
 int64 start_of_open_windows(const FixedWindows& windows, int64 time) {
   int64 least = time;
   for (const pg::WindowGrid& grid : windows.grids)
@@ -97,7 +92,7 @@ std::optional<int64> least_time_to_come(const Plan& plan, int output, int64 time
       least = std::min(least, sides[--depth]);
     if (const Join* join = stage.as<Join>()) least = engine::add_time(least, -join->reach);
 
-    const FixedWindows* windows = windows_of(stage);
+    const FixedWindows* windows = stage.as<FixedWindows>();
     if (windows != nullptr && column != windows->end && (holds || column == windows->start))
       least = start_of_open_windows(*windows, least);
     // An open session may have begun at any time.

@@ -4,6 +4,7 @@
 
 #include "pg/compat.h"
 #include "pg/memory.h"
+#include "runtime/upsert_cache.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -41,28 +42,13 @@ TupleTableSlot* set_parameters(ScanState* scan) {
     parameter->isnull = column.is_null(row);
     ++parameter;
   }
-  if (left.manner == Manner::kInTurn) {
-    CommandCounterIncrement();
-    executor->es_snapshot->curcid = executor->es_output_cid = GetCurrentCommandId(true);
-  }
+  if (left.manner == Manner::kInTurn) advance_command(executor);
   return ExecStoreVirtualTuple(scan->ss_ScanTupleSlot);
 }
 
 TupleTableSlot* next_row(Source& source) {
   return ExecScan(&source.node.ss, set_parameters,
                   [](ScanState*, TupleTableSlot*) { return true; });
-}
-
-void check_row(ResultRelInfo* target, TupleTableSlot* row, EState* executor) {
-  Relation table = target->ri_RelationDesc;
-  const TupleConstr* constraints = RelationGetDescr(table)->constr;
-  row->tts_tableOid = RelationGetRelid(table);
-  if (constraints != nullptr && constraints->has_generated_stored)
-    ExecComputeStoredGenerated(target, executor, row, CMD_INSERT);
-  if (target->ri_WithCheckOptions != NIL)
-    ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, target, row, executor);
-  if (constraints != nullptr) ExecConstraints(target, row, executor);
-  if (table->rd_rel->relispartition) ExecPartitionCheck(target, row, executor, true);
 }
 
 void store_rows(ModifyTableState* statement, std::span<TupleTableSlot*> rows) {
@@ -92,7 +78,7 @@ void store_all(Source& source) {
       if (slot == nullptr)
         slot = table_slot_create(target->ri_RelationDesc, &executor->es_tupleTable);
       ResetPerTupleExprContext(executor);
-      check_row(target, ExecCopySlot(slot, next_row(source)), executor);
+      check_row(target, ExecCopySlot(slot, next_row(source)), executor, CMD_INSERT);
     }
     store_rows(source.statement, rows);
   }
@@ -101,7 +87,11 @@ void store_all(Source& source) {
 TupleTableSlot* execute(CustomScanState* node) {
   Source& source = *reinterpret_cast<Source*>(node);
   if (source.left.manner == Manner::kInBulk) store_all(source);
-  return next_row(source);
+  for (;;) {
+    TupleTableSlot* row = next_row(source);
+    if (TupIsNull(row) || source.left.cache == nullptr || !source.left.cache->absorb(row))
+      return row;
+  }
 }
 
 Node* create_state(CustomScan* /*plan*/) {
@@ -135,10 +125,28 @@ void plan_insert_source(PlannedStmt* statement) {
   source = &scan->scan.plan;
 }
 
+void check_row(ResultRelInfo* target, TupleTableSlot* row, EState* executor, CmdType command) {
+  Relation table = target->ri_RelationDesc;
+  const TupleConstr* constraints = RelationGetDescr(table)->constr;
+  row->tts_tableOid = RelationGetRelid(table);
+  if (constraints != nullptr && constraints->has_generated_stored)
+    ExecComputeStoredGenerated(target, executor, row, command);
+  if (target->ri_WithCheckOptions != NIL)
+    ExecWithCheckOptions(WCO_RLS_INSERT_CHECK, target, row, executor);
+  if (constraints != nullptr) ExecConstraints(target, row, executor);
+  if (table->rd_rel->relispartition) ExecPartitionCheck(target, row, executor, true);
+}
+
+void advance_command(EState* executor) {
+  CommandCounterIncrement();
+  executor->es_snapshot->curcid = executor->es_output_cid = GetCurrentCommandId(true);
+}
+
 void supply_rows(ModifyTableState* statement, InsertedRows rows) {
   auto* source = reinterpret_cast<Source*>(outerPlanState(statement));
   source->statement = statement;
   source->left = rows;
+  if (rows.cache != nullptr) rows.cache->begin_statement(statement);
 }
 
 }  // namespace weir::runtime

@@ -12,6 +12,8 @@ extern "C" {
 
 namespace weir::runtime {
 
+class UpsertCache;
+
 // Takes the place of the Result below the ModifyTable, and has its targets.
 void plan_insert_source(PlannedStmt* statement);
 
@@ -24,9 +26,16 @@ struct InsertedRows {
   Manner manner = Manner::kTogether;
   std::span<const engine::Column> columns;  // one for each parameter of the statement
   engine::Selection rows;
+  UpsertCache* cache = nullptr;  // if there is one, it is offered each row first
 };
 
 // After ExecutorStart(). The statement's snapshot must be a copy of its own.
 void supply_rows(ModifyTableState* statement, InsertedRows rows);
+
+// Fills in a row's generated columns, and checks it as the executor would before storing it.
+void check_row(ResultRelInfo* target, TupleTableSlot* row, EState* executor, CmdType command);
+
+// Lets a running statement see, and update, what it has written so far.
+void advance_command(EState* executor);
 
 }  // namespace weir::runtime

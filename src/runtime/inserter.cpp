@@ -14,6 +14,7 @@
 extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
@@ -102,6 +103,7 @@ bool has_null(const Column& column, Selection rows) {
 Inserter::Inserter(Oid definition, Context& context) : context_(context) {
   pg::call_in(context.memory.get(), [&] { plan(definition); });
   dependencies_.add(*statement_);
+  if (way_ == Way::kThroughCache) cache_.emplace();
 }
 
 void Inserter::plan(Oid definition) {
@@ -109,12 +111,28 @@ void Inserter::plan(Oid definition) {
   target_ = catalog::target_of(insert);
   is_of_stream_ = catalog::is_stream(target_);
   updates_ = insert->onConflict != nullptr && insert->onConflict->action == ONCONFLICT_UPDATE;
+  Relation target = table_open(target_, NoLock);
+  const bool suits_cache = UpsertCache::suits(insert) && all_suit_cache(target);
   statement_ = pg_plan_query(insert, "", 0, nullptr);
   plan_insert_source(statement_);
   end(start(statement_, *context_.plan, EXEC_FLAG_EXPLAIN_ONLY));
-  Relation target = table_open(target_, NoLock);
-  way_ = choose_way(target);
+  way_ = suits_cache ? Way::kThroughCache : choose_way(target);
   table_close(target, NoLock);
+}
+
+bool Inserter::all_suit_cache(Relation target) {
+  if (!UpsertCache::suits(target)) return false;
+  if (target->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) return true;
+  const List* family = find_all_inheritors(target_, NoLock, nullptr);
+  bool all_suit = true;
+  for (int i = 1; all_suit && i < list_length(family); ++i) {
+    partitions_.add(list_nth_oid(family, i));
+    if (Relation partition = try_table_open(list_nth_oid(family, i), AccessShareLock)) {
+      all_suit = UpsertCache::suits(partition);
+      table_close(partition, AccessShareLock);
+    }
+  }
+  return all_suit;
 }
 
 const List* Inserter::values() const { return outerPlan(statement_->planTree)->targetlist; }
@@ -139,27 +157,42 @@ Inserter::Way Inserter::choose_way(Relation target) const {
   return is_plain ? Way::kInBulk : Way::kRowByRow;
 }
 
-void Inserter::insert(std::span<const Column> columns, Selection rows, engine::Arena& arena) const {
+void Inserter::insert(std::span<const Column> columns, Selection rows, engine::Arena& arena) {
   if (way_ == Way::kByColumn && append(columns, rows, arena)) return;
   // A subquery's value may be kept for a whole statement, and must not outlast an earlier row.
   const std::size_t size = updates_ && statement_->subplans != NIL ? 1 : rows.size();
-  const pg::OwnedContext scratch("pg_weir insert");
-  for (; !rows.empty(); rows = rows.subspan(size)) {
-    pg::call_in(scratch.get(), [&] { execute(columns, rows.first(size)); });
-    MemoryContextReset(scratch.get());
+  pg::OwnedContext scratch("pg_weir insert");
+  try {
+    for (; !rows.empty(); rows = rows.subspan(size), scratch.reset())
+      pg::call_in(scratch.get(), [&] { execute(columns, rows.first(size)); });
+    // An error in writing it is then a row's.
+    if (context_.careful) flush();
+  } catch (...) {
+    if (cache_) cache_->undo_statement();
+    throw;
   }
+  if (cache_) cache_->keep_statement();
 }
 
-void Inserter::execute(std::span<const Column> columns, Selection rows) const {
+void Inserter::flush() {
+  if (cache_) pg::call([&] { cache_->flush(); });
+}
+
+void Inserter::discard() {
+  if (cache_) cache_->discard();
+}
+
+void Inserter::execute(std::span<const Column> columns, Selection rows) {
   using Manner = InsertedRows::Manner;
   CommandCounterIncrement();
   PushCopiedSnapshot(GetTransactionSnapshot());
   defer_no_constraint();
   QueryDesc* run = start(statement_, *context_.plan, 0);
-  const Manner manner = way_ == Way::kInBulk ? Manner::kInBulk
-                        : updates_           ? Manner::kInTurn
-                                             : Manner::kTogether;
-  supply_rows(pg::as<ModifyTableState>(run->planstate), {manner, columns, rows});
+  const Manner manner = way_ == Way::kInBulk  ? Manner::kInBulk
+                        : updates_ && !cache_ ? Manner::kInTurn
+                                              : Manner::kTogether;
+  supply_rows(pg::as<ModifyTableState>(run->planstate),
+              {manner, columns, rows, cache_ ? &*cache_ : nullptr});
   pg::run_executor(run, 0);
   ExecutorFinish(run);
   end(run);
@@ -207,7 +240,8 @@ void Inserter::add_locks(std::vector<pg::RelationLock>& locks) const {
 Description Inserter::describe() const {
   Description line{std::string(updates_ ? "upsert into " : "insert into ") +
                    pg::call([&] { return get_rel_name(target_); })};
-  if (way_ == Way::kRowByRow) line.fallbacks.emplace_back("a row at a time");
+  if (way_ == Way::kRowByRow || cache_) line.fallbacks.emplace_back("a row at a time");
+  if (cache_) line.state = "the rows that it updates again in one step";
   return line;
 }
 

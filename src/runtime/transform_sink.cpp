@@ -57,17 +57,37 @@ void TransformSink::push(const engine::Batch& batch, engine::Arena& arena) {
   if (rows.empty()) return;
   const std::span<const Column> columns = evaluate_all(values_, batch, rows, arena);
   context_.changed = true;
-  if (is_one_to_one_ || context_.pause_on_error) return inserter_.insert(columns, rows, arena);
-  if (!waiting_ && rows.size() >= kRowsWorthAStatement) return insert(columns, rows, arena);
+  if (is_one_to_one_ || context_.pause_on_error) {
+    inserter_.insert(columns, rows, arena);
+  } else if (!waiting_ && rows.size() >= kRowsWorthAStatement) {
+    insert(columns, rows, arena);
+  } else {
+    make_wait(columns, rows, arena);
+  }
+  if (cached_bytes() > 0) context_.touched = true;
+  if (cached_bytes() > state_memory_bytes()) inserter_.flush();
+}
 
+void TransformSink::make_wait(std::span<const Column> columns, Selection rows,
+                              engine::Arena& arena) {
   context_.touched = true;
-  if (waiting_ && waiting_->size() + rows.size() > engine::kBatchRows) flush(arena);
+  if (waiting_ && waiting_->size() + rows.size() > engine::kBatchRows) insert_waiting(arena);
   if (!waiting_) waiting_.emplace(layouts_, &memory_);
   waiting_->append(columns, rows);
-  if (memory_.bytes() > kMostWaitingBytes) flush(arena);
+  if (memory_.bytes() > kMostWaitingBytes) insert_waiting(arena);
 }
 
 void TransformSink::flush(engine::Arena& arena) {
+  insert_waiting(arena);
+  inserter_.flush();
+}
+
+void TransformSink::discard() {
+  waiting_.reset();
+  inserter_.discard();
+}
+
+void TransformSink::insert_waiting(engine::Arena& arena) {
   if (!waiting_) return;
   const engine::Arena::Mark mark = arena.mark();
   const Selection rows = engine::all_rows(waiting_->size());

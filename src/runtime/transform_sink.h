@@ -19,7 +19,8 @@ class TransformSink final : public Operator {
   void push(const engine::Batch& batch, engine::Arena& arena) override;
   void retry_groups(engine::Arena& arena) override;
   void flush(engine::Arena& arena) override;
-  void discard() override { waiting_.reset(); }
+  void discard() override;
+  [[nodiscard]] std::size_t cached_bytes() const override { return inserter_.cached_bytes(); }
   void describe(std::vector<Description>& lines) const override;
 
   // Passes a weir.advance() of one of the query's streams on to the target, which is a stream. All
@@ -29,6 +30,9 @@ class TransformSink final : public Operator {
   [[nodiscard]] Inserter& inserter() { return inserter_; }
 
  private:
+  void make_wait(std::span<const engine::Column> columns, engine::Selection rows,
+                 engine::Arena& arena);
+  void insert_waiting(engine::Arena& arena);
   void insert(std::span<const engine::Column> columns, engine::Selection rows,
               engine::Arena& arena);
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import bulk, footprint, single_rows, steady, windows
+from bench import bulk, chain, footprint, single_rows, steady, windows
 from bench.session import Figure, Session
 from bench.workloads import W1, W2, W3, W4, W5
 from harness.cluster import Settings, temporary_cluster
@@ -19,6 +19,7 @@ MEASUREMENTS: dict[str, Callable[[Session], Iterator[Figure]]] = {
     **{w.name: partial(bulk.throughput, workload=w) for w in (W1, W2, W3, W4, W5)},
     "catchup": bulk.catch_up,
     "windows": windows.catch_up,
+    "chain": chain.measure,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,
     "delay": single_rows.delay,

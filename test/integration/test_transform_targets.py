@@ -1,9 +1,11 @@
 """A transform does to its target what one INSERT for each row would do."""
 
+from collections.abc import Callable
+
 import psycopg
 import pytest
 
-from harness.cluster import wait_until
+from harness.cluster import Cluster, wait_until
 from harness.database import Database
 
 EVENTS = ("SELECT i, CASE WHEN i % 1999 > 0 THEN i * 7 % 50 END, (i * 13 % 700 - 1)::text"
@@ -43,15 +45,26 @@ CASES = {
         UPSERT + "; ALTER TABLE {t} ADD CHECK (v % 997 > 0)",
         "AS old " + PLAIN + " ON CONFLICT ON CONSTRAINT {t}_pkey"
         " DO UPDATE SET (id, v) = (excluded.id, old.v + excluded.v) WHERE excluded.id % 7 > 0"),
+    "upsert that changes keys": (
+        "CREATE TABLE {t}_keys AS SELECT generate_series(0, 9) AS n; ALTER TABLE {t}_keys"
+        " ADD UNIQUE (n); CREATE TABLE {t} (id int, k int PRIMARY KEY, v int, note text,"
+        " u int UNIQUE, f int REFERENCES {t}_keys (n), g int GENERATED ALWAYS AS (v + 1) STORED)",
+        PLAIN + " ON CONFLICT (k) DO UPDATE SET v = {t}.v + excluded.v,"
+        " note = right(concat({t}.note, md5(excluded.id::text)), 2500),"
+        " k = {t}.k + CASE WHEN excluded.id % 101 = 0 THEN 100 ELSE 0 END,"
+        " u = CASE WHEN excluded.id % 53 = 0 THEN excluded.v % 90 ELSE {t}.u END,"
+        " f = CASE WHEN excluded.id % 59 = 0 THEN excluded.v % 11 ELSE {t}.f END"),
     "upsert with a trigger": (
         UPSERT + BEFORE, PLAIN + " ON CONFLICT (k) DO UPDATE SET v = {t}.v % 99 + excluded.v"),
     "upsert with a subquery": (
-        UPSERT, PLAIN + " WHERE id % 10 = 0"
+        UPSERT, PLAIN + " WHERE id % 7 = 0"
         " ON CONFLICT (k) DO UPDATE SET v = (SELECT max(v) + 1 FROM {t})"),
     "upsert into partitions": (
         "CREATE TABLE {t} (id int, k int PRIMARY KEY, v int) PARTITION BY HASH (k);"
         " CREATE TABLE {t}_a PARTITION OF {t} FOR VALUES WITH (MODULUS 2, REMAINDER 0);"
-        " CREATE TABLE {t}_b PARTITION OF {t} FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
+        " CREATE TABLE {t}_b PARTITION OF {t} FOR VALUES WITH (MODULUS 4, REMAINDER 1);"
+        " CREATE TABLE {t}_c (v int, k int NOT NULL, id int); ALTER TABLE {t}_a ADD CHECK (v <> 13);"
+        " ALTER TABLE {t} ATTACH PARTITION {t}_c FOR VALUES WITH (MODULUS 4, REMAINDER 3)",
         PLAIN + " ON CONFLICT (k) DO UPDATE SET v = {t}.v + excluded.v"),
 }
 
@@ -85,6 +98,39 @@ def test_as_one_insert_for_each_event(source: Database, case: str) -> None:
     assert db.rows("SELECT r::text FROM ours r ORDER BY 1") == expected
     assert (db.rows("SELECT (event ->> 'id')::int FROM weir.dead_letters ORDER BY 1")
             == db.rows("TABLE failed ORDER BY 1"))
+
+
+@pytest.mark.parametrize("memory", ["1MB", "64MB"])
+def test_hot_keys_leave_few_versions(make_cluster: Callable[..., Cluster], memory: str) -> None:
+    db = Database.create(make_cluster({"weir.state_memory": memory}), "test")
+    db.execute("""CREATE STREAM s (k int, n int);
+        CREATE TABLE sums (k int PRIMARY KEY, n bigint CHECK (n > 0), pad char(200) DEFAULT '')
+          PARTITION BY RANGE (k);
+        CREATE TABLE low PARTITION OF sums FOR VALUES FROM (0) TO (2);
+        CREATE TABLE high PARTITION OF sums DEFAULT;
+        CREATE CONTINUOUS TRANSFORM t AS INSERT INTO sums TABLE s
+          ON CONFLICT (k) DO UPDATE SET n = sums.n + excluded.n;
+        INSERT INTO s SELECT CASE WHEN i % 5 = 0 THEN i / 10 ELSE i % 3 END, abs(i - 30000)
+          FROM generate_series(1, 50000) i""")
+    db.sync()
+    assert (db.rows("SELECT k, n FROM sums ORDER BY k")
+            == db.rows("SELECT k, sum(n) FROM s GROUP BY k ORDER BY k"))
+    assert len(letters(db)) == 1
+    assert db.value("SELECT pg_relation_size('low') + pg_relation_size('high')") < 5000 * 3 * 260
+    db.disconnect()
+
+
+def test_two_upserts_share_a_table(source: Database) -> None:
+    db = source
+    db.execute("CREATE TABLE sums (k int PRIMARY KEY, n bigint)")
+    for name, value in (("a", "id"), ("b", "1")):
+        db.execute(f"CREATE CONTINUOUS TRANSFORM {name} AS INSERT INTO sums SELECT id % 900,"
+                   f" {value} FROM s ON CONFLICT (k) DO UPDATE SET n = sums.n + excluded.n")
+    db.execute(f"INSERT INTO s {EVENTS}")
+    db.sync()
+    assert (db.rows("TABLE sums ORDER BY k")
+            == db.rows("SELECT id % 900, sum(id + 1) FROM s GROUP BY 1 ORDER BY 1"))
+    assert letters(db) == []
 
 
 def test_rows_keep_the_order_of_their_events(source: Database) -> None:

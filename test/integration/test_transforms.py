@@ -76,7 +76,8 @@ def test_a_stream_that_a_select_fills(etl: Database) -> None:
     db.sync()
     assert db.rows("SELECT n::text, tag FROM big WHERE at = '2024-01-01'") == [("2.0", "x")]
     assert queries(db) == [("big_transform", "transform")]
-    db.execute(f"{REPLACE} big_transform AS INSERT INTO big SELECT ts, -n FROM s; DROP STREAM big")
+    db.execute(f"{REPLACE} big_transform AS INSERT INTO big SELECT ts, -n FROM s")
+    db.execute("CREATE STREAM bigger AS TABLE big; DROP STREAM big, bigger")
     assert queries(db) == [] and db.value(STORAGE) == before
 
 
@@ -192,7 +193,7 @@ def test_replacing_loses_no_open_window_unasked(etl: Database) -> None:
     ("window_start AS t FROM tumble(s, '15 min')", "10:15"),
     ("window_start AS t, count(*) FROM tumble(s, '15 min') GROUP BY 1", "10:15"),
     ("window_end AS t, count(*) FROM tumble(s, '15 min') GROUP BY 1", "10:20"),
-    ("min(ts) AS t FROM hop(s, '5 min', '30 min') GROUP BY window_end", "09:55"),
+    ("window_start AS t, count(*) FROM hop(s, '5 min', '30 min') GROUP BY 1", "09:55"),
     ("window_end AS t, count(*) FROM session(s, '5 min') GROUP BY 1", "10:20"),
     ("min(ts) AS t FROM session(s, '5 min') GROUP BY window_end", "10:01"),
     ("min(ts) AS t FROM session(s, '1 min') GROUP BY window_end", "10:20"),
@@ -209,12 +210,25 @@ def test_advance_is_passed_on(etl: Database, select: str, watermark: str) -> Non
     db.sync()
     found = db.value("SELECT to_char(watermark, 'HH24:MI') FROM weir.streams"
                      " WHERE name = 'd'::regclass")
-    assert found == watermark or ("hop" in select and found == "10:01")
+    assert found == watermark
     db.execute("INSERT INTO s VALUES ('2024-01-01 10:21'); SELECT weir.advance('s', '2024-01-02')")
     db.sync()
-    if "hop" not in select:
-        assert db.rows("TABLE weir.dead_letters") == []
-        assert db.value("SELECT sum(count) FROM v") == db.value("SELECT count(*) FROM d") > 0
+    assert db.rows("TABLE weir.dead_letters") == []
+    assert db.value("SELECT sum(count) FROM v") == db.value("SELECT count(*) FROM d") > 0
+
+
+def test_advance_waits_for_an_interval_join(etl: Database) -> None:
+    db = etl
+    db.execute("""CREATE STREAM d WITH (event_time = ts, lateness = '0 s') AS
+          SELECT a.ts, b.n FROM s a LEFT JOIN s b
+            ON b.k = -a.k AND b.ts BETWEEN a.ts AND a.ts + interval '1 hour';
+        CREATE CONTINUOUS VIEW v WITH (emit = 'final') AS
+          SELECT count(*) FROM tumble(d, '1 min') GROUP BY window_end;
+        INSERT INTO s VALUES ('2024-01-01 10:00', 1)""")
+    for time, rows in (("10:59", []), ("11:02", [(1,)])):
+        db.execute(f"SELECT weir.advance('s', '2024-01-01 {time}')")
+        db.sync()
+        assert db.rows("TABLE v") == rows
 
 
 def test_advance_keeps_its_place_and_waits_for_all_streams(etl: Database) -> None:
@@ -269,9 +283,9 @@ def test_dump(etl: Database, restored: Database, tmp_path: Path, way: str) -> No
     expected = [(1, 100)] if way == "schema-only" else [(1, 111), (9, 0)]
     assert db.rows("TABLE sums ORDER BY k") == db.rows("TABLE log ORDER BY k") == expected
     if way == "schema-only":
-        for (definition,) in db.rows("SELECT definition FROM weir.queries WHERE name::text ~ 'tot'"):
-            db.execute(definition.replace(CREATE, REPLACE))
-            assert "ON CONSTRAINT only_one" in definition
+        text = db.value("SELECT definition FROM weir.queries WHERE name = 'total'::regclass")
+        assert "ON CONSTRAINT only_one" in text
+        db.execute(text.replace(CREATE, REPLACE))
     db.execute("DROP CONTINUOUS TRANSFORM total; DROP STREAM d")
     assert queries(db) == [("hourly", "transform")]
 

@@ -1,0 +1,281 @@
+#include "runtime/upsert_cache.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "pg/compat.h"
+#include "pg/compat_insert.h"
+#include "runtime/insert_source.h"
+
+extern "C" {
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
+#include "commands/trigger.h"
+#include "executor/execPartition.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+}
+
+namespace weir::runtime {
+
+// Of a version in a table. It has no padding, being the key of a hash table.
+struct UpsertCache::Place {
+  Oid table;
+  BlockNumber block;
+  uint32 offset;
+};
+
+struct UpsertCache::Entry {
+  Place place;
+  HeapTuple row;  // null if that version is the latest
+
+  bool is_changed;
+  HeapTuple before;
+  Entry* next_changed;
+};
+
+// The target, or one of its partitions.
+struct UpsertCache::Table {
+  ResultRelInfo* target;
+  bool is_cached;
+  TupleTableSlot* stored;
+  TupleTableSlot* existing;
+  Bitmapset* keys;
+};
+
+namespace {
+
+// A system column would show the version in the table, and a user's function might read it.
+bool may_see_table(Node* node, Index /*depth*/) {
+  const auto is_users = [](Oid function, void*) {
+    return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+  };
+  return IsA(node, SubLink) || (IsA(node, Var) && pg::as<Var>(node)->varattno < 0) ||
+         check_functions_in_node(node, is_users, nullptr);
+}
+
+// The columns that bear on other rows or can make an index fail, offset as by pull_varattnos().
+Bitmapset* key_columns(const ResultRelInfo* target) {
+  Bitmapset* columns = nullptr;
+  const auto add = [&](AttrNumber column) {
+    columns = bms_add_member(columns, column - FirstLowInvalidHeapAttributeNumber);
+  };
+  for (const IndexInfo* index : std::span(target->ri_IndexRelationInfo, target->ri_NumIndices)) {
+    pull_varattnos(pg::as(index->ii_Expressions), 1, &columns);
+    pull_varattnos(pg::as(index->ii_Predicate), 1, &columns);
+    if (!index->ii_Unique && index->ii_ExclusionOps == nullptr) continue;
+    for (const AttrNumber column :
+         std::span(index->ii_IndexAttrNumbers, index->ii_NumIndexKeyAttrs)) {
+      if (column > 0) add(column);
+    }
+  }
+  for (const auto* key :
+       pg::each<ForeignKeyCacheInfo>(RelationGetFKeyList(target->ri_RelationDesc)))
+    std::ranges::for_each(std::span(key->conkey, key->nkeys), add);
+  return columns;
+}
+
+bool differ(const Bitmapset* keys, TupleTableSlot* existing, TupleTableSlot* updated) {
+  slot_getallattrs(existing);
+  slot_getallattrs(updated);
+  for (int key = -1; (key = bms_next_member(keys, key)) >= 0;) {
+    const int i = key + FirstLowInvalidHeapAttributeNumber - 1;
+    if (i < 0 || existing->tts_isnull[i] != updated->tts_isnull[i]) return true;
+    const FormData_pg_attribute* column = TupleDescAttr(existing->tts_tupleDescriptor, i);
+    if (!updated->tts_isnull[i] && !datum_image_eq(existing->tts_values[i], updated->tts_values[i],
+                                                   column->attbyval, column->attlen)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool UpsertCache::suits(const Query* insert) {
+  const OnConflictExpr* conflict = insert->onConflict;
+  return conflict != nullptr && conflict->action == ONCONFLICT_UPDATE &&
+         insert->withCheckOptions == NIL &&
+         !pg::any_node(
+             list_make3(insert->targetList, conflict->onConflictSet, conflict->onConflictWhere),
+             may_see_table);
+}
+
+bool UpsertCache::suits(Relation table) {
+  const TriggerDesc* triggers = table->trigdesc;
+  const auto is_of_foreign_key = [](const Trigger& trigger) {
+    return RI_FKey_trigger_type(trigger.tgfoid) != RI_TRIGGER_NONE;
+  };
+  return (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
+          table->rd_rel->relam == HEAP_TABLE_AM_OID) &&
+         (triggers == nullptr ||
+          std::ranges::all_of(std::span(triggers->triggers, triggers->numtriggers),
+                              is_of_foreign_key));
+}
+
+void UpsertCache::begin_statement(ModifyTableState* statement) {
+  statement_ = statement;
+  tables_ = NIL;
+}
+
+UpsertCache::Table& UpsertCache::table_for(TupleTableSlot* row) {
+  EState* executor = statement_->ps.state;
+  ResultRelInfo* target = statement_->resultRelInfo;
+  if (PartitionTupleRouting* routing = statement_->mt_partition_tuple_routing)
+    target = ExecFindPartition(statement_, target, routing, row, executor);
+  for (Table* known : pg::each<Table>(tables_)) {
+    if (known->target == target) return *known;
+  }
+  Relation relation = target->ri_RelationDesc;
+  MemoryContext outer = MemoryContextSwitchTo(executor->es_query_cxt);
+  if (target->ri_IndexRelationDescs == nullptr) ExecOpenIndices(target, true);
+  // A partition has a slot of its own if its columns lie otherwise than its parent's.
+  Table* table =
+      pg::make(Table{target, suits(relation) && target->ri_PartitionTupleSlot == nullptr,
+                     table_slot_create(relation, &executor->es_tupleTable),
+                     ExecInitExtraTupleSlot(executor, RelationGetDescr(relation), &TTSOpsHeapTuple),
+                     key_columns(target)});
+  tables_ = lappend(tables_, table);
+  MemoryContextSwitchTo(outer);
+  return *table;
+}
+
+bool UpsertCache::absorb(TupleTableSlot* row) {
+  EState* executor = statement_->ps.state;
+  ResetPerTupleExprContext(executor);
+  const auto& [target, is_cached, stored, existing, keys] = table_for(row);
+  if (!is_cached) {
+    advance_command(executor);
+    return false;
+  }
+  check_row(target, row, executor, CMD_INSERT);
+  ItemPointerData found;
+  if (!pg::find_conflict(target, row, executor, &found)) return false;
+
+  const Place place{RelationGetRelid(target->ri_RelationDesc), ItemPointerGetBlockNumber(&found),
+                    ItemPointerGetOffsetNumber(&found)};
+  auto* entry =
+      empty() ? nullptr : static_cast<Entry*>(hash_search(entries_, &place, HASH_FIND, nullptr));
+  HeapTuple latest = entry == nullptr ? nullptr : entry->row;
+  if (latest == nullptr) {
+    if (!table_tuple_fetch_row_version(target->ri_RelationDesc, &found, SnapshotAny, stored))
+      return false;
+    latest = ExecFetchSlotHeapTuple(stored, false, nullptr);
+    if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(latest->t_data))) return false;
+  }
+
+  ExprContext* values = statement_->ps.ps_ExprContext;
+  ResetExprContext(values);
+  values->ecxt_scantuple = ExecStoreHeapTuple(latest, existing, false);
+  values->ecxt_innertuple = row;
+  if (!ExecQual(target->ri_onConflict->oc_WhereClause, values)) return true;
+  TupleTableSlot* updated = ExecProject(target->ri_onConflict->oc_ProjInfo);
+  check_row(target, updated, executor, CMD_UPDATE);
+
+  if (differ(keys, existing, updated)) {
+    if (entry != nullptr && entry->row != nullptr) {
+      advance_command(executor);
+      pg::update_row(target, &found, ExecCopySlot(stored, existing), executor);
+      set(*entry, nullptr);
+    }
+    advance_command(executor);
+    return false;
+  }
+  MemoryContext outer = MemoryContextSwitchTo(memory_.get());
+  set(entry != nullptr ? *entry : *entry_for(place), ExecCopySlotHeapTuple(updated));
+  MemoryContextSwitchTo(outer);
+  return true;
+}
+
+UpsertCache::Entry* UpsertCache::entry_for(const Place& place) {
+  if (empty()) {
+    HASHCTL shape{};
+    shape.keysize = sizeof place;
+    shape.entrysize = sizeof(Entry);
+    shape.hcxt = memory_.get();
+    entries_ = hash_create("pg_weir upserts", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+  }
+  return new (hash_search(entries_, &place, HASH_ENTER, nullptr))
+      Entry{place, nullptr, false, nullptr, nullptr};
+}
+
+void UpsertCache::set(Entry& entry, HeapTuple row) {
+  HeapTuple old = std::exchange(entry.row, row);
+  if (!std::exchange(entry.is_changed, true)) {
+    entry.before = old;
+    entry.next_changed = std::exchange(changed_, &entry);
+  } else if (old != nullptr) {
+    heap_freetuple(old);
+  }
+}
+
+void UpsertCache::keep_statement() {
+  for (; changed_ != nullptr; changed_ = changed_->next_changed) {
+    if (changed_->before != nullptr) heap_freetuple(changed_->before);
+    changed_->is_changed = false;
+  }
+}
+
+void UpsertCache::undo_statement() {
+  for (Entry* entry = changed_; entry != nullptr; entry = entry->next_changed)
+    std::swap(entry->row, entry->before);
+  keep_statement();
+}
+
+void UpsertCache::flush() {
+  if (empty()) return;
+  MemoryContext outer = MemoryContextSwitchTo(memory_.get());
+  pg::Array<Entry*> entries;
+  HASH_SEQ_STATUS all;
+  hash_seq_init(&all, entries_);
+  while (auto* entry = static_cast<Entry*>(hash_seq_search(&all))) {
+    if (entry->row != nullptr) entries.push_back(entry);
+  }
+  MemoryContextSwitchTo(outer);
+  std::ranges::sort(entries, {}, [](const Entry* entry) {
+    return std::tuple(entry->place.table, entry->place.block, entry->place.offset);
+  });
+  CommandCounterIncrement();
+  for (Entry** first = entries.begin(); first != entries.end();) {
+    Entry** end = std::find_if(first, entries.end(), [&](const Entry* entry) {
+      return entry->place.table != (*first)->place.table;
+    });
+    write({std::exchange(first, end), end});
+  }
+  CommandCounterIncrement();
+  discard();
+}
+
+// They are of one table.
+void UpsertCache::write(std::span<Entry* const> entries) {
+  Relation table = table_open(entries[0]->place.table, RowExclusiveLock);
+  EState* executor = CreateExecutorState();
+  MemoryContext outer = MemoryContextSwitchTo(executor->es_query_cxt);
+  auto* target = makeNode(ResultRelInfo);
+  InitResultRelInfo(target, table, 0, nullptr, 0);
+  ExecOpenIndices(target, false);
+  TupleTableSlot* slot = table_slot_create(table, &executor->es_tupleTable);
+  for (const Entry* entry : entries) {
+    CHECK_FOR_INTERRUPTS();
+    ItemPointerData old;
+    ItemPointerSet(&old, entry->place.block, entry->place.offset);
+    ExecForceStoreHeapTuple(entry->row, slot, false);
+    pg::update_row(target, &old, slot, executor);
+    ResetPerTupleExprContext(executor);
+  }
+  ExecResetTupleTable(executor->es_tupleTable, false);
+  ExecCloseIndices(target);
+  MemoryContextSwitchTo(outer);
+  FreeExecutorState(executor);
+  table_close(table, NoLock);
+}
+
+void UpsertCache::discard() {
+  entries_ = nullptr;
+  changed_ = nullptr;
+  memory_.reset();
+}
+
+}  // namespace weir::runtime
