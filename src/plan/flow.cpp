@@ -220,6 +220,7 @@ void Flow::output() {
   feeds_result_ = true;
   const auto admit = [&] { return retracts() ? -1 : admit_by_ttl(*this); };
   int ttl_key = pending_ == nullptr ? admit() : -1;
+  if (options.is_transform && pending_ == nullptr) order_closed_windows(*this);
   wait_for_windows();
   settle(Consumer::kOutputs);
   // A result finds a row with an ID without its values.

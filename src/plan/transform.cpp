@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "pg/expression_compiler.h"
+#include "pg/nodes.h"
 #include "plan/branches.h"
+#include "plan/closing.h"
 #include "plan/over.h"
 #include "plan/partitioned_windows.h"
 #include "plan/time_stages.h"
@@ -24,6 +26,10 @@ int origin_of(const Plan& plan, int column) {
     if (grouping == nullptr) continue;
     const GroupKey* key = std::ranges::find(grouping->keys, column, &GroupKey::column);
     if (key != grouping->keys.end()) column = pg::referenced_column(key->expression);
+    for (const AggregateCall& call : grouping->aggregates) {
+      if (call.aggref == nullptr && call.column == column)
+        column = pg::referenced_column(pg::each<Expr>(call.inputs)[0]);
+    }
   }
   return column;
 }
@@ -43,6 +49,29 @@ bool outwaits_time(const Stage& stage) {
 }
 
 }  // namespace
+
+void order_closed_windows(Flow& flow) {
+  if (!flow.options.emit_final || !flow.has_held() || flow.retracts() || flow.closes >= 0) return;
+  if (!flow.bounds.empty()) {
+    flow.closes = flow.bounds.back().closes;
+    return;
+  }
+  Plan& plan = flow.plan;
+  Grouping* last = nullptr;
+  bool has_sessions = false;
+  for (const Stage& stage : plan.stages.span().subspan(flow.head_place())) {
+    if (Grouping* grouping = stage.as<Grouping>()) last = grouping;
+    has_sessions |= stage.as<Sessions>() != nullptr;
+  }
+  if (!has_sessions || last == nullptr || !closes(*last)) return;
+  // A session's end is that which its last row came with.
+  const int end = last->deadlines[0].column;
+  flow.closes = new_column(plan, plan.columns[end].type);
+  last->aggregates.push_back(
+      {.inputs = list_make1(reference_to(plan, end)),
+       .arguments = list_make1(pg::make_column_reference(0, plan.columns[end])),
+       .column = flow.closes});
+}
 
 void finish_transform(Plan& plan) {
   if (plan.retracts) {

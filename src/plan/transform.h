@@ -7,6 +7,12 @@
 
 namespace weir::plan {
 
+class Flow;
+
+// Windows that close in one step come out of a grouping or a join in any order. This has them wait
+// for each other below the outputs, so that the earlier are inserted first.
+void order_closed_windows(Flow& flow);
+
 // The end of the second pass: refuses rows that could be taken back, and keeps the others in order.
 void finish_transform(Plan& plan);
 

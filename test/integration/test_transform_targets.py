@@ -63,7 +63,8 @@ CASES = {
         "CREATE TABLE {t} (id int, k int PRIMARY KEY, v int) PARTITION BY HASH (k);"
         " CREATE TABLE {t}_a PARTITION OF {t} FOR VALUES WITH (MODULUS 2, REMAINDER 0);"
         " CREATE TABLE {t}_b PARTITION OF {t} FOR VALUES WITH (MODULUS 4, REMAINDER 1);"
-        " CREATE TABLE {t}_c (v int, k int NOT NULL, id int); ALTER TABLE {t}_a ADD CHECK (v <> 13);"
+        " CREATE TABLE {t}_c (v int, k int NOT NULL, id int);"
+        " ALTER TABLE {t}_a ADD CHECK (v <> 13);"
         " ALTER TABLE {t} ATTACH PARTITION {t}_c FOR VALUES WITH (MODULUS 4, REMAINDER 3)",
         PLAIN + " ON CONFLICT (k) DO UPDATE SET v = {t}.v + excluded.v"),
 }

@@ -186,6 +186,25 @@ def test_replacing_loses_no_open_window_unasked(etl: Database) -> None:
     assert db.rows("TABLE sums") == [(1, 5), (2, 5), (3, 1), (5, None)]
 
 
+@pytest.mark.parametrize("window, keys", [
+    ("tumble(s, '1 min')", "window_end"), ("hop(s, '1 min', '5 min')", "window_end"),
+    ("session(s, '20 s', partition_by => k)", "window_end"),
+    ("session(s, '20 s', partition_by => k)", "window_start")])
+def test_windows_are_inserted_as_they_close(etl: Database, window: str, keys: str) -> None:
+    db = etl
+    select = f"SELECT k, extract(epoch FROM {{}}) FROM {window} GROUP BY k, window_start, {keys}"
+    select = select.format("max(ts)" if keys == "window_start" else "window_end")
+    db.execute(f"""ALTER STREAM s SET (lateness = '1 day'); {CREATE} t {FINAL} log {select};
+        CREATE CONTINUOUS VIEW v (k, n) AS {select};
+        INSERT INTO s SELECT timestamptz '2024-01-01' + i * 37 % 1000 * interval '3 s', i % 11 % 7
+          FROM generate_series(1, 700) i;
+        SELECT weir.advance('s', '2024-01-02')""")
+    db.sync()
+    rows = db.rows("TABLE log")
+    assert [n for _, n in rows] == sorted(n for _, n in rows) and len(rows) > 50
+    assert sorted(rows) == db.rows("TABLE v ORDER BY k, n")
+
+
 # The SELECT, whose `t` is the new stream's time; and the watermark of that stream after
 # weir.advance() to 10:20, with events at 10:01 and 10:18.
 @pytest.mark.parametrize("select, watermark", [
@@ -195,6 +214,7 @@ def test_replacing_loses_no_open_window_unasked(etl: Database) -> None:
     ("window_end AS t, count(*) FROM tumble(s, '15 min') GROUP BY 1", "10:20"),
     ("window_start AS t, count(*) FROM hop(s, '5 min', '30 min') GROUP BY 1", "09:55"),
     ("window_end AS t, count(*) FROM session(s, '5 min') GROUP BY 1", "10:20"),
+    ("window_end AS t FROM session(s, '5 min') GROUP BY window_start, 1", "10:20"),
     ("min(ts) AS t FROM session(s, '5 min') GROUP BY window_end", "10:01"),
     ("min(ts) AS t FROM session(s, '1 min') GROUP BY window_end", "10:20"),
 ])
