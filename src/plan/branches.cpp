@@ -79,7 +79,7 @@ bool keeps_events(const Stage& stage) {
   if (const Join* join = stage.as<Join>()) return join->is_one_sided && join->sides[0]->has_events;
   if (const Union* merge = stage.as<Union>())
     return !merge->sides.empty() && std::ranges::all_of(merge->sides, &Side::has_events);
-  return stage.as<Grouping>() == nullptr;
+  return stage.as<Grouping>() == nullptr && stage.as<TopN>() == nullptr;
 }
 
 bool has_events(const pg::Array<Stage>& stages) {

@@ -51,6 +51,7 @@ bool maps_rows(const Stage& stage, bool windows_wait) {
 }
 
 const char* role_in(const Stage& stage) {
+  if (stage.as<TopN>() != nullptr) return "a value that a top-N has to keep";
   return stage.as<Recall>() != nullptr || stage.as<Remember>() != nullptr
              ? "a changing row's value"
              : "a value that a window has to keep";
@@ -157,6 +158,7 @@ void find_carried_columns(Plan& plan) {
   }
   for (int i = plan.stages.size() - 1; i >= 0; --i) {
     Stage& stage = plan.stages[i];
+    if (stage.as<TopN>() != nullptr) stage.fills = bms_intersect(stage.fills, needed);
     if (Grouping* grouping = stage.as<Grouping>()) {
       set_outputs(plan, *grouping, needed);
     } else if (stage.as<Side>() != nullptr) {

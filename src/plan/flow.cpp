@@ -18,6 +18,7 @@
 #include "plan/stored_values.h"
 #include "plan/time_stages.h"
 #include "plan/time_windows.h"
+#include "plan/top_n.h"
 #include "plan/transform.h"
 #include "plan/ttl.h"
 
@@ -97,7 +98,7 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
 void Flow::take_all(const pg::Array<Stage>& listed) {
   check_stack_depth();
   head_ = listed[0];
-  for (std::span<Stage> rest = listed.span(); !rest.empty();) {
+  for (std::span<Stage> rest = with_rank_bounds(listed).span(); !rest.empty();) {
     // Once a window has been settled, its rows may change, and a join would be made again.
     if (rest[0].as<Filter>() != nullptr && needs_pending(rest[0]) && put_behind_joins(rest))
       continue;
@@ -122,6 +123,7 @@ bool Flow::needs_pending(const Stage& stage) const {
 
 void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
+  if (TopN* top = stage.as<TopN>()) return plan_top_n(*this, *top);
   if (Union* merge = stage.as<Union>()) return plan_union(*this, *merge);
   if (Join* join = stage.as<Join>()) return plan_join(*this, *join);
   if (Repeat* repeat = stage.as<Repeat>()) return plan_repeat(*this, *repeat);
@@ -171,17 +173,11 @@ void Flow::group(Grouping& grouping) {
   use_panes_for_hop(*this, grouping);
   if (retracts()) {
     grouping.retracts = true;
-    grouping.id_column = std::exchange(id_, -1);
-    retracts_ = false;
+    grouping.id_column = id_;
     choose_retracting_methods(grouping);
   }
 
-  bounds = bounds_above;
-  has_final_groups = false;
-  closes = -1;
-  session_end = -1;
-  has_held_ = has_grouped_ = true;
-  has_events_ = false;
+  start_anew(bounds_above);
   if (is_last(&grouping)) {
     plan.grouping = &grouping;
     std::swap(plan.stages, plan.final_stages);
@@ -190,6 +186,13 @@ void Flow::group(Grouping& grouping) {
   if (!plan::closes(grouping) && !has_fixed_rows(grouping))
     grouping.output_id_column = start_retracting();
   add({&grouping});
+}
+
+void Flow::start_anew(const pg::Array<Bound>& kept) {
+  bounds = kept;
+  has_final_groups = retracts_ = has_events_ = false;
+  closes = session_end = id_ = -1;
+  has_held_ = has_grouped_ = true;
 }
 
 void Flow::wait_for_windows() {
@@ -245,7 +248,7 @@ void Flow::check_has_window() const {
 
 void Flow::need_events(const char* what) const {
   if (has_grouped_) {
-    refuse(psprintf("%s above an aggregate or DISTINCT", what),
+    refuse(psprintf("%s above an aggregate, DISTINCT or a top-N", what),
            "Only tumble() and hop() can be stacked. Apply it to the stream itself, or when you "
            "read the view.");
   }

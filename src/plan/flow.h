@@ -90,6 +90,9 @@ class Flow {
   // the event's.
   void compute_inputs_before_waiting(Grouping* grouping);
 
+  // After a grouping or a top-N, whose rows are no longer events, and so far cannot leave.
+  void start_anew(const pg::Array<Bound>& kept);
+
   // From here on rows can leave. Returns a new column, for the next stage to fill with their IDs.
   int start_retracting();
 

@@ -12,13 +12,13 @@
 #include "plan/grouping.h"
 #include "plan/inputs.h"
 #include "plan/lookup.h"
-#include "plan/over.h"
 #include "plan/query_parts.h"
 #include "plan/semi_join.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/subquery_forms.h"
 #include "plan/target_sets.h"
+#include "plan/top_n.h"
 #include "plan/window.h"
 
 extern "C" {
@@ -88,6 +88,7 @@ Level* Level::plan(Plan& plan, Query* query) {
     Operand* operation = Operand::plan(plan, query, query->setOperations);
     for (int index = 1; index <= list_length(query->rtable); ++index)
       level->sources_[index].set_operation = operation;
+    level->plan_limit();
     return level;
   }
   if (const Oid changed = changed_relation(query); OidIsValid(changed)) {
@@ -107,13 +108,16 @@ Level* Level::plan(Plan& plan, Query* query) {
   level->apply_subqueries();
   level->replace_output_subqueries();
   level->plan_outputs();
+  level->plan_limit();
   return level;
 }
 
 void Level::plan_outputs() {
   if (query_->hasTargetSRFs) expand_sets_in_keys(*plan_, *this);
   if (is_grouped(query_)) grouping_ = plan_grouping(*plan_, *this);
-  if (query_->hasWindowFuncs) add_window_functions(*plan_, *this);
+  if (query_->hasWindowFuncs) plan_window_functions();
+  const bool sets_wait = query_->hasDistinctOn && sorts_before_sets(query_);
+  if (sets_wait) plan_distinct_on();
   if (query_->hasTargetSRFs) plan_sets();
   for (const TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) {
     // However often the levels above name it, a volatile value is taken once. One that is a
@@ -126,7 +130,9 @@ void Level::plan_outputs() {
     if (!contain_volatile_functions(pg::as(expression))) continue;
     outputs_[target->resno] = reference_to(*plan_, compute(*plan_, expression));
   }
-  if (query_->distinctClause != NIL) {
+  if (query_->hasDistinctOn) {
+    if (!sets_wait) plan_distinct_on();
+  } else if (query_->distinctClause != NIL) {
     List* values = NIL;
     for (SortGroupClause* clause : pg::each<SortGroupClause>(query_->distinctClause)) {
       values = lappend(values, output(get_sortgroupclause_tle(clause, query_->targetList)->resno));
@@ -147,6 +153,7 @@ Expr* Level::output(AttrNumber number) {
                            ? grouped_target(*grouping_, target)
                            : translate(pg::in_base_columns(query_, pg::as(target->expr)));
   }
+  outputs_[number] = pass_through(*plan_, tops_.span(), outputs_[number]);
   return pg::copy(outputs_[number]);
 }
 

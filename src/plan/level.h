@@ -96,6 +96,14 @@ class Level {
   void plan_outputs();
   void plan_sets();  // in target_sets.cpp
 
+  // In ranking.cpp.
+  void plan_window_functions();
+  bool is_over_by_time(const WindowClause* window);
+  void plan_distinct_on();
+  void plan_limit();
+  void add_top_n(TopN& top, List* partition, const List* order, const char* construct);
+  [[nodiscard]] bool reads_sorted_rows() const;
+
   Plan* plan_;
   Query* query_;
   const Query* written_;  // planning scribbles on the other
@@ -103,6 +111,7 @@ class Level {
   Source* sources_;  // by range table index
   Expr** outputs_;   // by target number
   GroupingPlanner* grouping_ = nullptr;
+  pg::Array<TopN*> tops_;
   Stage head_;  // of the branch, as it was when it last had events
   bool has_events_ = true;
   Bitmapset* joined_ = nullptr;

@@ -10,6 +10,11 @@
 #include "plan/sources.h"
 #include "plan/time_stages.h"
 
+extern "C" {
+#include "access/transam.h"
+#include "utils/lsyscache.h"
+}
+
 namespace weir::plan {
 namespace {
 
@@ -102,10 +107,16 @@ void add_outputs(Plan& plan, Level& level) {
   }
 }
 
+// Of the server's aggregates, those that do are array_agg(), xmlagg() and their like.
+bool may_follow_order(const Aggref* aggref) {
+  return aggref->aggfnoid >= FirstGenbkiObjectId ||
+         strstr(get_func_name(aggref->aggfnoid), "agg") != nullptr;
+}
+
 // Events cannot be put in any order but the stream's.
 void check_order_is_unused(const Grouping& grouping) {
   for (const AggregateCall& call : grouping.aggregates) {
-    if (call.method != pg::AggregateMethod::kKernel && call.aggref->aggorder == NIL) {
+    if (call.aggref != nullptr && call.aggref->aggorder == NIL && may_follow_order(call.aggref)) {
       refuse("ORDER BY in a subquery or view over a stream",
              "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
              "outermost query.");

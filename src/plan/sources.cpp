@@ -224,13 +224,6 @@ void inline_ctes(Query* query) {
 }
 
 void check_clauses(const Query* query) {
-  constexpr const char* kWhenReading = "Leave it out here, and apply it when you read the view.";
-
-  if (query->hasWindowFuncs && is_grouped(query)) refuse("OVER above an aggregate", kWhenReading);
-  if (query->limitCount != nullptr || query->limitOffset != nullptr) {
-    refuse("LIMIT or OFFSET over a stream", kWhenReading);
-  }
-  if (query->hasDistinctOn) refuse("DISTINCT ON over a stream", "Use GROUP BY with an aggregate.");
   if (query->rowMarks != NIL) refuse("FOR UPDATE or FOR SHARE", "Leave the clause out.");
 }
 

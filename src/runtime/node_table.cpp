@@ -12,6 +12,7 @@
 
 extern "C" {
 #include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
 }
 
 namespace weir::runtime {
@@ -40,6 +41,16 @@ NodeTable::NodeTable(const char* storage, Snapshot snapshot) : snapshot_(snapsho
   pg::call([&] {
     table_ = catalog::internal_relation(catalog::storage_relation_name(storage, "nodes"));
     index_ = catalog::internal_relation(catalog::storage_relation_name(storage, "nodes$key"));
+  });
+}
+
+NodeTable::NodeTable(const char* storage, int number) : snapshot_(SnapshotSelf) {
+  const auto find = [&](const char* purpose) {
+    return catalog::internal_relation(catalog::storage_relation_name(storage, purpose));
+  };
+  pg::call([&] {
+    table_ = find(plan::state_purpose(number));
+    index_ = find(plan::state_purpose(number, 0));
   });
 }
 

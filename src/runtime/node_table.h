@@ -16,6 +16,9 @@ class NodeTable final : public engine::NodeStore {
   // The process that writes the table reads it with SnapshotSelf.
   NodeTable(const char* storage, Snapshot snapshot);
 
+  // One of plan::Plan::tables that has the same columns and index, for the process that writes it.
+  NodeTable(const char* storage, int number);
+
   Place read(std::int64_t id, std::string& bytes) override;
   std::int64_t new_id() override;
   void write(std::span<const Node> nodes) override;

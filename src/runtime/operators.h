@@ -23,6 +23,7 @@ OperatorPtr make_operator(const plan::Remember&, const plan::Stage&, Operator& n
 OperatorPtr make_operator(const plan::Union&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Repeat&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Over&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::TopN&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Late&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::FixedWindows&, const plan::Stage&, Operator& next, Context&);

@@ -1,0 +1,85 @@
+// The rows of a top-N: what is stored of each, and their order. An image (row_image.h) has the sort
+// keys, then the tie column if there is one, and then the other columns that are read later.
+#pragma once
+
+#include "engine/rank_trees.h"
+#include "plan/top_n.h"
+#include "runtime/operator.h"
+#include "runtime/row_image.h"
+
+extern "C" {
+#include "utils/sortsupport.h"
+}
+
+namespace weir::runtime {
+
+class TopNRows final : public engine::RowOrder {
+ public:
+  TopNRows(const plan::TopN& top, const plan::Stage& stage, const Context& context);
+
+  // The types whose values only the server can compare.
+  [[nodiscard]] std::vector<std::string> fallbacks() const;
+
+  // A row of a batch, which is good until the next call.
+  const engine::RankedRow& row_of(const engine::Batch& batch, engine::Row row);
+
+  // By the sort keys alone.
+  int compare(const engine::Batch& batch, engine::Row row, const engine::RankedRow& other) {
+    for (std::size_t i = 0; i < sort_keys_; ++i) {
+      const engine::Column& column = batch.columns[columns_[i]];
+      if (const int order =
+              compare(keys_[i], {column.values[row], column.is_null(row)}, other.keys[i]))
+        return order;
+    }
+    return 0;
+  }
+
+  int compare(const engine::RankedRow& left, const engine::RankedRow& right) override;
+  bool are_peers(const engine::RankedRow& left, const engine::RankedRow& right) override;
+  const engine::SortValue* keys_of(std::string_view image, engine::Arena& arena) override;
+
+  // Fills in the plan's columns from images.
+  void read(std::span<const std::string_view> images, std::span<engine::Column> columns,
+            engine::Arena& arena) const;
+
+ private:
+  enum class Method : std::uint8_t { kInteger, kFloat8, kNumeric, kServer };
+  struct Key {
+    Method method = Method::kInteger;
+    bool descends = false;
+    bool nulls_first = false;
+    SortSupport support = nullptr;  // for kServer
+  };
+
+  static Key prepare(const plan::TopN::SortKey& key, const pg::ValueType& type);
+
+  int compare(const Key& key, engine::SortValue left, engine::SortValue right) {
+    if (left.is_null || right.is_null)
+      return left.is_null == right.is_null ? 0 : left.is_null == key.nulls_first ? -1 : 1;
+    if (key.descends) std::swap(left, right);
+    if (key.method != Method::kInteger) return compare_values(key, left.value, right.value);
+    return left.value == right.value                                          ? 0
+           : static_cast<int64>(left.value) < static_cast<int64>(right.value) ? -1
+                                                                              : 1;
+  }
+  int compare_values(const Key& key, engine::Word left, engine::Word right);
+  int compare_keys(const engine::RankedRow& left, const engine::RankedRow& right,
+                   std::size_t count);
+
+  template <typename Body>
+  auto call_server(Body body);
+
+  const plan::Plan& plan_;
+  bool ties_by_arrival_;
+  std::size_t sort_keys_;
+  std::vector<int> columns_;  // those of an image
+  RowImages images_;
+  std::vector<Key> keys_;  // the sort keys and the tie column
+  pg::OwnedContext garbage_{"pg_weir top-N"};
+
+  std::string image_;
+  std::vector<engine::SortValue> values_;
+  engine::RankedRow row_;
+};
+
+}  // namespace weir::runtime
