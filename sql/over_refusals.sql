@@ -27,10 +27,10 @@ SELECT try('SELECT ntile(4) OVER (ORDER BY at) FROM s');
 SELECT try('SELECT lag(n) OVER (ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING) FROM s');
 
 -- Other orders.
-SELECT try('SELECT row_number() OVER (ORDER BY n) FROM s');
-SELECT try('SELECT row_number() OVER (ORDER BY at DESC) FROM s');
-SELECT try('SELECT row_number() OVER (ORDER BY at, n) FROM s');
-SELECT try('SELECT row_number() OVER (ORDER BY other) FROM s');
+SELECT try('SELECT lag(n) OVER (ORDER BY n) FROM s');
+SELECT try('SELECT lag(n) OVER (ORDER BY at DESC) FROM s');
+SELECT try('SELECT lag(n) OVER (ORDER BY at, n) FROM s');
+SELECT try('SELECT lag(n) OVER (ORDER BY other) FROM s');
 SELECT try('SELECT lag(n) OVER (ORDER BY at) a, lag(n) OVER (ORDER BY other) b FROM s');
 SELECT try('SELECT rank() OVER () FROM s');
 SELECT try('SELECT lag(n) OVER () FROM (SELECT n FROM s ORDER BY n) x');

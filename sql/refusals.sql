@@ -40,15 +40,15 @@ SELECT try('SELECT count(*) FROM parent');
 SELECT try('SELECT n FROM s JOIN parent USING (k)');
 
 -- Clauses, at any level above the stream.
-SELECT try('SELECT n FROM s ORDER BY n LIMIT 3');
-SELECT try('SELECT sum(n) FROM (SELECT n FROM s OFFSET 1) x');
-SELECT try('SELECT DISTINCT ON (k) n FROM s');
+SELECT try('SELECT n FROM s ORDER BY n LIMIT (SELECT 3)');
+SELECT try('SELECT sum(n) FROM (SELECT n FROM s OFFSET -1) x');
+SELECT try('SELECT DISTINCT ON (k) n FROM (SELECT * FROM s ORDER BY n) x');
 SELECT try('SELECT n FROM s JOIN t USING (k) FOR SHARE OF t');
 SELECT try('SELECT array_agg(n) FROM (SELECT n FROM s ORDER BY n) x');
 SELECT try('SELECT count(*) FROM (SELECT n FROM s ORDER BY n) x');
 SELECT try('WITH RECURSIVE r AS (SELECT n FROM s UNION SELECT n - 1 FROM r WHERE n > 0) TABLE r');
-CREATE VIEW first_three AS SELECT * FROM s LIMIT 3;
-SELECT try('SELECT count(*) FROM first_three');
+CREATE VIEW first_few AS SELECT * FROM s LIMIT 3 * random();
+SELECT try('SELECT count(*) FROM first_few');
 SELECT try('WITH c AS (SELECT k, random() r FROM t) '
            'SELECT a.r = b.r FROM s JOIN c a USING (k) JOIN c b USING (k)');
 SELECT try('SELECT tableoid AS source FROM s');

@@ -97,6 +97,7 @@ Level* Level::plan(Plan& plan, Query* query) {
       level->sources_[item->rtindex].input = input;
     level->note_branch();
     level->plan_outputs();
+    level->plan_limit();
     return level;
   }
   if (level->reads(pg::as(query->jointree)) == Reads::kTables) {

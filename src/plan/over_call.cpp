@@ -135,7 +135,7 @@ TargetEntry* order_of(const WindowClause* window, const Query* query) {
       order->sortop != lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr) {
     refuse("OVER in any order but that of the stream or of its time",
            "Order by the stream's time alone, ascending, or leave ORDER BY out; ties are in the "
-           "stream's order. For the first or latest events, use first_rows() or last_rows().");
+           "stream's order. Only row_number(), rank() and dense_rank() take any order.");
   }
   return target;
 }

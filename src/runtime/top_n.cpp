@@ -27,6 +27,9 @@ using Partitions = std::span<const GroupId>;
 constexpr Tally kLeader{1, 1, 0};
 constexpr Tally kFollower{1, 0, 0};
 
+// For the open trees. With less than a batch may take, they would be saved after every few rows.
+std::size_t room() { return std::max(state_memory_bytes() / 2, std::size_t{1} << 20U); }
+
 RankFilter filter_of(const plan::TopN& top, const plan::Stage& stage) {
   RankFilter filter{top.ranges};
   for (const engine::Ranking ranking : engine::kRankings)
@@ -131,7 +134,6 @@ class TopN final : public Relay {
     const GroupId* partitions = locate({keys, count}, batch.selection, arena);
 
     Cache& cache = *cache_;
-    const std::size_t room = state_memory_bytes() / 2;
     for (const Row row : batch.selection) {
       if (top_.closes >= 0) {
         int64& closes = cache.table.deadline(partitions[row], 0);
@@ -139,7 +141,7 @@ class TopN final : public Relay {
         closes = closes == engine::kNever ? own : std::max(closes, own);
       }
       apply(open(partitions[row]), batch, row);
-      if (cache.trees.bytes() > room) write(engine::kDawn, arena);
+      if (cache.trees.bytes() > room()) write(engine::kDawn, arena);
     }
     if (cached_bytes() > state_memory_bytes()) release_cache(arena);
   }
@@ -151,7 +153,7 @@ class TopN final : public Relay {
       const GroupId* partitions = locate(keys, rows, arena);
       for (const Row row : rows) {
         open(partitions[row]);
-        if (cache_->trees.bytes() > state_memory_bytes() / 2) write(horizon, arena);
+        if (cache_->trees.bytes() > room()) write(horizon, arena);
       }
       write(horizon, arena);
       if (cached_bytes() > state_memory_bytes()) discard();

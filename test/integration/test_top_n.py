@@ -216,7 +216,8 @@ def test_dump_restore_and_truncate(db: Database) -> None:
 ])
 def test_explain_gives_the_bound(db: Database, query: str, state: str) -> None:
     view = ChangingRows(db).add(query)
-    assert any(state in line for line in db.rows(f"SELECT * FROM weir.explain('{view}')"))
+    lines = db.rows(f"SELECT weir.explain('{view}')")
+    assert any(line.endswith(f"state: {state}") for (line,) in lines), lines
 
 
 @pytest.mark.parametrize("options, query, message", [
