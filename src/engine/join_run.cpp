@@ -4,15 +4,10 @@
 #include <bit>
 
 #include "engine/bytes.h"
+#include "engine/varint.h"
 
 namespace weir::engine {
 namespace {
-
-char* put_varint(char* out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) *out++ = static_cast<char>(value | 0x80U);
-  *out++ = static_cast<char>(value);
-  return out;
-}
 
 char* put_fixed(char* out, std::int64_t value) {
   std::memcpy(out, &value, sizeof value);

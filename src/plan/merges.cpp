@@ -87,6 +87,12 @@ void mark_probes(const Side& side) {
   }
 }
 
+bool follows_all_streams(const Stage& stage) {
+  const Delay* delay = stage.as<Delay>();
+  return delay != nullptr &&
+         (stage.timeline.input < 0 || delay->horizon.of == engine::Horizon::Of::kWatermark);
+}
+
 void plan_one_sided(Flow& flow, const Join& join, const Flow& probe) {
   if (probe.has_held() || probe.has_lost_time) {
     refuse("a moving window joined with rows that wait, or that come of a join of streams,",
@@ -149,6 +155,16 @@ void forget_time_bound(Join& join) {
 bool is_exact_key(const Join& join) {
   return join.keys.size() == 1 && join.null_keys == nullptr && !join.keys[0].value.stored_as_text &&
          pg::choose_key_comparison(join.keys[0]).method == pg::KeyMethod::kWord;
+}
+
+bool moves_what_it_meets(const Plan& plan, const Input& input) {
+  const auto is_input = [&](const Stage& stage) { return stage.as<Input>() == &input; };
+  return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+    const Join* join = stage.as<Join>();
+    return join != nullptr && join->is_one_sided &&
+           std::ranges::any_of(join->sides[0]->stages, is_input) &&
+           std::ranges::any_of(join->sides[1]->stages, follows_all_streams);
+  });
 }
 
 bool may_grow(const Side* side) { return !side->retracts; }

@@ -13,6 +13,9 @@ void plan_join(Flow& flow, Join& join);
 // Whether the join has one key, whose value can stand for it in a table.
 bool is_exact_key(const Join& join);
 
+// Whether the input's events meet a moving window that their own times can move.
+bool moves_what_it_meets(const Plan& plan, const Input& input);
+
 // Whether the rows that a side passes on can add up without limit.
 bool may_grow(const Side* side);
 

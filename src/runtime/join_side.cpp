@@ -122,7 +122,7 @@ void JoinSide::pass_unmatched(std::span<const std::string_view> images, engine::
 void JoinSide::settle(engine::Arena& arena) {
   if (!store_ || !shows(false) || join_.expires()) return;
   Unmatched unmatched(*this, arena);
-  for (JoinStore::Run* run : store_->changed()) unmatched.take(run->rows, run->rows.end());
+  for (JoinStore::Run* run : store_->take_unsettled()) unmatched.take(run->rows, run->rows.end());
   unmatched.flush();
 }
 
@@ -155,8 +155,8 @@ void JoinSide::discard() {
 
 void JoinSide::release(engine::Arena& arena) {
   context_.touched = true;
-  flush(arena);
-  discard();
+  settle(arena);
+  store_->release(arena);
 }
 
 }  // namespace weir::runtime

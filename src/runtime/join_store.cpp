@@ -21,6 +21,7 @@ constexpr std::size_t kHashedRunBytes = 1000;
 // one, and adding a row never costs much more than its own size.
 constexpr std::size_t kOpenRunBytes = 400;
 
+constexpr std::size_t kFewRuns = 4096;
 constexpr std::size_t kBytesAtOnce = std::size_t{1} << 20U;
 constexpr std::size_t kAllocatorBytes = 48;  // for a run, its bytes, and the pointers to it
 
@@ -134,6 +135,11 @@ void JoinStore::insert(Run& run, int64 rank, std::string_view row, int64 matches
   if (middle != run.rows.end()) cut(run, middle);
 }
 
+std::vector<Run*> JoinStore::take_unsettled() {
+  for (Run* run : unsettled_) run->is_unsettled = false;
+  return std::exchange(unsettled_, {});
+}
+
 void JoinStore::each_due(int64 time, const Visit& visit) {
   if (time <= floor_) return;
   Reader reader(table_);
@@ -184,8 +190,6 @@ void JoinStore::write(std::span<Run* const> runs, engine::Arena& arena) {
   std::vector<JoinTable::Row> rows;
   rows.reserve(runs.size());
   for (Run* run : runs) {
-    if (order_ != Order::kValue && run->fence == kLastFence && run->rows.end() > kOpenRunBytes)
-      run->fence = fence_after(run->rows.last_rank(), run->fence);
     rows.push_back({run->key, run->fence, due(run->rows), run->rows.bytes(), run->place});
     floor_ = std::min(floor_, rows.back().due);
     greatest_key_ = std::max(greatest_key_, run->key);
@@ -196,17 +200,23 @@ void JoinStore::write(std::span<Run* const> runs, engine::Arena& arena) {
   for (std::size_t i = 0; i < runs.size(); ++i) runs[i]->place = rows[i].place;
 }
 
-void JoinStore::flush(engine::Arena& arena) {
+void JoinStore::write_changes(bool closes_runs, engine::Arena& arena) {
+  take_unsettled();
   std::vector<Run*> runs;
   std::vector<ItemPointerData> emptied;
   for (Run* run : std::exchange(changed_, {})) {
     run->is_changed = false;
-    if (!run->rows.empty()) {
-      runs.push_back(run);
+    if (run->rows.empty()) {
+      if (ItemPointerIsValid(&run->place)) emptied.push_back(std::exchange(run->place, {}));
+      drop_if_spare(*run);
+      ++emptied_;
       continue;
     }
-    if (ItemPointerIsValid(&run->place)) emptied.push_back(std::exchange(run->place, {}));
-    drop_if_spare(*run);
+    if (order_ != Order::kValue && run->fence == kLastFence &&
+        (closes_runs || run->rows.end() > kOpenRunBytes)) {
+      run->fence = fence_after(run->rows.last_rank(), run->fence);
+    }
+    runs.push_back(run);
   }
   table_.erase(emptied);
 
@@ -222,11 +232,25 @@ void JoinStore::flush(engine::Arena& arena) {
   }
 }
 
+// Keys stay in the cache when their rows have gone. Once most may be such, it is best begun anew.
+void JoinStore::flush(engine::Arena& arena) {
+  write_changes(false, arena);
+  if (emptied_ > kFewRuns + (keys_.size() + runs_) / 3) discard();
+}
+
+// A step can be of any length, and no version of a row that it replaces can be pruned before it
+// ends. So it leaves no run open to be written again and again.
+void JoinStore::release(engine::Arena& arena) {
+  write_changes(true, arena);
+  discard();
+}
+
 void JoinStore::discard() {
   changed_.clear();
+  unsettled_.clear();
   keys_.clear();
   index_ = engine::HashIndex(&memory_);
-  runs_ = 0;
+  runs_ = emptied_ = 0;
   whole_above_ = greatest_key_;
   floor_ = engine::kDawn;
 }

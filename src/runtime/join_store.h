@@ -1,8 +1,8 @@
 // The rows that one side of a join keeps: a write-back cache of the runs in its JoinTable.
 //
 // Any of a key's runs may be in the cache without the others, so no key need fit in memory, and a
-// row is found, added or removed by reading one run. Runs leave the cache only in flush() and
-// discard(); until then pointers to them are good.
+// row is found, added or removed by reading one run. Runs leave the cache only when it is
+// flushed, released or discarded; until then pointers to them are good.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
@@ -32,6 +32,7 @@ class JoinStore {
     Fence from;  // its share is known to begin no later than here
     ItemPointerData place = {};
     bool is_changed = false;
+    bool is_unsettled = false;
   };
 
   using Reader = JoinTable::Reader;
@@ -55,8 +56,12 @@ class JoinStore {
   // To be told of any other change.
   void change(Run& run) {
     if (!std::exchange(run.is_changed, true)) changed_.push_back(&run);
+    if (counts_matches_ && !std::exchange(run.is_unsettled, true)) unsettled_.push_back(&run);
   }
   [[nodiscard]] const std::vector<Run*>& changed() const { return changed_; }
+
+  // If the side counts matches: those that have changed since the last call, or the last flush.
+  std::vector<Run*> take_unsettled();
 
   // Visits the stored runs that are due before this time. The visitor must remove the rows that
   // have expired by then, as must have been done to those that have changed. It may flush and
@@ -69,6 +74,9 @@ class JoinStore {
   [[nodiscard]] std::size_t bytes() const;
   void flush(engine::Arena& arena);
   void discard();
+
+  // Both, in the middle of a step.
+  void release(engine::Arena& arena);
 
  private:
   // In the order of their fences.
@@ -87,6 +95,7 @@ class JoinStore {
   void drop_if_spare(Run& run);
   [[nodiscard]] Fence fence_after(int64 rank, Fence next) const;
   [[nodiscard]] int64 due(const engine::JoinRun& rows) const;
+  void write_changes(bool closes_runs, engine::Arena& arena);
   void write(std::span<Run* const> runs, engine::Arena& arena);
 
   JoinTable table_;
@@ -97,7 +106,9 @@ class JoinStore {
   engine::HashIndex index_{&memory_};
   std::pmr::deque<Key> keys_{&memory_};
   std::size_t runs_ = 0;
+  std::size_t emptied_ = 0;  // runs, since the cache was new
   std::vector<Run*> changed_;
+  std::vector<Run*> unsettled_;
 
   // All the runs of any greater key are in the cache. With keys that rise, as IDs and times do, a
   // new one is then never looked for in the table.
@@ -106,11 +117,5 @@ class JoinStore {
 
   int64 floor_ = engine::kDawn;  // no run that has yet to be visited is due earlier
 };
-
-// The first position in the share of the run that comes after this fence.
-inline Fence after(Fence fence) {
-  return fence.second == kGreatestRank ? Fence{fence.first + 1, kLeastRank}
-                                       : Fence{fence.first, fence.second + 1};
-}
 
 }  // namespace weir::runtime

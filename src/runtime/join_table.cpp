@@ -44,7 +44,8 @@ JoinTable::JoinTable(int number, const Context& context)
   });
 }
 
-void JoinTable::write(std::span<Row> rows, engine::Arena& arena) const {
+void JoinTable::write(std::span<Row> rows, engine::Arena& arena) {
+  ++writes_;
   std::array<Word*, kRun> fields{};
   for (Word*& field : fields) field = arena.allocate<Word>(rows.size());
   auto* never = arena.allocate<std::uint8_t>(rows.size());
@@ -130,12 +131,19 @@ std::optional<JoinTable::Row> JoinTable::Reader::read(pg::RowView row) {
 std::optional<JoinTable::Row> JoinTable::Reader::find(int64 key, Fence position) {
   return pg::call([&] {
     const Fence start{position.first, kLeastRank};
-    pg::RowView row = first(key, BTGreaterEqualStrategyNumber, start);
+    const bool goes_on = stop_ && stop_->key == key && stop_->writes == table_.writes_ &&
+                         after(stop_->fence) == position;
+    pg::RowView row = goes_on ? by_key_->next() : first(key, BTGreaterEqualStrategyNumber, start);
+    bool is_open = true;
     // Any number of runs may end in this rank, so they are not gone through.
     if (row.tuple != nullptr && fence_of(row) < position) {
       row = first(key, BTEqualStrategyNumber, position);
-      if (row.tuple == nullptr) row = first(key, BTGreaterStrategyNumber, start);
+      is_open = row.tuple == nullptr;
+      if (is_open) row = first(key, BTGreaterStrategyNumber, start);
     }
+    stop_.reset();
+    if (is_open && row.tuple != nullptr && fence_of(row) != kLastFence)
+      stop_ = {key, fence_of(row), table_.writes_};
     return read(row);
   });
 }
@@ -154,6 +162,7 @@ std::optional<JoinTable::Row> JoinTable::Reader::next_due() {
 }
 
 void JoinTable::Reader::end() {
+  stop_.reset();
   for (std::optional<pg::OrderedScan>* scan : {&by_key_, &by_due_}) {
     if (*scan) pg::call([&] { (*scan)->end(); });
     scan->reset();

@@ -20,6 +20,12 @@ inline constexpr int64 kGreatestRank = std::numeric_limits<int64>::max();
 using Fence = std::pair<int64, int64>;
 inline constexpr Fence kLastFence{kGreatestRank, kGreatestRank};
 
+// The first position in the share of the run that comes after this fence.
+inline Fence after(Fence fence) {
+  return fence.second == kGreatestRank ? Fence{fence.first + 1, kLeastRank}
+                                       : Fence{fence.first, fence.second + 1};
+}
+
 class JoinTable {
  public:
   JoinTable(int number, const Context& context);
@@ -33,7 +39,7 @@ class JoinTable {
   };
 
   // Inserts or replaces at most a batch of rows, and sets their places.
-  void write(std::span<Row> rows, engine::Arena& arena) const;
+  void write(std::span<Row> rows, engine::Arena& arena);
   void erase(std::span<const ItemPointerData> places) const;
 
   // Whether it has been truncated or rewritten since the last call.
@@ -65,12 +71,21 @@ class JoinTable {
     std::optional<pg::OrderedScan> by_key_;
     std::optional<pg::OrderedScan> by_due_;
     std::string detoasted_;
+
+    // What find() last returned, if the scan can go on from there to the key's next run.
+    struct Stop {
+      int64 key = 0;
+      Fence fence;
+      uint64 writes = 0;
+    };
+    std::optional<Stop> stop_;
   };
 
  private:
   Oid table_ = InvalidOid;
   Oid key_index_ = InvalidOid;
   Oid file_ = InvalidOid;
+  uint64 writes_ = 0;
   int number_;
   const char* storage_;
 };

@@ -171,7 +171,7 @@ void Program::each_operator(const std::function<void(Operator&, engine::Arena&)>
 void Program::process(stream::EventBatch& events, engine::Row first, engine::Row count,
                       const OnFault& on_fault) {
   Fork& fork = **std::ranges::find(forks_, events.stream(), &Fork::stream);
-  const engine::Row size = context_.plan->keeps_order && fork.scans().size() > 1 ? 1 : count;
+  const engine::Row size = fork.goes_singly() ? 1 : count;
   as_owner([&] {
     const engine::Arena::Mark mark = arena().mark();
     process_rows(events, first, count, on_fault);

@@ -3,9 +3,8 @@
 #include <cmath>
 
 #include "engine/hashing.h"
-#include "engine/typed_aggregate.h"
+#include "engine/packed_rows.h"
 #include "engine/value_bytes.h"
-#include "pg/column_filler.h"
 #include "pg/memory.h"
 
 extern "C" {
@@ -16,6 +15,28 @@ extern "C" {
 namespace weir::runtime {
 
 using engine::Row;
+
+namespace {
+
+// `convert` may raise, and leave garbage.
+template <typename Convert>
+engine::Column converted(const engine::Column& column, engine::Selection rows, engine::Arena& arena,
+                         Convert convert) {
+  auto* values = arena.filled<engine::Word>(rows.empty() ? 0 : rows.back() + 1, 0);
+  const pg::OwnedContext garbage("pg_weir row images");
+  pg::call_in(garbage.get(), [&] {
+    for (const Row row : rows) {
+      if (!column.is_null(row)) values[row] = convert(column.values[row]);
+    }
+  });
+  return {values, column.nulls};
+}
+
+}  // namespace
+
+RowImages::RowImages(std::vector<pg::ValueType> types) : types_(std::move(types)) {
+  for (const pg::ValueType& type : types_) layouts_.push_back(type.stored_layout());
+}
 
 Datum with_plain_nan(const pg::ValueType& type, Datum value) {
   if (type.base == FLOAT8OID && std::isnan(DatumGetFloat8(value)))
@@ -34,36 +55,34 @@ void RowImages::append(std::size_t column, NullableDatum value, std::string& ima
 
 const std::string_view* RowImages::write(std::span<const engine::Column> columns,
                                          engine::Selection rows, engine::Arena& arena) const {
-  auto* images = arena.allocate<std::string_view>(rows.empty() ? 0 : rows.back() + 1);
-  std::string image;
-  const pg::OwnedContext garbage("pg_weir row images");
-  pg::call_in(garbage.get(), [&] {
-    for (const Row row : rows) {
-      image.clear();
-      for (std::size_t i = 0; i < types_.size(); ++i)
-        append(i, {columns[i].values[row], columns[i].is_null(row)}, image);
-      char* copy = arena.allocate<char>(image.size());
-      images[row] = {copy, image.copy(copy, image.size())};
+  const std::span stored(arena.allocate<engine::Column>(types_.size()), types_.size());
+  for (std::size_t i = 0; i < types_.size(); ++i) {
+    const pg::ValueType& type = types_[i];
+    stored[i] = columns[i];
+    if (type.stored_as_text) {
+      stored[i] = converted(columns[i], rows, arena, [&](Datum value) {
+        return engine::value_from_bytes(layouts_[i], engine::payload(pg::to_stored(type, value)),
+                                        arena);
+      });
+    } else if (type.base == FLOAT4OID || type.base == FLOAT8OID) {
+      stored[i] = converted(columns[i], rows, arena, [&](Datum value) {
+        return pg::sign_extend(type, with_plain_nan(type, value));
+      });
     }
-  });
-  return images;
+  }
+  return engine::pack_rows(layouts_, stored, rows, arena);
 }
 
 std::span<engine::Column> RowImages::read(std::span<const std::string_view> images,
                                           engine::Arena& arena) const {
-  pg::ColumnFiller filler(types_.size(), images.size(), arena);
-  const pg::OwnedContext garbage("pg_weir row images");
-  pg::call_in(garbage.get(), [&] {
-    for (Row row = 0; row < images.size(); ++row) {
-      engine::ByteReader in(images[row]);
-      for (std::size_t i = 0; i < types_.size(); ++i) {
-        if (!engine::load_flag(in))
-          filler.set(i, row, types_[i], {pg::load_value(types_[i], in), false});
-      }
-      if (in.remaining() > 0) throw engine::CorruptData("a row's image is too long");
-    }
-  });
-  return filler.columns();
+  const std::span<engine::Column> columns = engine::unpack_rows(layouts_, images, arena);
+  for (std::size_t i = 0; i < types_.size(); ++i) {
+    if (!types_[i].stored_as_text) continue;
+    columns[i] = converted(columns[i], engine::all_rows(images.size()), arena, [&](Datum text) {
+      return pg::import_value(types_[i], pg::from_stored(types_[i], text), arena);
+    });
+  }
+  return columns;
 }
 
 engine::GroupId ImageSet::insert(std::string_view image) {

@@ -1,6 +1,6 @@
 // A row as one string of bytes, by which a row that leaves by value is matched with the one that
-// came. It needs no equality operator, and tells 1.0 from 1.00. Images and their hashes are stored:
-// each value is a null flag and then what pg::save_value() writes.
+// came. It needs no equality operator, and tells 1.0 from 1.00. Images and their hashes are stored,
+// in the form of engine/packed_rows.h; each value there is what pg::save_value() writes.
 #pragma once
 
 #include <memory_resource>
@@ -15,7 +15,7 @@ namespace weir::runtime {
 
 class RowImages {
  public:
-  explicit RowImages(std::vector<pg::ValueType> types) : types_(std::move(types)) {}
+  explicit RowImages(std::vector<pg::ValueType> types);
 
   [[nodiscard]] std::size_t columns() const { return types_.size(); }
 
@@ -32,6 +32,7 @@ class RowImages {
 
  private:
   std::vector<pg::ValueType> types_;
+  std::vector<engine::Layout> layouts_;
 };
 
 // Numbers images from 0, in order of appearance, and keeps a copy of each.

@@ -6,6 +6,7 @@
 #include "catalog/progress.h"
 #include "engine/value_bytes.h"
 #include "plan/inputs.h"
+#include "plan/merges.h"
 #include "plan/source_states.h"
 #include "runtime/group_state.h"
 
@@ -135,6 +136,10 @@ Fork::Fork(Oid stream, std::span<const OperatorPtr> operators, Context& context)
   }
   // An event is in a window before it meets that window.
   std::ranges::stable_sort(scans_, {}, [](const Scan* scan) { return scan->input().probes; });
+  goes_singly_ = (context.plan->keeps_order && scans_.size() > 1) ||
+                 std::ranges::any_of(scans_, [&](const Scan* scan) {
+                   return plan::moves_what_it_meets(*context.plan, scan->input());
+                 });
 }
 
 Fork::Fork(Scan& scan, std::span<const OperatorPtr> operators, Context& context)

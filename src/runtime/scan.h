@@ -49,6 +49,9 @@ class Fork final : public Operator {
   [[nodiscard]] Oid stream() const { return stream_; }
   [[nodiscard]] std::span<Scan* const> scans() const { return scans_; }
 
+  // Whether each event must have gone all the way before the next one starts.
+  [[nodiscard]] bool goes_singly() const { return goes_singly_; }
+
   void push(const engine::Batch& batch, engine::Arena& arena) override;
   void flush(engine::Arena& arena) override;
   void discard() override;
@@ -57,6 +60,7 @@ class Fork final : public Operator {
   Oid stream_;
   std::span<const OperatorPtr> operators_;
   std::vector<Scan*> scans_;
+  bool goes_singly_ = false;
 };
 
 }  // namespace weir::runtime
