@@ -31,6 +31,12 @@ def model_of(query: str) -> str:
     return re.sub(r"\{(\w)\}", r"\1_log", query)
 
 
+def state_tables(db: Database) -> list[str]:
+    return [name for name, in db.rows(
+        "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r'"
+        " AND relnamespace = 'weir_data'::regnamespace AND relname ~ 'state\\d+$'")]
+
+
 class JoinedStreams:
     """In a query, {a} is the stream a; its model reads the table a_log."""
 
@@ -60,7 +66,8 @@ class JoinedStreams:
             first = statements[-1][1] if statements else 0
             statements.append((first, end, self.random.choice(streams)))
         self.db.execute("; ".join(
-            f"WITH e AS (INSERT INTO {name}_log {EVENTS % (self.events + first, self.events + end - 1)}"
+            f"WITH e AS (INSERT INTO {name}_log"
+            f" {EVENTS % (self.events + first, self.events + end - 1)}"
             f" RETURNING *) INSERT INTO {name} SELECT * FROM e ORDER BY id"
             for first, end, name in statements))
         self.events += count
@@ -69,9 +76,10 @@ class JoinedStreams:
         for name in STREAMS:
             self.db.execute("SELECT weir.advance(%s, to_timestamp(%s))", [name, self.events + 1000])
 
-    def compare(self) -> None:
+    def compare(self, names: list[str] | None = None) -> None:
         self.db.sync()
-        for name, model in self.models.items():
+        for name in names or self.models:
+            model = self.models[name]
             shown, expected = (
                 Counter(self.db.rows(f"SELECT left(r::text, 40), md5(r::text) FROM ({each}) r"))
                 for each in (f"TABLE {name}", model))

@@ -6,15 +6,15 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.database import Database
-from joined_streams import JoinedStreams
+from joined_streams import JoinedStreams, state_tables
 
 KINDS = ["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
 BOTH = "x.id AS x, y.id AS y, left(x.word, 3) AS word, y.n"
 
 
 def grouped(stream: str) -> str:
-    return (f"(SELECT max(id) AS id, count(*)::int % 5 AS k, sum(v)::int % 9 AS v, max(word) AS word,"
-            f" sum(n) AS n FROM {{{stream}}} GROUP BY big)")
+    return ("(SELECT max(id) AS id, count(*)::int % 5 AS k, sum(v)::int % 9 AS v,"
+            f" max(word) AS word, sum(n) AS n FROM {{{stream}}} GROUP BY big)")
 
 
 SIDES = {
@@ -48,6 +48,47 @@ def test_every_kind(streams: JoinedStreams) -> None:
     assert streams.errors() == []
 
 
+def subqueries(left: str, right: str, condition: str) -> list[str]:
+    """A semi, an anti and a mark join."""
+    exists = f"EXISTS (SELECT FROM {right} y WHERE {condition})"
+    return [f"SELECT x.v, x.k FROM {left} x WHERE {exists}",
+            f"SELECT x.v, x.k FROM {left} x WHERE NOT {exists}",
+            f"SELECT x.id, {exists} FROM {left} x"]
+
+
+def test_whether_there_is_a_match(streams: JoinedStreams) -> None:
+    for left, right in SIDES.values():
+        for condition in ("x.k = y.k AND y.v = 1", "x.n = y.n AND x.v > y.v + 4"):
+            for query in subqueries(left, right, condition):
+                streams.add(query)
+        streams.add(f"SELECT x.id FROM {left} x"
+                    f" WHERE x.v NOT IN (SELECT y.k FROM {right} y WHERE y.v = 2)")
+    streams.follow()
+    assert streams.errors() == []
+
+
+def test_what_is_null_on_the_nullable_side(db: Database) -> None:
+    streams = JoinedStreams(db)
+    side = "(SELECT k, 1 AS one, coalesce(v, -1) AS v, ROW(v, m)::text AS r, ARRAY[m] FROM {b}) y"
+    for targets in ("y.*", "y::text", "y IS NULL", "y.one + x.v", "row_to_json(y)::text", "1"):
+        streams.add(f"SELECT x.id, {targets} FROM {{a}} x LEFT JOIN {side} ON x.k = y.k")
+    for condition in ("y.k IS NULL", "coalesce(y.v, 0) < 3", "x.v IS NULL"):
+        streams.add(f"SELECT x.id, y.one FROM {{a}} x FULL JOIN {side} USING (k) WHERE {condition}")
+    streams.add("SELECT x.id, to_jsonb(y) FROM {b} y RIGHT JOIN {a} x USING (k, v)")
+    streams.follow((3, 20, 60))
+    assert streams.errors() == []
+
+
+def test_views_with_views_and_windows(db: Database) -> None:
+    streams = JoinedStreams(db)
+    streams.write(50)
+    first, second = (streams.add(grouped(name)[1:-1]) for name in "ab")
+    for other in (second, first, "last_rows(c, 9)"):
+        add_every_kind(streams, first, other)
+    streams.follow()
+    assert streams.errors() == []
+
+
 def test_keys_and_conditions(db: Database) -> None:
     streams = JoinedStreams(db)
     db.execute("CREATE COLLATION caseless"
@@ -68,7 +109,8 @@ def test_keys_and_conditions(db: Database) -> None:
 
 
 def test_several_inputs(streams: JoinedStreams) -> None:
-    streams.db.execute("CREATE TABLE names AS SELECT k, 'n' || k AS name FROM generate_series(0, 8) k")
+    streams.db.execute("CREATE TABLE names AS"
+                       " SELECT k, 'n' || k AS name FROM generate_series(0, 8) k")
     for query in [
             "{a} x JOIN {b} y ON x.k = y.k AND x.v = y.v JOIN {c} z ON z.big = y.big",
             "{a} x, {b} y, {c} z WHERE x.k = z.k AND x.v = z.v AND y.n = z.n AND x.big < y.big",
@@ -97,6 +139,8 @@ def add_interval_joins(streams: JoinedStreams) -> None:
         for bound in BOUNDS[::2] if kind == "FULL JOIN" else BOUNDS:
             streams.add(f"SELECT {BOTH} FROM {{a}} x {kind} {{b}} y ON {bound}")
     streams.add(f"SELECT {BOTH} FROM {{a}} x LEFT JOIN {{a}} y ON {BOUNDS[2]}")
+    for query in subqueries("{a}", "{b}", BOUNDS[0]):
+        streams.add(query)
     for kind in KINDS[:2]:
         streams.add(f"SELECT {BOTH}, z.id FROM {{a}} x {kind} {{b}} y ON {BOUNDS[0]} {kind} {{c}} z"
                     " ON z.v = x.v AND z.ts BETWEEN x.ts - interval '9 s' AND x.ts")
@@ -107,15 +151,15 @@ def add_interval_joins(streams: JoinedStreams) -> None:
     for kind in KINDS:
         streams.add(f"SELECT {BOTH} FROM tumble(a, '10 s') x {kind} tumble(b, '10 s') y"
                     " USING (k, window_end)", options="emit = 'final'")
+    streams.add("SELECT x.window_start, count(y.id) FROM tumble(a, '10 s') x LEFT JOIN"
+                " tumble(b, '10 s') y USING (k, window_start) GROUP BY 1", options="emit = 'final'")
     counts = "(SELECT window_start, k, count(*) AS %s FROM tumble(%s, '10 s') w GROUP BY 1, 2) %s"
     streams.add(f"SELECT * FROM {counts % ('x', 'a', 'x')} LEFT JOIN {counts % ('y', 'b', 'y')}"
                 " USING (window_start, k)", options="emit = 'final'")
 
 
 def stored_runs(db: Database) -> int:
-    tables = db.rows("SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r'"
-                     " AND relnamespace = 'weir_data'::regnamespace AND relname ~ 'state\\d+$'")
-    return sum(db.value(f"SELECT count(*) FROM {table}") for table, in tables)
+    return sum(db.value(f"SELECT count(*) FROM {table}") for table in state_tables(db))
 
 
 def test_rows_expire(streams: JoinedStreams) -> None:
@@ -138,6 +182,10 @@ def test_an_event_meets_the_window_as_it_stands(streams: JoinedStreams) -> None:
             f"sliding({stream}, '15 s')":
                 f"SELECT * {before} AND ts > (SELECT max(ts) {before}) - interval '15 s'"}
         for window, contents in windows.items():
+            condition = "x.k = y.k AND x.v < y.v"
+            for query, model in zip(subqueries("{a}", window, condition),
+                                    subqueries("{a}", f"({contents})", condition)):
+                streams.add(query, model)
             totals = "(SELECT k, max(id) AS id, sum(n) AS n, max(v) AS v FROM %s w GROUP BY k)"
             for side, model in [(window, f"({contents})"),
                                 (totals % window, totals % f"({contents})")]:
