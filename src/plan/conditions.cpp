@@ -45,6 +45,14 @@ std::optional<pg::KeyType> key_type_of(const Node* condition) {
   return pg::KeyType{pg::value_type(type, -1, test->inputcollid), equality};
 }
 
+Node* equality_in_not_distinct(const Node* condition) {
+  if (!is_notclause(condition) || !IsA(get_notclausearg(condition), DistinctExpr)) return nullptr;
+  auto* test = makeNode(OpExpr);
+  *test = *pg::as<DistinctExpr>(get_notclausearg(condition));
+  test->xpr.type = T_OpExpr;
+  return pg::as(test);
+}
+
 Expr* choice(Expr* condition, Expr* value, Expr* otherwise) {
   auto* when = makeNode(CaseWhen);
   when->expr = condition;

@@ -13,6 +13,9 @@ Bitmapset* relations_used_by(const void* expression);
 // If the condition equates two values in the way that a KeyTable tells keys apart, their type.
 std::optional<pg::KeyType> key_type_of(const Node* condition);
 
+// For a IS NOT DISTINCT FROM b, a = b with the same list of arguments; else null.
+Node* equality_in_not_distinct(const Node* condition);
+
 // CASE WHEN condition THEN value ELSE otherwise END.
 Expr* choice(Expr* condition, Expr* value, Expr* otherwise);
 

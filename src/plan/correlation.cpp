@@ -110,13 +110,17 @@ class Puller {
 
   bool pull(Node* condition) {
     if (inputs_in(condition) != NIL) return false;
-    if (mixes_rows(query_) && contain_volatile_functions(condition)) return false;
+    if (mixes_rows(query_) && contain_volatile_functions(condition)) {
+      refuse("a volatile function in a condition that correlates an aggregate, DISTINCT or LIMIT",
+             "Compute its value in a subquery in FROM, and compare that column.");
+    }
     if (!mixes_rows(query_) || !uses_own_rows(condition)) {
       result_.conditions = lappend(result_.conditions, lifted(condition));
       return true;
     }
-    if (!key_type_of(condition)) return false;
-    const auto* test = pg::as<OpExpr>(condition);
+    const Node* with_nulls = equality_in_not_distinct(condition);
+    const auto* test = pg::as<OpExpr>(with_nulls != nullptr ? with_nulls : condition);
+    if (!key_type_of(pg::as(test))) return false;
     const std::span<Node*> sides = pg::each<Node>(test->args);
     const int own = is_correlated(sides[0]) ? 1 : 0;
     if (is_correlated(sides[own]) || uses_own_rows(sides[1 - own])) return false;
@@ -224,7 +228,7 @@ void pull_up_from_items(Query* query) {
     // Beside a stream, a view may be one to look up.
     if (streams_in(query) != NIL ? streams_in(entry) == NIL : inputs_in(entry) == NIL) continue;
     const std::optional<Decorrelated> pulled = pull_up(entry->subquery, index);
-    if (!pulled || pulled->is_total || contain_volatile_functions(pg::as(pulled->values))) continue;
+    if (!pulled || pulled->is_total || may_be_volatile(pg::as(pulled->values))) continue;
     *query = *pg::as<Query>(with_values(query, entry, index, pulled->values));
     pg::each<RangeTblEntry>(query->rtable)[index - 1] = subquery_entry(pulled->query);
     for (Expr* condition : pg::each<Expr>(pulled->conditions)) add_condition(query, condition);

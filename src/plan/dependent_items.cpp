@@ -64,8 +64,7 @@ void Level::join_item(Node* item, Join::Kind kind, bool item_is_first, List* con
 // Only the outer rows of a subquery can meet a moving window one by one. Neither the subquery's
 // rows nor those that stand in for the outer ones may.
 void Level::restrain_probing(Side& here, Side& there, const Bitmapset* relations) const {
-  const bool is_subquery =
-      bms_next_member(relations, written_entries_) >= 0 && bms_num_members(relations) == 1;
+  const bool is_subquery = bms_next_member(relations, -1) > written_entries_;
   const bool with_domain = has_domain(query_, bms_union(joined_, relations));
   if (with_domain) here.nature = std::max(here.nature, Nature::kChanging);
   if (with_domain || (is_subquery && here.nature == Nature::kMoving))

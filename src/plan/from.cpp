@@ -14,7 +14,6 @@
 #include "plan/inputs.h"
 #include "plan/level.h"
 #include "plan/lookup.h"
-#include "plan/query_parts.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/subqueries.h"
@@ -110,29 +109,30 @@ bool Level::is_linked_to(Node* item) const {
   });
 }
 
-// No event would tell of a change to a table here.
+bool Level::is_constant_item(Node* item) const {
+  return is_fixed(select_from(query_, item)) && bms_is_empty(needed_by(item));
+}
+
+// For a FROM without a stream. No event would tell of a change to a table in it.
 void Level::plan_constants() {
   Node* from = pg::as(makeFromExpr(query_->jointree->fromlist, nullptr));
-  if (!is_fixed(select_from(query_, from))) {
-    if (has_input(query_)) {
-      refuse("a stream in a subquery, with none in the FROM around it,",
-             "A table is only looked up as an event comes. Name the stream in FROM and join the "
-             "table to it, or put the subquery in a continuous view and use that in a plain view.");
-    }
-    refuse("a table as an operand of UNION, INTERSECT or EXCEPT",
-           "A table is only looked up as an event comes. Use EXISTS or NOT EXISTS, or combine the "
-           "continuous view with the table in a plain view.");
+  if (!is_constant_item(from) && has_input(query_)) {
+    refuse("a stream in a subquery, with none in the FROM around it,",
+           "A table is only looked up as an event comes. Name the stream in FROM and join the "
+           "table to it, or put the subquery in a continuous view and use that in a plain view.");
   }
-  add_single_row(*plan_);
-  note_branch();
+  if (!is_constant_item(from)) refuse_table_operand();
   await(query_->jointree->quals);
-  if (query_->jointree->fromlist != NIL) look_up(from, false, NIL);
-  add_filters(*plan_, pg::as<List>(translate(take_conditions(nullptr))));
+  plan_from(from);
 }
 
 void Level::plan_from(Node* item) {
   check_stack_depth();
-  if (IsA(item, FromExpr)) {
+  if (reads(item) == Reads::kTables) {
+    add_single_row(*plan_);
+    note_branch();
+    if (!bms_is_empty(pg::relations_in(item))) look_up(item, false, NIL);
+  } else if (IsA(item, FromExpr)) {
     plan_from_list(pg::as<FromExpr>(item));
   } else if (IsA(item, JoinExpr)) {
     plan_join(pg::as<JoinExpr>(item));
@@ -179,7 +179,7 @@ void Level::plan_join(const JoinExpr* join) {
   if (adds_nulls) apply_subqueries();
   List* conditions =
       conjuncts_of(SubqueryPlanner(*this).replace(pg::in_base_columns(query_, join->quals)));
-  if (is_branch(item)) {
+  if (is_branch(item) || (adds_nulls && is_constant_item(item))) {
     join_item(item, kind, keeps_item, conditions);
   } else if (adds_nulls) {
     refuse("an outer join that keeps the rows which no event matches",
@@ -203,10 +203,6 @@ void Level::join_inner(Node* item) {
 
 void Level::plan_entry(Index index) {
   const RangeTblEntry* from = entry(index);
-  if (reads(reference_to_entry(index)) == Reads::kTables) {
-    refuse("a LATERAL reference to a table, from an item that has the first stream,",
-           "A table is only looked up as an event comes. Name the stream first in FROM.");
-  }
   const bool is_relation = from->rtekind == RTE_RELATION;
   if (is_relation && from->relkind != RELKIND_VIEW) {
     sources_[index].input = add_input(*plan_, Input::Kind::kStream, from->relid);
@@ -249,6 +245,10 @@ void Level::check_may_join() const {
 
 void Level::look_up(Node* item, bool outer, List* conditions) {
   check_may_join();
+  if (is_single_row(head_) && !is_fixed(select_from(query_, item))) {
+    refuse("a LATERAL reference to a table, from an item that has the first stream,",
+           "A table is only looked up as an event comes. Name the stream first in FROM.");
+  }
   Bitmapset* relations = pg::relations_in(item);
   auto* lookup = pg::make<Lookup>();
   lookup->outer = outer;

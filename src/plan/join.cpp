@@ -10,6 +10,7 @@
 #include "plan/level.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
+#include "plan/subqueries.h"
 #include "plan/time_bound.h"
 #include "plan/window_call.h"
 
@@ -63,28 +64,25 @@ void choose_probing_side(Join& join) {
 
 }  // namespace
 
-// Plans an item as a branch of its own, with nothing of the level but these conditions.
-Side* Level::plan_side(Node* item, List* conditions) {
-  const Bitmapset* relations = pg::relations_in(item);
-  List* waiting = std::exchange(waiting_conditions_, conditions);
+// Plans an item as a branch of its own, with nothing of the level but these filters. Subqueries in
+// the join's conditions that refer to just the item are joined to it, and added to its relations.
+Side* Level::plan_side(Node* item, List* filters, List*& conditions, Bitmapset*& relations) {
+  List* waiting = std::exchange(waiting_conditions_, filters);
   Bitmapset* joined = std::exchange(joined_, nullptr);
   Bitmapset* ordered = std::exchange(ordered_windows_, bms_intersect(ordered_windows_, relations));
   plan_from(item);
   apply_subqueries();
+  conditions = pg::as<List>(SubqueryPlanner(*this).replace(conditions));
   waiting_conditions_ = waiting;
-  joined_ = joined;
+  relations = std::exchange(joined_, joined);
   ordered_windows_ = ordered;
   return end_branch(*plan_);
 }
 
 // Returns false unless the condition equates something of one side with something of the other.
 bool Level::add_key(Join& join, Node* condition, Side& side, const Bitmapset* relations) {
-  const bool nulls_match =
-      is_notclause(condition) && IsA(get_notclausearg(condition), DistinctExpr);
-  if (nulls_match) {
-    condition = pg::as<Node>(pg::copy(get_notclausearg(condition)));
-    condition->type = T_OpExpr;
-  }
+  const bool nulls_match = equality_in_not_distinct(condition) != nullptr;
+  if (nulls_match) condition = equality_in_not_distinct(condition);
   const std::optional<pg::KeyType> type = key_type_of(condition);
   if (!type || !can_store(type->value)) return false;
   Node* here = get_leftop(condition);
@@ -106,14 +104,15 @@ Join* Level::join_branch(Node* item, Kind kind, bool item_is_first, List* condit
     refuse("weir.arrival_time() beside a join of streams",
            "Call it in a subquery or WITH query that reads just the stream in question.");
   }
-  const Bitmapset* relations = pg::relations_in(item);
+  Bitmapset* relations = pg::relations_in(item);
   const auto may_filter = [&](bool is_first) {
     return kind == Kind::kInner || (kind != Kind::kFull && !is_first);
   };
   if (may_filter(!item_is_first))
     add_filters(*plan_, pg::as<List>(translate(take_own(conditions, joined_))));
   Side* here = end_branch(*plan_);
-  Side* there = plan_side(item, may_filter(item_is_first) ? take_own(conditions, relations) : NIL);
+  List* filters = may_filter(item_is_first) ? take_own(conditions, relations) : NIL;
+  Side* there = plan_side(item, filters, conditions, relations);
   restrain_probing(*here, *there, relations);
 
   Join& join = *pg::make(Join{kind, {here, there}});
@@ -124,6 +123,10 @@ Join* Level::join_branch(Node* item, Kind kind, bool item_is_first, List* condit
   join.sides[1]->is_nullable = kind == Kind::kFull || kind == Kind::kLeft;
   if (kind == Kind::kMark) join.mark = new_column(*plan_, BOOLOID);
 
+  if (streams_in(conditions) != NIL) {
+    refuse("a subquery over a stream that refers to both sides of an outer, semi or anti join",
+           "Use an inner join, or let the subquery refer to one side.");
+  }
   List* others = NIL;
   for (Node* condition : pg::each<Node>(conditions)) {
     if (!add_key(join, condition, *there, relations)) others = lappend(others, condition);

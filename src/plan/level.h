@@ -69,13 +69,14 @@ class Level {
   enum class Reads { kTables, kViews, kStreams };
   [[nodiscard]] Reads reads(Node* item) const;
   [[nodiscard]] Reads lead_of(Node* item) const;
+  [[nodiscard]] bool is_constant_item(Node* item) const;
   [[nodiscard]] bool is_branch(Node* item) const;
   [[nodiscard]] bool is_linked_to(Node* item) const;
   [[nodiscard]] RangeTblEntry* entry(Index index) const;
 
   // In join.cpp. Joins the branch in hand with an item. The conditions have this level's Vars.
   Join* join_branch(Node* item, Join::Kind kind, bool item_is_first, List* conditions);
-  Side* plan_side(Node* item, List* conditions);
+  Side* plan_side(Node* item, List* filters, List*& conditions, Bitmapset*& relations);
   bool add_key(Join& join, Node* condition, Side& side, const Bitmapset* relations);
 
   // In dependent_items.cpp. needed_by() gives the relations outside an item that it refers to.

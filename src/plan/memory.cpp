@@ -8,6 +8,7 @@
 #include "pg/nodes.h"
 #include "pg/type_parts.h"
 #include "plan/stored_values.h"
+#include "plan/subquery_forms.h"
 #include "plan/time_stages.h"
 #include "plan/window_call.h"
 
@@ -70,7 +71,7 @@ bool has_argument_with_names(Node* call) {
 }
 
 bool function_may_change(Oid function, void* call) {
-  if (function >= FirstNormalObjectId) return true;
+  if (function >= FirstNormalObjectId) return function != too_many_rows();
   const char volatility = func_volatile(function);
   if (volatility != PROVOLATILE_STABLE) return volatility == PROVOLATILE_VOLATILE;
   return !follows_settings(function) || has_argument_with_names(pg::as(call));

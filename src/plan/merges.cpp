@@ -5,6 +5,7 @@
 
 #include "pg/expression_compiler.h"
 #include "plan/closing.h"
+#include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
 #include "plan/time_stages.h"
@@ -47,9 +48,9 @@ void end_side(Flow& above, Flow& flow, Side& side, bool is_stored) {
   above.plan.stages.push_back({.what = &side, .holds = is_stored});
 }
 
-// The bound of the side's windows that one of its keys is, if any.
-const Bound* bound_of_key(const Flow& flow, const Side& side, int key) {
-  const Bound* bound = flow.bound_of(side.keys[key]);
+// The bound of a side's windows that a column is, if no row comes once they have closed.
+const Bound* final_bound(const Flow& flow, int column) {
+  const Bound* bound = flow.bound_of(column);
   if (bound == nullptr || bound->windows == nullptr || bound->windows->below != nullptr)
     return nullptr;
   return flow.releases_rows_by(bound->closes) ? bound : nullptr;
@@ -59,8 +60,8 @@ const Bound* bound_of_key(const Flow& flow, const Side& side, int key) {
 // that are alike, can go when the window closes.
 void expire_with_windows(Plan& plan, Join& join, const Flows& flows) {
   for (int key = 0; key < join.keys.size(); ++key) {
-    const std::array bounds{bound_of_key(*flows[0], *join.sides[0], key),
-                            bound_of_key(*flows[1], *join.sides[1], key)};
+    const std::array bounds{final_bound(*flows[0], join.sides[0]->keys[key]),
+                            final_bound(*flows[1], join.sides[1]->keys[key])};
     if (bounds[0] == nullptr || bounds[1] == nullptr || !close_together(*bounds[0], *bounds[1]))
       continue;
     for (Side* side : join.sides) {
@@ -78,6 +79,27 @@ void keep_bounds(Flow& flow, const Join& join, const Flows& flows) {
     for (const Bound& bound : flows[side->number]->bounds) {
       if (bound.closes == side->expires) flow.bounds.push_back(bound);
     }
+  }
+}
+
+// Under emit = 'final', a column of a union that is a bound of like windows in each side is one
+// too.
+void unite_bounds(Flow& flow, const Union& merge, const pg::Array<Flow*>& flows) {
+  const int width = merge.sides.empty() ? 0 : merge.sides[0]->values.size();
+  for (int i = 0; i < width; ++i) {
+    const Bound* first = nullptr;
+    List* closings = NIL;
+    for (const Side* side : merge.sides) {
+      const Bound* bound =
+          final_bound(*flows[side->number], pg::referenced_column(side->values[i].expression));
+      if (bound == nullptr || (first != nullptr && !close_together(*first, *bound))) break;
+      if (first == nullptr) first = bound;
+      closings = lappend(closings, reference_to(flow.plan, bound->closes));
+    }
+    if (first == nullptr || list_length(closings) < merge.sides.size()) continue;
+    flow.bounds.push_back({merge.sides[0]->values[i].column,
+                           union_column(flow.plan, merge, closings), first->windows,
+                           first->is_end});
   }
 }
 
@@ -167,11 +189,12 @@ bool moves_what_it_meets(const Plan& plan, const Input& input) {
   });
 }
 
-bool may_grow(const Side* side) { return !side->retracts; }
+bool may_grow(const Side* side) { return !side->retracts && !is_single_row(side->head); }
 
 void plan_union(Flow& flow, Union& merge) {
   pg::Array<Flow*> flows;
   for (Side* side : merge.sides) flows.push_back(start_side(flow, *side));
+  unite_bounds(flow, merge, flows);
   for (Side* side : merge.sides) {
     end_side(flow, *flows[side->number], *side, false);
     flow.inherit(*flows[side->number]);

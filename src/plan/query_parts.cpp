@@ -108,6 +108,14 @@ Expr* row_of(List* values, List* names) {
   return pg::as<Expr>(row);
 }
 
+Expr* sublink(SubLinkType type, Query* subquery) {
+  auto* link = makeNode(SubLink);
+  link->subLinkType = type;
+  link->subselect = pg::as(subquery);
+  link->location = -1;
+  return pg::as<Expr>(link);
+}
+
 Expr* compare_bigint(Expr* value, int16 strategy, int64 constant) {
   Expr* test = make_opclause(get_opfamily_member(INTEGER_BTREE_FAM_OID, INT8OID, INT8OID, strategy),
                              BOOLOID, false, value, bigint(constant), InvalidOid, InvalidOid);

@@ -22,6 +22,8 @@ Expr* coalesce(Expr* value, Expr* otherwise);
 
 Expr* row_of(List* values, List* names);
 
+Expr* sublink(SubLinkType type, Query* subquery);
+
 // `strategy` is a btree's.
 Expr* compare_bigint(Expr* value, int16 strategy, int64 constant);
 

@@ -11,6 +11,7 @@
 extern "C" {
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
@@ -35,6 +36,22 @@ bool absorbs(const SetOperationStmt* operation, const Node* part) {
          equal(inner->colCollations, operation->colCollations);
 }
 
+Query* select_of(const Query* query, const Node* operand) {
+  return rt_fetch(pg::as<RangeTblRef>(operand)->rtindex, query->rtable)->subquery;
+}
+
+// An operand of tables that only tells which rows of the other count, if there is one.
+Node* operand_to_look_up(const Query* query, const SetOperationStmt* operation) {
+  const auto reads_tables = [&](const Node* operand) {
+    return IsA(operand, RangeTblRef) && !has_input(select_of(query, operand)) &&
+           !is_fixed(select_of(query, operand));
+  };
+  if (operation->all || operation->op == SETOP_UNION) return nullptr;
+  if (reads_tables(operation->rarg)) return operation->rarg;
+  return operation->op == SETOP_INTERSECT && reads_tables(operation->larg) ? operation->larg
+                                                                           : nullptr;
+}
+
 Expr* aggregate_of(Plan& plan, Grouping& grouping, Oid function, Expr* input) {
   Aggref* aggref = call_aggregate(function, input);
   const pg::ValueType type = pg::value_type_of(pg::as<Expr>(aggref));
@@ -52,7 +69,13 @@ Expr* aggregate_of(Plan& plan, Grouping& grouping, Oid function, Expr* input) {
 void plan_repeat(Flow& flow, Repeat& repeat) {
   repeat.id = flow.id_column();
   flow.add({&repeat, columns({repeat.copies, repeat.id})});
-  flow.retract_by_value();
+  if (flow.retracts()) flow.retract_by_value();
+}
+
+void refuse_table_operand() {
+  refuse("a table as an operand of UNION, INTERSECT ALL or EXCEPT ALL, or before EXCEPT,",
+         "A table is only looked up as an event comes. Combine the continuous view with the table "
+         "in a plain view.");
 }
 
 // As an aggregate over nothing has.
@@ -63,18 +86,25 @@ void add_single_row(Plan& plan) {
   plan.stages.push_back({grouping});
 }
 
+bool is_single_row(const Stage& head) {
+  return head.as<Union>() != nullptr && sides_of(head).empty();
+}
+
 Operand* Operand::plan(Plan& plan, const Query* query, Node* operand) {
   check_stack_depth();
   Operand* result = pg::make(Operand(plan));
   if (IsA(operand, RangeTblRef)) {
-    result->select_ =
-        Level::plan(plan, rt_fetch(pg::as<RangeTblRef>(operand)->rtindex, query->rtable)->subquery);
+    result->select_ = Level::plan(plan, select_of(query, operand));
     return result;
   }
   const auto* operation = result->operation_ = pg::as<SetOperationStmt>(operand);
   result->union_ = pg::make<Union>();
-  for (Node* part : {operation->larg, operation->rarg}) result->add_side(query, part);
+  Node* looked_up = operand_to_look_up(query, operation);
+  for (Node* part : {operation->larg, operation->rarg}) {
+    if (part != looked_up) result->add_side(query, part);
+  }
   plan.stages.push_back({result->union_});
+  if (looked_up != nullptr) result->filter_by_table(select_of(query, looked_up));
   if (operation->op != SETOP_UNION || !operation->all) result->group();
   return result;
 }
@@ -89,6 +119,28 @@ void Operand::add_side(const Query* query, Node* part) {
   union_->sides.push_back(end_branch(*plan_))->number = operands_.size() - 1;
 }
 
+// Equalities alone can be answered from a hash table, so rows with nulls get a test of their own.
+void Operand::filter_by_table(Query* table) {
+  if (is_single_row(union_->sides[0]->head)) refuse_table_operand();
+  Query* equal_rows = select_over(table);
+  Query* alike_rows = pg::copy(equal_rows);
+  List* nulls = list_make1(truth(false));
+  for (int place = 0; Expr * written : pg::each<Expr>(values_of(equal_rows))) {
+    Expr* theirs = in_common_type(written, operation_, place++);
+    Expr* ours = column(static_cast<AttrNumber>(place));
+    Expr* both_null = make_andclause(list_make2(test_null(ours), test_null(theirs)));
+    add_condition(equal_rows, equality(ours, theirs));
+    add_condition(alike_rows, any_of(list_make2(equality(ours, theirs), both_null)));
+    nulls = lappend(nulls, test_null(ours));
+  }
+  Expr* has_match = any_of(
+      list_make2(sublink(EXISTS_SUBLINK, equal_rows),
+                 make_andclause(list_make2(any_of(nulls), sublink(EXISTS_SUBLINK, alike_rows)))));
+  Node* condition = pg::as(has_match);
+  add_filters(*plan_,
+              conjuncts_of(operation_->op == SETOP_EXCEPT ? negate_clause(condition) : condition));
+}
+
 void Operand::group() {
   List* clauses = operation_->groupClauses;
   List* values = NIL;
@@ -100,7 +152,7 @@ void Operand::group() {
     clauses = list_make1(grouping_clause(BOOLOID));
   }
   keys_ = plan_distinct(*plan_, clauses, values);
-  if (operation_->op != SETOP_UNION) compare_sides(*last_grouping(*plan_));
+  if (operation_->op != SETOP_UNION && operands_.size() == 2) compare_sides(*last_grouping(*plan_));
 }
 
 void Operand::compare_sides(Grouping& grouping) {

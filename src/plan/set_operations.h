@@ -12,14 +12,17 @@ class Level;
 // Makes as many copies of each of a grouping's rows as a column says; none if it is negative.
 struct Repeat {
   int copies = 0;
-  int id = -1;
+  int id = -1;  // none if the groups are final
 };
 
 // The second pass.
 void plan_repeat(Flow& flow, Repeat& repeat);
 
-// Begins a branch that has one row, with no columns, before any event.
+[[noreturn]] void refuse_table_operand();
+
+// Begins a branch that has one row, with no columns, before any event; and tells its head.
 void add_single_row(Plan& plan);
+bool is_single_row(const Stage& head);
 
 // A set operation, or one of the SELECTs in it.
 class Operand {
@@ -32,6 +35,7 @@ class Operand {
   explicit Operand(Plan& plan) : plan_(&plan) {}
 
   void add_side(const Query* query, Node* part);
+  void filter_by_table(Query* table);
   void group();
   void compare_sides(Grouping& grouping);
 

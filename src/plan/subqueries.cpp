@@ -278,7 +278,7 @@ void SubqueryPlanner::join_lateral(int index, bool is_outer, List* conditions) {
   rows.having = has_row = pg::as<Expr>(replace(has_row));
   auto* values = pg::as<List>(level_.translate(replace(where_there_is_row(rows))));
   for (Expr*& value : pg::each<Expr>(values)) {
-    if (contain_volatile_functions(pg::as(value)))
+    if (may_be_volatile(pg::as(value)))
       value = reference_to(*level_.plan_, compute(*level_.plan_, value));
   }
   level_.set_values(index, values, level_.translate(has_row));

@@ -102,13 +102,6 @@ Expr* some_value(const Summary& summary, Expr* column) {
   return relabeled(value, type, column);
 }
 
-Oid too_many_rows() {
-  const Oid argument = INT8OID;
-  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("_too_many_rows"),
-                         PointerGetDatum(buildoidvector(&argument, 1)),
-                         ObjectIdGetDatum(catalog::internal_schema()));
-}
-
 // A part of an expression above a grouping that only the grouping can compute.
 bool is_of_group(const Query* query, Node* node, Index depth) {
   if (IsA(node, Var)) return pg::as<Var>(node)->varlevelsup == depth;
@@ -122,6 +115,13 @@ bool is_of_group(const Query* query, Node* node, Index depth) {
 }
 
 }  // namespace
+
+Oid too_many_rows() {
+  const Oid argument = INT8OID;
+  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("_too_many_rows"),
+                         PointerGetDatum(buildoidvector(&argument, 1)),
+                         ObjectIdGetDatum(catalog::internal_schema()));
+}
 
 Summary only_row(Query* subquery) {
   Summary summary;
@@ -208,11 +208,7 @@ Expr* or_over_nothing(Expr* value, const Aggref* call, Expr* has_rows) {
   nothing->hasAggs = true;
   add_target(nothing, pg::as<Expr>(bare));
   add_condition(nothing, truth(false));
-  auto* link = makeNode(SubLink);
-  link->subLinkType = EXPR_SUBLINK;
-  link->subselect = pg::as(nothing);
-  link->location = -1;
-  return choice(has_rows, value, pg::as<Expr>(link));
+  return choice(has_rows, value, sublink(EXPR_SUBLINK, nothing));
 }
 
 Query* with_grouping_below(Query* query) {

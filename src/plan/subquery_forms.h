@@ -11,8 +11,11 @@ struct Summary {
   List* values = NIL;
 };
 
-// The value of each column of a scalar subquery, which raises the server's error if it has more
-// than one row; and that of ARRAY(subquery).
+// The function that raises the server's error for a scalar subquery with several rows.
+Oid too_many_rows();
+
+// The value of each column of a scalar subquery, which calls that if need be;
+// and that of ARRAY(subquery).
 Summary only_row(Query* subquery);
 Summary as_array(Query* subquery);
 

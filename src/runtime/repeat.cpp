@@ -53,7 +53,9 @@ class Repeat final : public Relay {
     for (const Row row : batch.selection) {
       const auto copies = static_cast<int64>(batch.columns[repeat_.copies].values[row]);
       const Row first =
-          firsts.try_emplace(batch.columns[repeat_.id].values[row], row).first->second;
+          repeat_.id < 0
+              ? row
+              : firsts.try_emplace(batch.columns[repeat_.id].values[row], row).first->second;
       changes[first] +=
           std::max<int64>(copies, 0) * (batch.weights == nullptr ? 1 : batch.weights[row]);
     }

@@ -16,6 +16,8 @@ QUERIES = [
     "(SELECT k FROM {a} a UNION ALL SELECT k FROM {b} b) EXCEPT ALL"
     " (SELECT x FROM {a} a INTERSECT ALL SELECT x FROM {b} b) EXCEPT ALL SELECT 3",
     "SELECT k, count(*) FROM {a} a GROUP BY k EXCEPT SELECT k, count(*) FROM {b} b GROUP BY k",
+    "SELECT k, word FROM {a} a EXCEPT SELECT k::bigint, nullif(chr(98 + k), 'c') FROM names",
+    "SELECT nullif(k, 2) FROM names INTERSECT SELECT k FROM {a} a",
     "SELECT FROM {a} a EXCEPT SELECT FROM {b} b",
     "SELECT FROM {a} a INTERSECT ALL SELECT FROM {b} b",
     "SELECT k, word FROM {a} a UNION ALL VALUES (1, 'x'), (1, 'x'), (NULL, NULL)",
