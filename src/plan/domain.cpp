@@ -16,6 +16,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 }
 
 namespace weir::plan {
@@ -202,8 +203,11 @@ class Binder {
     for (Expr* value : pg::each<Expr>(values_)) {
       if (!is_word(value)) add_target(query, as_text(value));
     }
-    for (TargetEntry* target : pg::each<TargetEntry>(query->targetList))
-      query->distinctClause = lappend(query->distinctClause, clause_for(query, target));
+    // A value without an equality goes with its text.
+    for (TargetEntry* target : pg::each<TargetEntry>(query->targetList)) {
+      if (OidIsValid(lookup_type_cache(exprType(pg::as(target->expr)), TYPECACHE_EQ_OPR)->eq_opr))
+        query->groupClause = lappend(query->groupClause, clause_for(query, target));
+    }
     RangeTblEntry* entry = subquery_entry(query);
     entry->eref->aliasname = pstrdup(kDomainName);
     return entry;

@@ -67,6 +67,10 @@ Expr* aggregate_of(Plan& plan, Grouping& grouping, Oid function, Expr* input) {
 }  // namespace
 
 void plan_repeat(Flow& flow, Repeat& repeat) {
+  if (repeat.copies < 0) {
+    if (flow.retracts()) flow.add({.what = &repeat, .holds = true});
+    return;
+  }
   repeat.id = flow.id_column();
   flow.add({&repeat, columns({repeat.copies, repeat.id})});
   if (flow.retracts()) flow.retract_by_value();

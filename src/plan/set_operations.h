@@ -9,9 +9,11 @@ namespace weir::plan {
 class Flow;
 class Level;
 
-// Makes as many copies of each of a grouping's rows as a column says; none if it is negative.
+// Passes on the difference between the copies of a row that come and those that leave. Above a
+// grouping, a column says how many copies each row stands for; none if it is negative. Without such
+// a column it waits for the end of the step; see runtime/net_changes.h.
 struct Repeat {
-  int copies = 0;
+  int copies = -1;
   int id = -1;  // none if the groups are final
 };
 

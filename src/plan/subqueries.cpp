@@ -9,6 +9,7 @@
 #include "plan/grouping.h"
 #include "plan/partitioning.h"
 #include "plan/query_parts.h"
+#include "plan/set_operations.h"
 #include "plan/sources.h"
 
 extern "C" {
@@ -52,6 +53,12 @@ bool has_one_row_at_most(const Query* query) {
 
 bool always_has_row(const Query* query) {
   return is_total(query) && query->havingQual == nullptr && !is_correlated(query);
+}
+
+bool compares(const Node* condition, const SubLink* link) {
+  return IsA(condition, OpExpr) &&
+         std::ranges::count(pg::each<Node>(pg::as<OpExpr>(condition)->args), pg::as(link),
+                            strip_implicit_coercions) > 0;
 }
 
 List* where_there_is_row(const Decorrelated& subquery) {
@@ -112,6 +119,13 @@ Join* SubqueryPlanner::join(const Decorrelated& subquery, Kind kind, List* condi
   return join;
 }
 
+// A new row first meets an aggregate as it was before the step, which may be a count of 0. That
+// pair must not get to an expression that it could make fail.
+void SubqueryPlanner::join_values(const Decorrelated& subquery, Kind kind) {
+  join(subquery, kind, NIL);
+  level_.plan_->stages.push_back({pg::make<Repeat>()});
+}
+
 void SubqueryPlanner::filter(const List* conditions) {
   const auto has_join = [&](Node* condition) {
     return pg::any_node(condition,
@@ -155,7 +169,8 @@ bool SubqueryPlanner::filter_by_value(Node* condition) {
     return false;
   });
   const SubLink* link = pg::each<SubLink>(links)[0];
-  if (list_length(links) != 1 || link->subLinkType != EXPR_SUBLINK) return false;
+  if (list_length(links) != 1 || link->subLinkType != EXPR_SUBLINK || !compares(condition, link))
+    return false;
   const Query* query = essence_of(link);
   if (!has_one_row_at_most(query)) return false;
   const Decorrelated subquery = decorrelated(query);
@@ -196,7 +211,7 @@ Expr* SubqueryPlanner::value_of(const SubLink* link) {
 
 List* SubqueryPlanner::join_single_row(const Query* subquery) {
   const Decorrelated single = decorrelated(subquery);
-  join(single, always_has_row(subquery) ? Kind::kInner : Kind::kLeft, NIL);
+  join_values(single, always_has_row(subquery) ? Kind::kInner : Kind::kLeft);
   return where_there_is_row(single);
 }
 
@@ -222,7 +237,7 @@ Expr* SubqueryPlanner::quantified_value(const Quantified& question) {
     Expr* has_row = !total.is_total           ? total.marker()
                     : total.having == nullptr ? truth(true)
                                               : total.having;
-    join(total, Kind::kLeft, NIL);
+    join_values(total, Kind::kLeft);
     return choice(
         has_row, question.test == nullptr ? truth(true) : with_columns(question.test, total.values),
         truth(false));
@@ -265,7 +280,7 @@ void SubqueryPlanner::join_lateral(int index, bool is_outer, List* conditions) {
   auto* on = pg::as<List>(with_values(conditions, entry, index, rows.values));
   Expr* has_row = nullptr;
   if (rows.is_total) {
-    join(rows, Kind::kLeft, NIL);
+    join_values(rows, Kind::kLeft);
     if (rows.having != nullptr) on = lcons(rows.having, on);
     if (is_outer && on != NIL) has_row = make_ands_explicit(on);
   } else {

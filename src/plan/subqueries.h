@@ -39,6 +39,7 @@ class SubqueryPlanner {
   [[nodiscard]] bool is_joined(const Node* node) const;
   [[nodiscard]] Decorrelated decorrelated(const Query* subquery) const;
   Join* join(const Decorrelated& subquery, Join::Kind kind, List* conditions);
+  void join_values(const Decorrelated& subquery, Join::Kind kind);
   Expr* value_of(const SubLink* link);
 
   bool filter_by_rows(Node* condition);

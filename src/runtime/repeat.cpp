@@ -8,7 +8,7 @@
 #include "engine/column_ops.h"
 #include "plan/set_operations.h"
 #include "runtime/feed.h"
-#include "runtime/operators.h"
+#include "runtime/net_changes.h"
 
 namespace weir::runtime {
 namespace {
@@ -67,8 +67,9 @@ class Repeat final : public Relay {
 
 }  // namespace
 
-OperatorPtr make_operator(const plan::Repeat& repeat, const plan::Stage& /*stage*/, Operator& next,
+OperatorPtr make_operator(const plan::Repeat& repeat, const plan::Stage& stage, Operator& next,
                           Context& context) {
+  if (repeat.copies < 0) return make_net_changes(stage.carried, next, context);
   return std::make_unique<Repeat>(repeat, next, context);
 }
 

@@ -23,7 +23,8 @@ QUERIES = [
     "SELECT k, word FROM {a} a UNION ALL VALUES (1, 'x'), (1, 'x'), (NULL, NULL)",
     "SELECT generate_series(0, 9) EXCEPT SELECT k FROM {b} b",
     "SELECT NULL AS k, 'none' UNION SELECT k, word FROM {b} b",
-    "WITH u AS (SELECT k FROM {a} a UNION SELECT x FROM {b} b) TABLE u EXCEPT ALL SELECT k + 1 FROM u",
+    "WITH u AS (SELECT k FROM {a} a UNION SELECT x FROM {b} b)"
+    " TABLE u EXCEPT ALL SELECT k + 1 FROM u",
 ]
 
 
@@ -39,7 +40,7 @@ def test_only_the_difference_in_copies_is_written(db: Database) -> None:
     streams.add("SELECT k FROM {a} a EXCEPT ALL SELECT k FROM {b} b")
     db.execute("INSERT INTO a (k) SELECT 1 FROM generate_series(1, 10000)")
     db.sync()
-    db.execute("CREATE TABLE before AS SELECT ctid AS place, xmin::text AS writer FROM weir_data.v0")
+    db.execute("CREATE TABLE before (place, writer) AS SELECT ctid, xmin::text FROM weir_data.v0")
     db.execute("INSERT INTO b (k) VALUES (1), (1)")
     db.sync()
     assert db.rows("SELECT count(*), count(place) FROM weir_data.v0 LEFT JOIN before"

@@ -64,7 +64,8 @@ PLACES = [
     " FROM {a} a GROUP BY ROLLUP (k + 1) HAVING count(*) > 1 ORDER BY 2",
     "SELECT k IN (SELECT k FROM {b} b), sum((SELECT max(x) FROM {b} b WHERE b.k = a.k))"
     " FROM {a} a GROUP BY 1",
-    "SELECT DISTINCT CASE WHEN x > 6 THEN EXISTS (SELECT FROM {b} b WHERE b.x = a.x) END FROM {a} a",
+    "SELECT DISTINCT CASE WHEN x > 6 THEN EXISTS (SELECT FROM {b} b WHERE b.x = a.x) END"
+    " FROM {a} a",
     "SELECT id FROM {a} a WHERE k = 1 OR x NOT IN (SELECT x FROM {b} b WHERE k = 2)",
     "SELECT id, name FROM {a} a JOIN names USING (k) WHERE k IN (SELECT x FROM {b} b)",
     "SELECT a.id, b.x FROM {a} a JOIN {b} b ON a.k = b.k"
@@ -80,6 +81,8 @@ PLACES = [
     " EXCEPT SELECT x FROM {a} c WHERE c.id < a.id)",
     "SELECT id FROM {a} a WHERE EXISTS (SELECT FROM {b} b LEFT JOIN {a} c ON c.x = b.x"
     " AND c.k = a.k WHERE c.id IS NULL AND b.k = 1)",
+    "SELECT id, (SELECT count(*) FROM {b} b WHERE b.x < j::text::int OR j IS NULL)"
+    " FROM (SELECT id, to_json(k) AS j FROM {a} a) a",
     "WITH c AS (SELECT k, max(x) AS x FROM {b} b GROUP BY k)"
     " SELECT id FROM {a} a WHERE x < (SELECT x FROM c WHERE c.k = a.k) AND k IN (SELECT x FROM c)",
 ]
@@ -93,8 +96,8 @@ LATERALS = [
     " HAVING count(*) <> 1) l ON l.count < a.x",
     "SELECT a.id, l.* FROM {a} a JOIN LATERAL (SELECT word, count(*) FROM {b} b WHERE b.x < a.x"
     " GROUP BY word) l ON l.word <> a.word",
-    "SELECT a.id, l.count, m.sum FROM {a} a, LATERAL (SELECT count(*) FROM {b} b WHERE b.k = a.k) l,"
-    " LATERAL (SELECT sum(x) FROM {b} b WHERE b.x > l.count) m",
+    "SELECT a.id, l.count, m.sum FROM {a} a, LATERAL (SELECT count(*) FROM {b} b WHERE b.k = a.k)"
+    " l, LATERAL (SELECT sum(x) FROM {b} b WHERE b.x > l.count) m",
     "SELECT b.id, l.count FROM {a} a CROSS JOIN LATERAL (SELECT count(*) FROM {b} b"
     " WHERE b.k = a.k) l RIGHT JOIN {b} b ON b.x = a.x",
     "SELECT g, l.* FROM generate_series(0, 9) g, LATERAL (SELECT count(*) FROM {b} b"

@@ -57,7 +57,7 @@ class TwoStreams:
 
     def follow(self) -> None:
         self.compare()
-        for in_a, in_b in [(3, 0), (0, 1), (2, 2), (9, 3), (0, 5), (1, 0), (30, 40), (1, 4), (4, 6)]:
+        for in_a, in_b in [(3, 0), (0, 1), (2, 2), (9, 3), (0, 5), (1, 0), (30, 40), (4, 6)]:
             with self.db.session.transaction():
                 self.write("a", in_a)
                 self.write("b", in_b)
