@@ -69,12 +69,6 @@ void check_form(const ViewStmt* statement, const List* stock_options) {
   refuse_unavailable(statement->query);
 }
 
-void name_targets(Query* query, Oid view) {
-  for (TargetEntry* target : pg::each<TargetEntry>(query->targetList)) {
-    if (!target->resjunk) target->resname = get_attname(view, target->resno, false);
-  }
-}
-
 void create_storage(Oid view, Query* query, const char* storage,
                     const catalog::ViewOptions& options) {
   name_targets(query, view);
@@ -83,6 +77,11 @@ void create_storage(Oid view, Query* query, const char* storage,
   create_tables(*plan, storage);
   show_result(view, *plan, storage);
   plan::give_notices(*plan);
+}
+
+// For a view that depends on a primary key, a dump has one without FROM until that key is there.
+bool is_stand_in_of_restore(Oid view) {
+  return catalog::query_of_view(view)->jointree->fromlist == NIL && !catalog::is_ready();
 }
 
 // A plain SELECT is to take the place of a view's.
@@ -95,7 +94,7 @@ bool replace_plain_view(const Command& command, const RangeVar* name) {
             errmsg("\"%s\" is a continuous view", name->relname),
             errhint("Use CREATE OR REPLACE CONTINUOUS VIEW, or drop it first."));
   }
-  if (!has_indirect_dependant(view)) return false;
+  if (!has_indirect_dependant(view) || is_stand_in_of_restore(view)) return false;
   // On the way from a stream, before or after, it is a part of the plans that read it.
   Query* before = catalog::query_of_view(view);
   const Oid user =

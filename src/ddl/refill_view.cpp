@@ -53,10 +53,10 @@ const char* describe_loss(const ReplayStart& start) {
 }
 
 void check_loss(const NewQuery& query, const ReplayStart& start,
-                const plan::Inheritance& inheritance, StartAt at, bool allow_partial) {
+                const plan::Inheritance& inheritance, MayLose may_lose) {
   const char* view = get_rel_name(query.view);
   if (inheritance.is_complete()) return;
-  if (inheritance.obstacle != nullptr && !(allow_partial && at == StartAt::kEarliest)) {
+  if (inheritance.obstacle != nullptr && may_lose != MayLose::kAggregates) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("cannot replace continuous view \"%s\" without losing the history of the "
                    "aggregates that stay",
@@ -71,7 +71,7 @@ void check_loss(const NewQuery& query, const ReplayStart& start,
       : inheritance.takes_all_state
           ? "the aggregates that stay keep their state, and new ones begin now"
           : "the aggregates that stay keep their state, and the rest covers what is retained";
-  if (!allow_partial) {
+  if (may_lose == MayLose::kNothing) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("cannot rebuild continuous view \"%s\" from the events that are retained", view),
             errdetail("%s", describe_loss(start)),
@@ -162,7 +162,7 @@ bool have_same_settings(const NewQuery& query) {
          !plan::may_read_settings(catalog::query_of_view(catalog::definition_of(query.view)));
 }
 
-void refill_view(const NewQuery& query, StartAt at, bool allow_partial, bool is_paused) {
+void refill_view(const NewQuery& query, StartAt at, MayLose may_lose, bool is_paused) {
   follow_inputs(*query.plan);
   Course course{.start = find_replay_start(query.view, *query.plan, query.options, at),
                 .old_storage = catalog::view_options(query.view).storage,
@@ -172,7 +172,7 @@ void refill_view(const NewQuery& query, StartAt at, bool allow_partial, bool is_
   if (course.start.skips_read_events) course.policy = Policy::kMerge;
   if (OidIsValid(course.start.lacking)) {
     const plan::Inheritance* inheritance = find_inheritance(query);
-    check_loss(query, course.start, *inheritance, at, allow_partial);
+    check_loss(query, course.start, *inheritance, may_lose);
     if (inheritance->bequests.empty()) {
       // It has been given no more than this.
       for (catalog::Position& position : course.start.positions) position.events_in = 0;

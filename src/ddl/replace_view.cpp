@@ -121,7 +121,7 @@ bool is_unchanged(const NewQuery& query) {
   const auto text = [](const char* name) { return std::string_view(name == nullptr ? "" : name); };
   return old.emit_final == query.options.emit_final && old.ttl == query.options.ttl &&
          text(old.ttl_column) == text(query.options.ttl_column) &&
-         have_same_columns(definition, query.definition) &&
+         (!old.ttl || have_same_columns(definition, query.definition)) &&
          have_same_columns(query.view, query.definition) &&
          equal(plan::meaning_of(catalog::query_of_view(definition)),
                plan::meaning_of(catalog::query_of_view(query.definition))) &&
@@ -134,6 +134,12 @@ class Replacement {
       : command_(&command), statement_(statement), flags_(flags), view_(lock_view(statement)) {}
 
   void run(List* options) {
+    if (flags_.allow_partial) {
+      may_lose_ = catalog::find_option(options, "start") != nullptr &&
+                          !catalog::read_view_options(options).start_at_latest
+                      ? MayLose::kAggregates
+                      : MayLose::kGoneEvents;
+    }
     const StartAt at = choose_start(view_, options);
     rewrite_windows(statement_->query, command_->text);
     Query* select = analyze(statement_, command_->text);
@@ -177,7 +183,7 @@ class Replacement {
 
     const bool is_paused = flags_.pause || pg::with_latest_snapshot(
                                                [&] { return catalog::read_status(view_).paused; });
-    refill_view(query, at, flags_.allow_partial, is_paused);
+    refill_view(query, at, may_lose_, is_paused);
 
     // A reader whose snapshot is older than the commit would otherwise find them empty.
     const List* tables = list_difference_oid(catalog::storage_of(view_), old_storage);
@@ -227,6 +233,7 @@ class Replacement {
   ViewStmt* statement_;
   ReplaceFlags flags_;
   Oid view_;
+  MayLose may_lose_ = MayLose::kNothing;
 };
 
 }  // namespace

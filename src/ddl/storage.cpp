@@ -102,6 +102,12 @@ void create_internal(const char* sql) {
   pg::restore(saved);
 }
 
+void name_targets(Query* query, Oid view) {
+  for (TargetEntry* target : pg::each<TargetEntry>(query->targetList)) {
+    if (!target->resjunk) target->resname = get_attname(view, target->resno, false);
+  }
+}
+
 Oid create_definition(Query* select, const char* storage, Oid owner) {
   auto* create = makeNode(CreateStmt);
   create->relation = makeRangeVar(pstrdup(catalog::kInternalSchema),
@@ -134,8 +140,9 @@ void show_result(Oid view, const plan::Plan& plan, const char* storage) {
   const plan::Layout* layout = plan::make_layout(plan);
   const pg::SavedIdentity saved = pg::become_superuser();
   const char* sql = plan::result_sql(plan, *layout, storage);
-  StoreViewQuery(view, analyze_select(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql),
-                 true);
+  Query* select = analyze_select(pg::as<RawStmt>(linitial(pg_parse_query(sql)))->stmt, sql);
+  name_targets(select, view);
+  StoreViewQuery(view, select, true);
   CommandCounterIncrement();
   pg::restore(saved);
 }

@@ -11,6 +11,9 @@ namespace weir::ddl {
 // no event trigger of their own.
 void create_internal(const char* sql);
 
+// Gives a query's targets the names of a view's columns.
+void name_targets(Query* query, Oid view);
+
 // The view that keeps a query's SELECT. Its columns have the names of the targets.
 Oid create_definition(Query* select, const char* storage, Oid owner);
 

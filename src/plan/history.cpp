@@ -4,6 +4,7 @@
 
 #include "pg/expression_compiler.h"
 #include "plan/branches.h"
+#include "plan/columns.h"
 #include "plan/inputs.h"
 #include "plan/partitioned_windows.h"
 #include "plan/time_stages.h"
@@ -78,6 +79,19 @@ bool keeps_last(const Plan& plan, const Counting& counting, int64 events) {
          });
 }
 
+// The deadline of a max() or a min() is that of a group with events of all ages.
+bool can_move(const Grouping& grouping, const Deadline& deadline) {
+  const auto is_key = [&](const GroupKey& key) {
+    return pg::referenced_column(key.expression) == deadline.column &&
+           is_in_all_sets(grouping, key);
+  };
+  const auto reads_it = [&](const AggregateCall& call) {
+    return bms_is_member(deadline.column, columns_in(call.inputs));
+  };
+  return std::ranges::none_of(grouping.keys, is_key) &&
+         std::ranges::any_of(grouping.aggregates, reads_it);
+}
+
 }  // namespace
 
 bool is_stateless(const Stage& stage) {
@@ -110,11 +124,11 @@ bool has_forgotten(const Plan& plan, const Input& input, Gone gone, engine::Time
     has_all_events = has_all_events && stage.as<Compute>() != nullptr;
     ceilings.pass(stage);
   }
-  // A deadline that can move is that of a group with events of all ages.
   return plan.grouping != nullptr &&
          std::ranges::any_of(plan.grouping->deadlines, [&](const Deadline& deadline) {
-           return deadline.effect == Deadline::Effect::kRemove && deadline.clock < 0 &&
-                  !deadline.is_least && ceilings.is_past(deadline.column, deadline.horizon, now);
+           return deadline.effect == Deadline::Effect::kRemove &&
+                  !can_move(*plan.grouping, deadline) &&
+                  ceilings.is_past(deadline.column, deadline.horizon, now);
          });
 }
 

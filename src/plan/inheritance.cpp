@@ -147,8 +147,14 @@ class Matcher {
   // Without aggregates, the groups themselves are worth having.
   static bool match_calls(Bequest& bequest) {
     const List* old_calls = calls_of(*bequest.from);
-    for (const Node* call : pg::each<Node>(calls_of(*bequest.to)))
-      bequest.calls.push_back(index_of(old_calls, call));
+    // A call of a user's function is planned each time that it is written. No two may share a tree.
+    List* unused = list_copy(old_calls);
+    for (const Node* call : pg::each<Node>(calls_of(*bequest.to))) {
+      const int index = index_of(unused, call);
+      if (index >= 0) lfirst(list_nth_cell(unused, index)) = makeInteger(index);
+      bequest.calls.push_back(index >= 0 || bequest.to->retracts ? index
+                                                                 : index_of(old_calls, call));
+    }
     return bequest.calls.empty() || old_calls == NIL || std::ranges::max(bequest.calls) >= 0;
   }
 

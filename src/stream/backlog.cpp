@@ -42,6 +42,21 @@ void check_worker_is_not_blocked_by_me(const Database& database) {
   if (std::ranges::find(pids, MyProcPid) != pids.end()) waits_for_me(nullptr);
 }
 
+// A command that replaces a view stops its query, and then waits for the view's readers.
+void check_swap_is_not_blocked_by_me(Oid view) {
+  if (!OidIsValid(view) || !pg::stands_in_way_of({view, AccessExclusiveLock})) return;
+  const LOCKTAG tag = pg::relation_tag(view);
+  LockData* all = GetLockStatusData();
+  const bool is_awaited =
+      std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& each) {
+        return each.waitLockMode == AccessExclusiveLock &&
+               memcmp(&each.locktag, &tag, sizeof tag) == 0;
+      });
+  pfree(all->locks);
+  pfree(all);
+  if (is_awaited) waits_for_me(catalog::qualified_name(view));
+}
+
 void check_last_round(const Database& database) {
   LWLockAcquire(signals().lock, LW_SHARED);
   const int code = database.error_code;
@@ -94,7 +109,10 @@ void check_no_query_awaits_my_locks() {
   const auto locks = my_database().awaited_locks;
   LWLockRelease(signals().lock);
   for (const pg::RelationLock lock : locks) {
-    if (OidIsValid(lock.relation)) check_not_in_way(lock);
+    if (!OidIsValid(lock.relation)) continue;
+    check_not_in_way(lock);
+    if (catalog::is_internal(lock.relation))
+      check_swap_is_not_blocked_by_me(catalog::user_of_storage(lock.relation));
   }
 }
 

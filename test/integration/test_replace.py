@@ -241,6 +241,21 @@ def test_the_old_query_runs_during_the_rebuild(db: Database) -> None:
     assert old_snapshot.execute("TABLE v ORDER BY k").fetchall() == db.rows(f"{SUMS} ORDER BY k")
 
 
+def test_a_reader_that_holds_up_the_swap_cannot_wait_for_the_view(db: Database) -> None:
+    reader = db.connect()
+    reader.execute("BEGIN; TABLE v")
+    session = db.connect()
+    session.pgconn.send_query(f"CREATE OR REPLACE CONTINUOUS VIEW v AS {SUMS}".encode())
+    wait_until(lambda: db.value("SELECT count(*) FROM pg_locks WHERE NOT granted"
+                                " AND relation = 'v'::regclass"), "the swap waits")
+    db.execute("INSERT INTO s VALUES (1, 1)")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="lock that this transaction"):
+        reader.execute("SELECT weir.sync('1 minute')")
+    assert outcome(session) is None
+    db.sync()
+    holds(db, SUMS)
+
+
 def test_a_cancel_or_a_rollback_leaves_the_old_query(db: Database) -> None:
     before = storage(db)
     session = hold_rebuild(db)
@@ -333,6 +348,35 @@ def test_dumps_work_before_and_after(db: Database) -> None:
     db.execute("DROP INDEX by_n")
 
 
+def test_a_restore_may_fill_in_a_plain_view_late(db: Database) -> None:
+    db.execute("""
+        CREATE TABLE t (k int PRIMARY KEY, name text); INSERT INTO t VALUES (1, 'one');
+        CREATE VIEW named AS SELECT t.name, count(*) FROM s JOIN t USING (k) GROUP BY t.k;
+        CREATE CONTINUOUS VIEW w AS TABLE named""")
+    copy = Database.create(db.cluster, f"{db.name}_copy", extension=False)
+    copy.psql(db.cluster.run("pg_dump", database=db.name))
+    feed(copy, "(1, 1)")
+    assert copy.rows("TABLE w") == [("one", 5)]
+    copy.drop()
+
+
+def test_only_the_owner_may_and_needs_no_more(db: Database) -> None:
+    role = f"{db.name}_user"
+    db.execute(f"CREATE ROLE {role} LOGIN; GRANT CREATE ON SCHEMA public TO {role};"
+               f" GRANT SELECT (k) ON s TO {role}; CREATE INDEX ON v ((n + 1));"
+               " CREATE CONTINUOUS VIEW above AS SELECT sum(n) FROM v; TRUNCATE s")
+    session = db.connect(role)
+    command = "CREATE OR REPLACE CONTINUOUS VIEW v WITH (allow_partial = true) AS "
+    with pytest.raises(errors.InsufficientPrivilege, match="must be owner"):
+        session.execute(command + COUNTS)
+    db.execute(f"ALTER CONTINUOUS VIEW v OWNER TO {role}")
+    with pytest.raises(errors.InsufficientPrivilege, match="permission denied"):
+        session.execute(command + SUMS)
+    session.execute(command + COUNTS.replace(" FROM", ", max(k) FROM"))
+    feed(db, "(1, 1)")
+    assert db.value("TABLE above") == 11
+
+
 def test_a_plain_view_on_the_way_cannot_change(db: Database) -> None:
     db.execute("""
         CREATE TABLE t (k int); INSERT INTO t VALUES (1);
@@ -347,3 +391,12 @@ def test_a_plain_view_on_the_way_cannot_change(db: Database) -> None:
             db.execute(f"CREATE OR REPLACE VIEW {change}")
     db.sync()
     assert db.value("TABLE w") == 3
+
+
+def test_a_row_leaves_as_it_came_after_a_function_is_replaced(db: Database) -> None:
+    function = ("CREATE OR REPLACE FUNCTION f(bigint) RETURNS bigint IMMUTABLE LANGUAGE plpgsql"
+                " AS 'BEGIN RETURN {} * $1; END'")
+    db.execute(f"{function.format(1)}; CREATE CONTINUOUS VIEW w AS SELECT sum(f(n)) FROM v")
+    db.execute(function.format(10))
+    feed(db, "(0, 0), (1, 1), (2, 2)")
+    assert db.value("TABLE w") == 130

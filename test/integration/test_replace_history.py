@@ -76,6 +76,13 @@ def test_the_same_definition_keeps_its_storage(db: Database) -> None:
     assert db.value("SELECT count(*) FROM v") == 45
 
 
+def test_a_renamed_column_is_no_change(db: Database) -> None:
+    with_history(db, "SELECT id FROM s")
+    db.execute("ALTER VIEW v RENAME id TO number")
+    replace(db, "SELECT id AS number FROM s")
+    assert db.value("SELECT count(number) FROM v") == 44
+
+
 def test_another_time_zone_is_another_definition(db: Database) -> None:
     query = "SELECT ts::date, count(*) FROM s GROUP BY 1"
     with_history(db, query)
@@ -99,6 +106,7 @@ def test_aggregates_that_stay_keep_their_state(db: Database, grouping: str) -> N
 @pytest.mark.parametrize("query", [
     "SELECT sum(e.x) + 1 AS a, k, count(*) FROM s e GROUP BY x > 4, k HAVING count(*) < 7",
     "SELECT k, sum(x) FROM s GROUP BY k, x > 4 HAVING k <> 1",
+    "SELECT k, sum(x) FROM s GROUP BY k, x > 4 ORDER BY 2 DESC, 1 LIMIT 2",
     "SELECT max(sum) FROM (SELECT sum(x) FROM s GROUP BY k, x > 4) sums",
 ])
 def test_nothing_is_missing_if_all_aggregates_stay(db: Database, query: str) -> None:
@@ -108,6 +116,22 @@ def test_nothing_is_missing_if_all_aggregates_stay(db: Database, query: str) -> 
     holds(db, query)
     feed(db, 45, 60, 4)
     holds(db, query)
+
+
+def test_inherited_states_can_be_combined(db: Database) -> None:
+    with_history(db, "SELECT k, avg(x), count(DISTINCT w) FROM s GROUP BY k")
+    replace(db, "SELECT count(DISTINCT w), avg(x) FROM s GROUP BY k")
+    assert db.rows("SELECT weir.combine(avg), weir.combine(count) FROM v") == db.rows(
+        "SELECT avg(x), count(DISTINCT w) FROM t")
+
+
+def test_a_join_of_streams_keeps_its_rows(db: Database) -> None:
+    query = ("SELECT a.k, sum(b.x) + {} AS total"
+             " FROM s a JOIN (SELECT * FROM s) b USING (k) GROUP BY 1")
+    with_history(db, query.format(0))
+    replace(db, query.format(1))
+    feed(db, 45, 50, 4)
+    holds(db, query.format(1))
 
 
 def test_groups_that_having_kept_from_the_old_query_are_missing(db: Database) -> None:
@@ -127,6 +151,7 @@ def test_open_windows_keep_their_state(db: Database, window: str) -> None:
     feed(db, 1, 35)
     db.execute("TRUNCATE s")
     feed(db, 36, 44)
+    db.execute("ALTER STREAM s ADD COLUMN y int")
     replace(db, old.replace(" FROM", ", count(DISTINCT id) AS n FROM"), f"{final}, {PARTIAL}")
     for first, last in ((45, 45), (46, 95)):
         feed(db, first, last)
@@ -156,7 +181,7 @@ def test_the_state_below_the_aggregates_is_kept_too(db, source, key, options) ->
 
 
 def test_state_that_cannot_be_kept_goes_only_on_request(db: Database) -> None:
-    with_history(db, "SELECT sum(x) FROM sliding(s, '30 s')")
+    with_history(db, "SELECT sum(x) FROM sliding(s, '30 s')", "start = 'earliest'")
     query = "SELECT sum(x), sum(id) AS ids FROM sliding(s, '30 s')"
     refused(db, query, PARTIAL)
     replace(db, query, f"{PARTIAL}, start = 'earliest'")
@@ -178,6 +203,34 @@ def test_a_window_may_need_only_what_is_retained(db, query, options, enough, exp
     replace(db, query.format(enough), options.format(enough))
     holds(db, expected)
     refused(db, "SELECT count(*) FROM s")
+
+
+def test_a_ttl_forgets_nothing_of_a_group_that_lives_on(db: Database) -> None:
+    with_history(db, "SELECT count(*) FROM s")
+    ttl = "ttl = '10 s', ttl_column = 'max'"
+    refused(db, "SELECT max(ts), count(*) FROM s GROUP BY k", ttl)
+    refused(db, "SELECT max(ts), count(*) FROM tumble(s, '40 s') GROUP BY window_end",
+            f"{ttl}, emit = 'final'")
+
+
+def test_inherited_groups_expire(db: Database) -> None:
+    query = "SELECT k, max(ts), count(*) + {} AS n FROM s GROUP BY k"
+    with_history(db, query.format(0), "ttl = '1 min', ttl_column = 'max'")
+    refused(db, query.format(1), "ttl = '2 min', ttl_column = 'max'")
+    replace(db, query.format(1), "ttl = '30 s', ttl_column = 'max'")
+    holds(db, query.format(1))
+    feed(db, 45, 60)
+    holds(db, f"{query.format(1)} HAVING k < 3")
+
+
+def test_repeated_calls_inherit_a_tree_each(db: Database) -> None:
+    db.execute("CREATE FUNCTION f(int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'")
+    query = "SELECT sum(f(id)::float8), sum(f(id)::float8) + {} AS b FROM {}"
+    with_history(db, query.format(0, "sliding(s, '1000 s')"))
+    feed(db, 45, 900)
+    replace(db, query.format(1, "sliding(s, '1000 s')"))
+    feed(db, 901, 1500)
+    holds(db, query.format(1, "t WHERE id > 500"))
 
 
 def test_a_window_on_arrival_time_forgets_by_the_wall_clock(db: Database) -> None:
