@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import bulk, chain, footprint, joins, single_rows, steady, windows
+from bench import bulk, chain, footprint, joins, nexmark, single_rows, steady, windows
 from bench.session import Figure, Session
 from bench.workloads import W1, W2, W3, W4, W5
 from harness.cluster import Settings, temporary_cluster
@@ -22,6 +22,7 @@ MEASUREMENTS: dict[str, Callable[[Session], Iterator[Figure]]] = {
     "chain": chain.measure,
     "joins": joins.catch_up,
     "joinstate": joins.state,
+    "nexmark": nexmark.catch_up,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,
     "delay": single_rows.delay,
@@ -42,8 +43,10 @@ def parse_options() -> argparse.Namespace:
         help=f"some of {', '.join(MEASUREMENTS)}")
     add("--repeat", type=int, default=3, help="report the median of this many (default 3)")
     add("--events", type=int, default=5_000_000,
-        help="in a load (default 5000000); w5, steady, joins and some windows take a fifth, and "
-             "memory ten times as many")
+        help="in a load (default 5000000); w5, steady, joins, nexmark and some windows take a "
+             "fifth, and memory ten times as many")
+    add("--queries", type=lambda text: text.split(","), default=[], metavar="Q,R",
+        help="some of Nexmark's q0 to q23 (default all)")
     add("--seconds", type=int, default=5, help="of each single-row trial (default 5)")
     add("--connections", type=int, nargs="+", default=[1, 2], metavar="N",
         help="report the best of these (default 1 2)")
@@ -87,7 +90,7 @@ def main() -> int:
     with (temporary_installation() as installation,
           temporary_cluster(installation, settings, options.folder.resolve()) as cluster):
         session = Session(cluster, options.events, options.repeat, options.seconds,
-                          options.connections, with_trigger=not options.no_trigger)
+                          options.connections, not options.no_trigger, options.queries)
         report = [describe(session, settings)]
         try:
             for name in options.only:

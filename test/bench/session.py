@@ -38,6 +38,7 @@ class Session:
     seconds: int
     connections: list[int]
     with_trigger: bool
+    queries: list[str]
     _templates: set[str] = field(default_factory=set)
     _answers: dict[str, dict[str, object]] = field(default_factory=dict)
 
@@ -119,9 +120,9 @@ def sync(database: Database) -> None:
     database.sync("30 minutes")
 
 
-def resume(database: Database, view: str) -> float:
-    """The seconds that a paused view takes to catch up."""
+def resume(database: Database, name: str, kind: str = "CONTINUOUS VIEW") -> float:
+    """The seconds that a paused query takes to catch up."""
     start = time.perf_counter()
-    database.execute(f"ALTER CONTINUOUS VIEW {view} RESUME")
+    database.execute(f"ALTER {kind} {name} RESUME")
     sync(database)
     return time.perf_counter() - start

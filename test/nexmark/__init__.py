@@ -1,0 +1,1 @@
+"""Nexmark, the auction benchmark: its events, and its queries beside their plain SQL."""
