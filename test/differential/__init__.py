@@ -10,7 +10,9 @@
     windows      windows, and the rows that each should yield
     over         the same for OVER
     timed        queries over windows, with emit and ttl
-    writer       transactions that feed the stream
+    composed     joins, set operations, subqueries and top-N, over streams and other views
+    timed_joins  interval joins, one-sided joins, and joins of closed windows
+    writer       transactions that feed the streams
     oracle       what a view and its dead letters should hold
 
 All choices come from one random.Random, so a seed gives the same SQL every time.

@@ -74,7 +74,7 @@ def ungrouped(make: Expressions, source: Source, raising: Scope = ()) -> Query:
     distinct = make.chance(0.4)
     if distinct:
         targets = [representative(value) for value in targets]
-    return Query(source.select(targets, distinct), targets, bool(raising))
+    return Query(source.select(targets, "DISTINCT" if distinct else ""), targets, bool(raising))
 
 
 def random_aggregate(make: Expressions, scope: Scope) -> Value:

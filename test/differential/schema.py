@@ -2,8 +2,10 @@
 
 `events` and `some_events` exist twice: in the schema `live` they are a stream and a plain view of
 it, and in `plain` a table and a view of that. So the search path decides what a query's text reads.
+`others` is a second stream, which gets some of the same events.
 """
 
+from collections.abc import Sequence
 from random import Random
 
 from differential.kinds import DEFINITIONS, KINDS, LONG
@@ -13,6 +15,7 @@ from harness.database import Database
 SMALL_TABLES = ("small", "tiny", "parted", "small_view")
 LARGE_TABLE = "large"
 _LARGE_ROWS = 4000
+OF_OTHERS = "id % 3 > 0"
 
 _AGGREGATES = """
 CREATE AGGREGATE total(numeric) (sfunc = numeric_add, stype = numeric, initcond = '0');
@@ -30,12 +33,12 @@ class Schema:
     A timed schema also has `ts`, which is the stream's event time.
     """
 
-    def __init__(self, random: Random, timed: bool = False) -> None:
+    def __init__(self, random: Random, sizes: Sequence[int], timed: bool) -> None:
         self._random = random
         kinds = random.sample(list(KINDS), random.randint(4, 9))
         self.columns = {"id": "int4", "k": "int4", **{f"c_{kind}": kind for kind in kinds}}
         self._null_share = {name: random.choice([0, 0.1, 0.1, 0.6]) for name in self.columns}
-        self.events = random.choice([40, 300, 300, 900, 5000])
+        self.events = random.choice(sizes)
         self.timeline = Timeline(random, self.events) if timed else None
         if self.timeline:
             self.columns["ts"] = self.timeline.type
@@ -50,6 +53,8 @@ class Schema:
             CREATE SCHEMA plain;
             CREATE FOREIGN TABLE live.events ({columns}) SERVER weir {options};
             CREATE TABLE plain.events ({columns});
+            CREATE FOREIGN TABLE live.others ({columns}) SERVER weir {options};
+            CREATE VIEW plain.others AS SELECT * FROM plain.events WHERE {OF_OTHERS};
             CREATE VIEW live.some_events AS SELECT * FROM live.events WHERE id % 5 <> 0;
             CREATE VIEW plain.some_events AS SELECT * FROM plain.events WHERE id % 5 <> 0;
             CREATE TABLE script ({columns}, PRIMARY KEY (id));

@@ -15,11 +15,11 @@ class Source:
     ctes: list[str] = field(default_factory=list)
     keys: list[Value] = field(default_factory=list)  # first among the targets, and in every group
 
-    def select(self, targets: list[Value], distinct: bool = False) -> str:
+    def select(self, targets: list[Value], quantifier: str = "") -> str:
         """A SELECT up to its WHERE clause, with columns named v0, v1 and so on."""
         names = ", ".join(f"{value.sql} AS v{i}" for i, value in enumerate(targets))
         return ((f"WITH {', '.join(self.ctes)}\n" if self.ctes else "")
-                + f"SELECT {'DISTINCT ' if distinct else ''}{names}\nFROM {self.items}"
+                + f"SELECT {quantifier} {names}\nFROM {self.items}"
                 + (f"\nWHERE {' AND '.join(self.conditions)}" if self.conditions else ""))
 
 

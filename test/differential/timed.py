@@ -41,7 +41,7 @@ class _Builder:
         with self._limits:
             query = shape(self)
         late = " UNION ".join(f"SELECT DISTINCT * FROM ({each}) late" for each in self._late)
-        return replace(query, model=_replaced(query.model or query.sql, self._stand_ins),
+        return replace(query, model=replaced(query.model or query.sql, self._stand_ins),
                        options=self._options, relations=self._relations, late=late or None)
 
     def windowed(self) -> Query:
@@ -91,7 +91,7 @@ class _Builder:
             column = Value(f"({column.sql} + {self.timeline.length(-2, 3).elapsed})", column.kind)
             query = replace(query, sql=query.sql.replace(target, f"{column.sql} AS v0"))
         ttl = self._expire()
-        rows = _replaced(source.select([Value(source.event_id, "int4"), column]), self._admitted)
+        rows = replaced(source.select([Value(source.event_id, "int4"), column]), self._admitted)
         self._late.append(f"SELECT id FROM ({rows}) r JOIN timeline ON id = v0"
                           f" WHERE v1 < clock - {ttl.elapsed}")
         return _unexpired(query, ttl)
@@ -237,7 +237,7 @@ class _Builder:
     def _stand_in(self, window: Window, alias: str) -> str:
         """Notes the window's model, and returns its item for FROM."""
         item, relation = f"{window.call} {alias}", f"window_{alias}"
-        self._relations[relation] = _replaced(window.rows, self._stand_ins)
+        self._relations[relation] = replaced(window.rows, self._stand_ins)
         self._stand_ins[item] = f"{relation} {alias}"
         self._admitted[item] = f"({window.admitted or window.rows} OFFSET 0) {alias}"
         if window.late:
@@ -245,7 +245,7 @@ class _Builder:
         return item
 
 
-def _replaced(sql: str, items: dict[str, str]) -> str:
+def replaced(sql: str, items: dict[str, str]) -> str:
     for item, stand_in in items.items():
         sql = sql.replace(item, stand_in)
     return sql

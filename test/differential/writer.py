@@ -1,9 +1,10 @@
-"""Writes events in random transactions, to the stream and alike to the table `written`."""
+"""Writes events in random transactions, to the streams and alike to the table `written`."""
 
 import contextlib
 from collections.abc import Iterator
 from random import Random
 
+from differential.schema import OF_OTHERS
 from differential.timeline import Timeline
 from harness.database import Database
 
@@ -53,6 +54,7 @@ def _split(random: Random, ids: range, most_parts: int) -> list[range]:
 def _write(db: Database, random: Random, ids: range) -> None:
     rows = f"SELECT * FROM script WHERE id >= {ids.start} AND id < {ids.stop} ORDER BY id"
     db.execute(f"INSERT INTO written {rows}")
+    db.execute(f"INSERT INTO live.others SELECT * FROM ({rows}) e WHERE {OF_OTHERS}")
     way = random.choice(["select", "rows", "text", "binary"])
     if way == "select":
         db.execute(f"INSERT INTO live.events {rows}")

@@ -11,6 +11,7 @@ from random import Random
 import psycopg
 import pytest
 
+from differential.composed import random_composed_query
 from differential.expressions import Expressions
 from differential.oracle import catch_up, differences
 from differential.queries import Query, random_query
@@ -21,8 +22,8 @@ from harness.cluster import Cluster, temporary_cluster
 from harness.database import Database
 from harness.installation import Installation
 
-NEW_VIEWS = (10, 3, 1)  # in each round; the later ones start with a backlog
-NEW_TIMED_VIEWS = (12, 2, 2, 0)
+# For each family of queries: the new views in each round, of which the later start with a backlog.
+NEW_VIEWS = {"plain": (10, 3, 1), "timed": (12, 2, 2, 0), "composed": (10, 3, 2, 0)}
 
 
 def seeds() -> range:
@@ -53,9 +54,10 @@ def create_view(db: Database, name: str, query: Query) -> list[str]:
     return []
 
 
-def run_seed(db: Database, seed: int, timed: bool) -> None:
-    random = Random(seed)
-    schema = Schema(random, timed)
+def run_seed(db: Database, seed: int, family: str) -> None:
+    random, timed = Random(seed), family != "plain"
+    schema = Schema(random, [30, 80, 200] if family == "composed" else [40, 300, 300, 900, 5000],
+                    timed)
     timeline = schema.timeline
     make = Expressions(random, schema)
     db.execute("SET jit = off; SET TimeZone = 'Europe/Berlin'")
@@ -68,11 +70,18 @@ def run_seed(db: Database, seed: int, timed: bool) -> None:
             stream = [f"stream options: {timeline.options}"] if timeline else []
             pytest.fail("\n".join([heading, views[name].sql, *stream, *faults]), pytrace=False)
 
-    rounds = NEW_TIMED_VIEWS if timed else NEW_VIEWS
+    def new_query() -> Query:
+        if timeline is None:
+            return random_query(make)
+        if family == "timed" or len(views) < 2:
+            return random_timed_query(make, timeline)
+        return random_composed_query(make, timeline, views)
+
+    rounds = NEW_VIEWS[family]
     for turn, new_views in enumerate(rounds):
         for _ in range(new_views):
             name = f"view_{len(views)}"
-            views[name] = random_timed_query(make, timeline) if timeline else random_query(make)
+            views[name] = new_query()
             check(name, create_view(db, name, views[name]))
         with paused(db, random.sample(list(views), 2 if timed else 0)):
             write_events(db, random, range(schema.events * turn // len(rounds),
@@ -86,14 +95,14 @@ def run_seed(db: Database, seed: int, timed: bool) -> None:
 
 
 @pytest.mark.parametrize("seed", seeds())
-@pytest.mark.parametrize("timed", [False, True], ids=["plain", "timed"])
+@pytest.mark.parametrize("family", NEW_VIEWS)
 def test_views_match_tables(cluster: Cluster, cramped_cluster: Cluster, seed: int,
-                            timed: bool) -> None:
+                            family: str) -> None:
     chosen = cramped_cluster if seed % 2 else cluster
     crashes = chosen.crashes()
     db = Database.create(chosen, f"seed_{seed}")
     try:
-        run_seed(db, seed, timed)
+        run_seed(db, seed, family)
     finally:
         assert chosen.crashes() == crashes
         db.drop()
