@@ -11,6 +11,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -56,7 +57,8 @@ def run_examples(examples, database, folder):
         script += f"\\echo {_END}\n"
     psql = database.cluster.installation.program("psql")
     environment = database.cluster.environment(database.name)
-    environment["PATH"] = f"{psql.parent}:{environment['PATH']}"
+    environment["PATH"] = f"{psql.parent}:{os.path.dirname(sys.executable)}:{environment['PATH']}"
+    (folder / "contrib_docs").symlink_to(ROOT / "contrib_docs")
     output = subprocess.run([psql, "--no-psqlrc", "--quiet"], input=script, cwd=folder, text=True,
                             env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                             timeout=120).stdout
