@@ -13,7 +13,7 @@ namespace weir::ddl {
 
 // The subquery for a call of changes(); null if the node, which may be null, is anything else or
 // calls a user's function. `alias` may be null.
-RangeSubselect* changes_subquery(const Node* call, Alias* alias, const Scope& scope);
+RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& scope);
 
 // A WITH clause under which the subquery's alias names it, for a window to look at its source.
 WithClause* as_with_query(const RangeSubselect* subquery);

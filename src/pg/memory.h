@@ -55,7 +55,7 @@ T* owned_by(MemoryContext context, std::unique_ptr<T> object) {
 // A new T in the current memory context. Raises.
 template <typename T>
 T* make(const T& value = {}) {
-  static_assert(std::is_trivially_destructible_v<T>);
+  static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= MAXIMUM_ALIGNOF);
   return new (palloc(sizeof(T))) T(value);
 }
 
@@ -68,6 +68,7 @@ class Array {
  public:
   // Raises.
   T& push_back(T value) {
+    static_assert(alignof(T) <= MAXIMUM_ALIGNOF);
     if (size_ == capacity_) {
       capacity_ = capacity_ == 0 ? 4 : 2 * capacity_;
       const std::size_t bytes = sizeof(T[1]) * capacity_;

@@ -22,7 +22,7 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
-using Wide = __int128;
+using Wide = int128;  // the server's, which needs no more alignment than palloc() gives
 
 // No zone has ever moved its clocks by more.
 constexpr int64 kGreatestShift = USECS_PER_DAY;

@@ -118,7 +118,7 @@ Program::Program(Oid view, const List* stored_options) {
     }
   });
   ResultLog* log = pg::call_in(context_.memory.get(), [&] {
-    return ResultLog::of_view(view, *context_.plan, *context_.layout);
+    return ResultLog::of_view(view, options.storage, *context_.plan, *context_.layout);
   });
   if (log != nullptr) result_log_.emplace(*log);
 }

@@ -16,18 +16,19 @@ std::vector<ResultLog*>& attached() {
   return *logs;
 }
 
-// A transform has none.
-Oid result_table_of(Oid view) {
-  return catalog::find_internal_relation(catalog::view_options(view).storage);
+// A transform has no result table.
+Oid table_log_of(const char* storage) {
+  return catalog::change_log_of(catalog::find_internal_relation(storage));
 }
 
 }  // namespace
 
-ResultLog* ResultLog::of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout) {
+ResultLog* ResultLog::of_view(Oid view, const char* storage, const plan::Plan& plan,
+                              const plan::Layout& layout) {
   const Oid log = catalog::change_log_of(view);
-  const Oid table_log = catalog::change_log_of(result_table_of(view));
+  const Oid table_log = table_log_of(storage);
   if (!OidIsValid(log) && !OidIsValid(table_log)) return nullptr;
-  ResultLog* result = of(log, view, catalog::view_options(view).storage, plan, layout);
+  ResultLog* result = of(log, view, storage, plan, layout);
   if (OidIsValid(table_log))
     result->writers_.push_back({table_log, result->table_, layout.result.columns.size()});
   return result;
@@ -78,11 +79,11 @@ ResultLog::Attached::Attached(ResultLog& log) : log_(&log) { attached().push_bac
 ResultLog::Attached::~Attached() { std::erase(attached(), log_); }
 
 ResultLog* result_log_of(Oid view) {
-  if (!OidIsValid(catalog::change_log_of(view)) &&
-      !OidIsValid(catalog::change_log_of(result_table_of(view))))
+  const char* storage = catalog::view_options(view).storage;
+  if (!OidIsValid(catalog::change_log_of(view)) && !OidIsValid(table_log_of(storage)))
     return nullptr;
   const plan::Plan* plan = plan::outline_of(view);
-  return ResultLog::of_view(view, *plan, *plan::make_layout(*plan));
+  return ResultLog::of_view(view, storage, *plan, *plan::make_layout(*plan));
 }
 
 void log_all_rows(Oid view, int diff) {

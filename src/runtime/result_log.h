@@ -12,7 +12,8 @@ namespace weir::runtime {
 class ResultLog {
  public:
   // Null if nobody follows the view.
-  static ResultLog* of_view(Oid view, const plan::Plan& plan, const plan::Layout& layout);
+  static ResultLog* of_view(Oid view, const char* storage, const plan::Plan& plan,
+                            const plan::Layout& layout);
 
   // Of any storage. The relation `columns` has those that are shown.
   static ResultLog* of(Oid log, Oid columns, const char* storage, const plan::Plan& plan,

@@ -40,6 +40,22 @@ def test_a_null_row_gives_way_to_the_match_and_comes_back(db: Database) -> None:
         assert shown(db) == rows
 
 
+def test_both_sides_change_in_one_transaction(db: Database) -> None:
+    """Each pair of new rows counts once, and no reader of the changes sees half a transaction."""
+    create_streams(db)
+    db.execute("CREATE CONTINUOUS VIEW v AS SELECT a.v, b.v AS w"
+               " FROM last_rows(a, 2) a FULL JOIN last_rows(b, 2) b USING (k)")
+    db.execute("CREATE CONTINUOUS VIEW told AS SELECT * FROM changes(v)")
+    db.execute("INSERT INTO a VALUES (1, 10); INSERT INTO b VALUES (1, 20), (1, 21);"
+               "INSERT INTO a VALUES (1, 11)")
+    pairs = [(10, 20), (10, 21), (11, 20), (11, 21)]
+    assert shown(db) == pairs
+    assert shown(db, "TABLE told") == [(*pair, 1) for pair in pairs]
+    db.execute("INSERT INTO b VALUES (2, 22); INSERT INTO a VALUES (2, 12)")
+    assert shown(db) == [(11, 21), (12, 22)]
+    assert shown(db, "SELECT v, w FROM told WHERE weir_diff < 0") == [(10, 20), (10, 21), (11, 20)]
+
+
 def test_nothing_above_sees_a_null_row_of_a_moment(db: Database) -> None:
     create_streams(db)
     db.execute("CREATE CONTINUOUS VIEW v AS SELECT sum(a.v / coalesce(n, 0)) FROM a"
