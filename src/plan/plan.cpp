@@ -109,6 +109,7 @@ void add_outputs(Plan& plan, Level& level) {
 
 // Of the server's aggregates, those that do are array_agg(), xmlagg() and their like.
 bool may_follow_order(const Aggref* aggref) {
+  if (aggref->aggorder != NIL || aggref->aggdistinct != NIL) return false;  // it sorts for itself
   return aggref->aggfnoid >= FirstGenbkiObjectId ||
          strstr(get_func_name(aggref->aggfnoid), "agg") != nullptr;
 }
@@ -116,7 +117,7 @@ bool may_follow_order(const Aggref* aggref) {
 // Events cannot be put in any order but the stream's.
 void check_order_is_unused(const Grouping& grouping) {
   for (const AggregateCall& call : grouping.aggregates) {
-    if (call.aggref != nullptr && call.aggref->aggorder == NIL && may_follow_order(call.aggref)) {
+    if (call.aggref != nullptr && may_follow_order(call.aggref)) {
       refuse("ORDER BY in a subquery or view over a stream",
              "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
              "outermost query.");

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "utils/resowner.h"
 }
 
 namespace weir::stream {
@@ -19,6 +20,7 @@ struct Ending {
   bool in_use = false;
   bool changed_definitions = false;
   bool changed_databases = false;
+  bool committed = false;
 } ending;
 
 void (*ddl_before_commit)() = nullptr;
@@ -53,8 +55,15 @@ void before_end(bool prepare) {
   begin_table_changes();
 }
 
-void after_end(bool committed) {
-  discard_pending_events();
+// Not in the commit's own callback: a worker that was woken then would find the catalog's caches
+// still unaware of the transaction, and its locks still held.
+void after_release(ResourceReleasePhase phase, bool /*is_commit*/, bool is_top_level,
+                   void* /*argument*/) {
+  if (phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top_level ||
+      CurrentResourceOwner != TopTransactionResourceOwner) {
+    return;
+  }
+  const bool committed = ending.committed;
   if (committed && ending.in_use) ending.database->in_use = true;
   for (ChangeCounter* counter : ending.begun) counter->end();
   if (ending.database != nullptr && !ending.begun.empty()) wake(*ending.database);
@@ -74,7 +83,8 @@ void on_transaction(XactEvent event, void* /*argument*/) {
     case XACT_EVENT_COMMIT:
     case XACT_EVENT_PREPARE:
     case XACT_EVENT_ABORT:
-      after_end(event == XACT_EVENT_COMMIT);
+      discard_pending_events();
+      ending.committed = event == XACT_EVENT_COMMIT;
       break;
     default:
       break;
@@ -96,6 +106,7 @@ void install_commit_callbacks(void (*before_commit)()) {
   ddl_before_commit = before_commit;
   RegisterXactCallback(on_transaction, nullptr);
   RegisterSubXactCallback(on_subtransaction, nullptr);
+  RegisterResourceReleaseCallback(after_release, nullptr);
 }
 
 void note_definitions_changed(bool in_use) {

@@ -4,6 +4,7 @@ streams, windows and the continuous views that were made before.
 Most have the same text as their model, but for a relation in place of each window.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ from differential.timeline import Timeline
 from differential.windows import Input, Windows
 
 _MOST_ROWS = 3000
+# A user's aggregate above a sorted subquery is refused.
+_MAY_NOTICE_ORDER = re.compile(r"\A(?=.*\nORDER BY )(?=.*\b(nulls_in|total)\()", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ def random_composed_query(make: Expressions, timeline: Timeline,
                           views: Mapping[str, Query]) -> Query:
     if make.chance(0.25):
         return TimedJoins(make, timeline).random_query()
+    while _MAY_NOTICE_ORDER.search((query := _random_tree(make, timeline, views)).sql):
+        pass
+    return query
+
+
+def _random_tree(make: Expressions, timeline: Timeline, views: Mapping[str, Query]) -> Query:
     builder = _Builder(make, timeline, views)
     relation = builder.relation(make.random.choice([1, 1, 2, 2, 3]))
     query = Query(relation.sql, relation.targets)
@@ -87,7 +96,7 @@ class _Builder:
         exact = ", ".join(value.sql for value in scope if not value.loose) or "1"
         source = Source(f"{name} {alias}", [value for value in scope if value.kind], "1")
         return self._select(Relation("", [], _MOST_ROWS, 16, moves=True), source,
-                            f"(hashtext(concat({exact})) & 15)")
+                            f'(hashtext(concat({exact}) COLLATE "C") & 15)')
 
     def _select(self, like: Relation, source: Source, key: str) -> Relation:
         """Some columns and expressions of the source."""
