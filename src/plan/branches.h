@@ -80,6 +80,12 @@ struct Join {
   int due = -1;
 };
 
+// Whether the join passes on pairs. Otherwise all that matters is whether a row has a match.
+inline bool makes_pairs(const Join& join) {
+  using Kind = Join::Kind;
+  return join.kind == Kind::kInner || join.kind == Kind::kLeft || join.kind == Kind::kFull;
+}
+
 // None unless the stage is a Union or a Join.
 std::span<Side*> sides_of(const Stage& stage);
 

@@ -75,7 +75,7 @@ void expire_with_windows(Plan& plan, Join& join, const Flows& flows) {
 
 void keep_bounds(Flow& flow, const Join& join, const Flows& flows) {
   for (const Side* side : join.sides) {
-    if (side->is_nullable) continue;
+    if (side->is_nullable || (side->number == 1 && !makes_pairs(join))) continue;
     for (const Bound& bound : flows[side->number]->bounds) {
       if (bound.closes == side->expires) flow.bounds.push_back(bound);
     }

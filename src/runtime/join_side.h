@@ -65,12 +65,6 @@ class JoinSide {
   std::optional<JoinStore> store_;
 };
 
-// Whether the join passes on pairs. Otherwise all that matters is whether a row has a match.
-inline bool makes_pairs(const plan::Join& join) {
-  using Kind = plan::Join::Kind;
-  return join.kind == Kind::kInner || join.kind == Kind::kLeft || join.kind == Kind::kFull;
-}
-
 // A batch of pairs, or of rows without one, ends when their images are this large.
 inline constexpr std::size_t kJoinBatchBytes = std::size_t{1} << 20U;
 

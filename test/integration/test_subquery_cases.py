@@ -107,6 +107,8 @@ def test_an_event_looks_a_view_up(db: Database) -> None:
      " FROM {orders} p WHERE p.window_start = o.window_start GROUP BY id)", [1]),
     ("SELECT id FROM {orders} o WHERE NOT EXISTS"
      " (SELECT FROM {payments} p WHERE (p.id, p.window_end) = (o.id, o.window_end))", [2]),
+    ("SELECT id FROM {orders} o"
+     " WHERE (id, window_end) IN (SELECT id, window_end FROM {payments} p)", [1, 1, 1]),
 ])
 def test_rows_that_stay_can_fill_a_table(db: Database, query: str, rows: list[int]) -> None:
     create_timed(db)
