@@ -53,8 +53,11 @@ struct Scope {
         return column(pg::as<Var>(node));
       case T_Query:
         return Scope{pg::as<Query>(node), this}.whole();
-      case T_RangeTblRef:
-        return item(rt_fetch(pg::as<RangeTblRef>(node)->rtindex, query->rtable));
+      case T_RangeTblRef: {
+        const RangeTblEntry* entry = rt_fetch(pg::as<RangeTblRef>(node)->rtindex, query->rtable);
+        // All columns of an operand count, though nothing refers to them.
+        return query->setOperations != nullptr ? of(entry->subquery) : item(entry);
+      }
       case T_JoinExpr: {
         const auto* join = pg::as<JoinExpr>(node);
         return tuple_of({number(join->jointype), of(join->larg), of(join->rarg), of(join->quals)});

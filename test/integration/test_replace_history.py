@@ -76,6 +76,17 @@ def test_the_same_definition_keeps_its_storage(db: Database) -> None:
     assert db.value("SELECT count(*) FROM v") == 45
 
 
+def test_every_operand_of_a_set_operation_counts(db: Database) -> None:
+    union = "SELECT k AS n FROM s UNION ALL SELECT {} FROM s"
+    replace(db, union.format("k"))
+    feed(db, 1, 9)
+    replace(db, union.format("x"))
+    holds(db, union.format("x"))
+    with_history(db, f"SELECT sum(n) FROM ({union.format('k')}) u")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState):
+        replace(db, f"SELECT sum(n) FROM ({union.format('x')}) u")
+
+
 def test_a_renamed_column_is_no_change(db: Database) -> None:
     with_history(db, "SELECT id FROM s")
     db.execute("ALTER VIEW v RENAME id TO number")
