@@ -10,8 +10,10 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
+#include "utils/lsyscache.h"
 }
 
 namespace weir::ddl {
@@ -78,6 +80,20 @@ bool ends_before(const RawStmt* statement, std::size_t offset) {
          statement->stmt_location + statement->stmt_len <= static_cast<int>(offset);
 }
 
+// SELECT STREAM names a stream's row type, which a type such as `line` may hide.
+void qualify_row_type(Node* node) {
+  const auto* call = pg::as<FuncCall>(node);
+  if (!IsA(node, FuncCall) || list_length(call->args) < 2 || !IsA(lsecond(call->args), TypeCast) ||
+      strcmp(NameListToString(call->funcname), "weir.chunks") != 0 || !IsTransactionState()) {
+    return;
+  }
+  List*& names = lsecond_node(TypeCast, call->args)->typeName->names;
+  if (list_length(names) != 1) return;
+  const Oid stream = RelnameGetRelid(strVal(linitial(names)));
+  if (OidIsValid(stream) && TypenameGetTypid(strVal(linitial(names))) != get_rel_type_id(stream))
+    names = lcons(makeString(get_namespace_name(get_rel_namespace(stream))), names);
+}
+
 // The outline gives each statement its bounds; ours then take the place of their placeholders.
 List* parse_rewriting(const char* typed, const syntax::Rewriting& rewriting) {
   List* statements = parse({typed, rewriting.outline.c_str()});
@@ -93,7 +109,7 @@ List* parse_rewriting(const char* typed, const syntax::Rewriting& rewriting) {
               errhint("Pass the statement to weir.execute()."), error_position_at(typed, offset));
     }
     place->stmt = linitial_node(RawStmt, parse({typed, sql.text.c_str(), &sql.positions}))->stmt;
-    map_locations(place->stmt, sql.positions);
+    map_locations(place->stmt, sql.positions, qualify_row_type);
   }
   return statements;
 }

@@ -90,11 +90,13 @@ int* location_of(Node* node) {
 // No node may be reached twice, or its location would move twice.
 class Mapper {
  public:
-  explicit Mapper(const syntax::PositionMap& positions) : positions_(positions) {}
+  Mapper(const syntax::PositionMap& positions, void (*amend)(Node*))
+      : positions_(positions), amend_(amend) {}
 
   bool operator()(Node* node) {
     if (node == nullptr) return false;
     if (int* location = location_of(node)) map(*location);
+    amend_(node);
     if (visit_instead_of_server(node)) return false;
     visit_what_server_omits(node);
     const auto walker = pg::detail::callback<pg::detail::Walker, Mapper>();
@@ -228,12 +230,13 @@ class Mapper {
   }
 
   const syntax::PositionMap& positions_;
+  void (*amend_)(Node*);
 };
 
 }  // namespace
 
-void map_locations(Node* statement, const syntax::PositionMap& positions) {
-  Mapper{positions}(statement);
+void map_locations(Node* statement, const syntax::PositionMap& positions, void (*amend)(Node*)) {
+  Mapper{positions, amend}(statement);
 }
 
 }  // namespace weir::ddl

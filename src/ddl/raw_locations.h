@@ -6,7 +6,7 @@
 
 namespace weir::ddl {
 
-// `statement` is of a kind that syntax::rewrite() yields. Raises.
-void map_locations(Node* statement, const syntax::PositionMap& positions);
+// `statement` is of a kind that syntax::rewrite() yields. Calls `amend` on each node. Raises.
+void map_locations(Node* statement, const syntax::PositionMap& positions, void (*amend)(Node*));
 
 }  // namespace weir::ddl

@@ -189,6 +189,13 @@ def test_refusals(client, sqlstate, query):
         client.execute(query)
 
 
+def test_a_stream_may_have_the_name_of_a_type(db, client):
+    db.execute("ALTER STREAM s RENAME TO line")
+    start_copy(client, "SELECT STREAM n FROM line CHUNK SIZE = 1 LIMIT 1")
+    db.execute("INSERT INTO line VALUES (7)")
+    assert lines(client, 1) == ["7"] and ending(client) == "00000"
+
+
 def test_stock_sql_keeps_its_meaning(db):
     db.execute("CREATE TABLE chunk AS SELECT 1 AS stream, 2 AS size, 3 AS chunk")
     for query in ["SELECT stream FROM chunk", "SELECT stream x FROM chunk",
