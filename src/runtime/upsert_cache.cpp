@@ -7,11 +7,14 @@
 #include "pg/compat.h"
 #include "pg/compat_insert.h"
 #include "runtime/insert_source.h"
+#include "stream/capture.h"
+#include "stream/change_writer.h"
 
 extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_am_d.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/execPartition.h"
 #include "utils/datum.h"
@@ -43,6 +46,7 @@ struct UpsertCache::Table {
   TupleTableSlot* stored;
   TupleTableSlot* existing;
   Bitmapset* keys;
+  List* logs;  // of ChangeWriter
 };
 
 namespace {
@@ -77,6 +81,24 @@ Bitmapset* key_columns(const ResultRelInfo* target) {
   return columns;
 }
 
+std::span<const Trigger> triggers_of(Relation table) {
+  if (table->trigdesc == nullptr) return {};
+  return {table->trigdesc->triggers, static_cast<std::size_t>(table->trigdesc->numtriggers)};
+}
+
+List* change_writers(Relation table) {
+  List* writers = NIL;
+  for (const Trigger& trigger : triggers_of(table)) {
+    if (!TRIGGER_FOR_ROW(trigger.tgtype) || !stream::is_capture(trigger)) continue;
+    const Oid log = stream::log_of_capture(trigger, RelationGetRelid(table));
+    if (!OidIsValid(log)) continue;
+    writers =
+        lappend(writers, pg::make(stream::ChangeWriter(log, RelationGetRelid(table),
+                                                       RelationGetNumberOfAttributes(table))));
+  }
+  return writers;
+}
+
 bool differ(const Bitmapset* keys, TupleTableSlot* existing, TupleTableSlot* updated) {
   slot_getallattrs(existing);
   slot_getallattrs(updated);
@@ -104,20 +126,19 @@ bool UpsertCache::suits(const Query* insert) {
 }
 
 bool UpsertCache::suits(Relation table) {
-  const TriggerDesc* triggers = table->trigdesc;
-  const auto is_of_foreign_key = [](const Trigger& trigger) {
-    return RI_FKey_trigger_type(trigger.tgfoid) != RI_TRIGGER_NONE;
+  const auto cannot_tell = [](const Trigger& trigger) {
+    return !(TRIGGER_FOR_INSERT(trigger.tgtype) || TRIGGER_FOR_UPDATE(trigger.tgtype)) ||
+           RI_FKey_trigger_type(trigger.tgfoid) != RI_TRIGGER_NONE || stream::is_capture(trigger);
   };
   return (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
           table->rd_rel->relam == HEAP_TABLE_AM_OID) &&
-         (triggers == nullptr ||
-          std::ranges::all_of(std::span(triggers->triggers, triggers->numtriggers),
-                              is_of_foreign_key));
+         std::ranges::all_of(triggers_of(table), cannot_tell);
 }
 
 void UpsertCache::begin_statement(ModifyTableState* statement) {
   statement_ = statement;
   tables_ = NIL;
+  owes_changes_ = false;
 }
 
 UpsertCache::Table& UpsertCache::table_for(TupleTableSlot* row) {
@@ -136,7 +157,7 @@ UpsertCache::Table& UpsertCache::table_for(TupleTableSlot* row) {
       pg::make(Table{target, suits(relation) && target->ri_PartitionTupleSlot == nullptr,
                      table_slot_create(relation, &executor->es_tupleTable),
                      ExecInitExtraTupleSlot(executor, RelationGetDescr(relation), &TTSOpsHeapTuple),
-                     key_columns(target)});
+                     key_columns(target), change_writers(relation)});
   tables_ = lappend(tables_, table);
   MemoryContextSwitchTo(outer);
   return *table;
@@ -144,8 +165,22 @@ UpsertCache::Table& UpsertCache::table_for(TupleTableSlot* row) {
 
 bool UpsertCache::absorb(TupleTableSlot* row) {
   EState* executor = statement_->ps.state;
+  // Its trigger would fire at the end of the statement, after later changes had been logged here.
+  if (owes_changes_) {
+    AfterTriggerEndQuery(executor);
+    AfterTriggerBeginQuery();
+    advance_command(executor);
+  }
   ResetPerTupleExprContext(executor);
-  const auto& [target, is_cached, stored, existing, keys] = table_for(row);
+  const Table& table = table_for(row);
+  const bool is_applied = apply(table, row);
+  owes_changes_ = !is_applied && table.logs != NIL;
+  return is_applied;
+}
+
+bool UpsertCache::apply(const Table& table, TupleTableSlot* row) {
+  EState* executor = statement_->ps.state;
+  const auto& [target, is_cached, stored, existing, keys, logs] = table;
   if (!is_cached) {
     advance_command(executor);
     return false;
@@ -182,6 +217,10 @@ bool UpsertCache::absorb(TupleTableSlot* row) {
     }
     advance_command(executor);
     return false;
+  }
+  for (auto* log : pg::each<stream::ChangeWriter>(logs)) {
+    log->write(existing, -1);
+    log->write(updated, 1);
   }
   MemoryContext outer = MemoryContextSwitchTo(memory_.get());
   set(entry != nullptr ? *entry : *entry_for(place), ExecCopySlotHeapTuple(updated));

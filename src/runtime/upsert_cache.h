@@ -4,7 +4,7 @@
 // passes them all, so n updates of one row would take n² time. Here the executor gets only a key's
 // first row. That leaves a version which no other transaction can touch. Later rows are applied to
 // a copy of it, with the statement's own expressions and the table's constraints, and the copy is
-// written once.
+// written once. The table's change logs are still told of each.
 //
 // Methods raise.
 #pragma once
@@ -45,6 +45,7 @@ class UpsertCache {
   struct Entry;
   struct Table;
 
+  bool apply(const Table& table, TupleTableSlot* row);
   Table& table_for(TupleTableSlot* row);
   Entry* entry_for(const Place& place);
   void set(Entry& entry, HeapTuple row);
@@ -57,6 +58,7 @@ class UpsertCache {
   // These last for the statement.
   ModifyTableState* statement_ = nullptr;
   List* tables_ = NIL;
+  bool owes_changes_ = false;  // the executor's last row has yet to be logged
 };
 
 }  // namespace weir::runtime

@@ -1,5 +1,4 @@
-// The trigger that writes a table's changes to a change log; ddl/followed_tables.h puts it in
-// place. Whoever may write the table needs no right on the log. All of it raises.
+#include "stream/capture.h"
 
 #include "catalog/change_log.h"
 #include "catalog/schema.h"
@@ -7,17 +6,15 @@
 
 extern "C" {
 #include "commands/trigger.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 }
 
 namespace weir::stream {
 namespace {
 
-// InvalidOid for a trigger that has come without its log, as in a dump of just the table.
 Oid log_of(const TriggerData& call) {
-  const Oid log = catalog::find_internal_relation(call.tg_trigger->tgargs[0]);
-  const List* logs = catalog::change_logs_over(RelationGetRelid(call.tg_relation));
-  return list_member_oid(logs, log) ? log : InvalidOid;
+  return log_of_capture(*call.tg_trigger, RelationGetRelid(call.tg_relation));
 }
 
 // It lasts for the statement.
@@ -48,6 +45,15 @@ void capture_truncation(const TriggerData& call) {
 }
 
 }  // namespace
+
+bool is_capture(const Trigger& trigger) {
+  return trigger.tgnargs == 1 && get_func_namespace(trigger.tgfoid) == catalog::internal_schema();
+}
+
+Oid log_of_capture(const Trigger& trigger, Oid table) {
+  const Oid log = catalog::find_internal_relation(trigger.tgargs[0]);
+  return list_member_oid(catalog::change_logs_over(table), log) ? log : InvalidOid;
+}
 
 WEIR_SQL_FUNCTION(weir_capture) {
   const auto* call = reinterpret_cast<const TriggerData*>(fcinfo->context);

@@ -80,12 +80,16 @@ def letters(db: Database) -> list[tuple[object, ...]]:
     return db.rows("SELECT event FROM weir.dead_letters ORDER BY recorded_at")
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_as_one_insert_for_each_event(source: Database, case: str) -> None:
+@pytest.mark.parametrize("case, followed", [
+    *((case, False) for case in CASES),
+    ("running sum", True), ("upsert that changes keys", True), ("upsert into partitions", True)])
+def test_as_one_insert_for_each_event(source: Database, case: str, followed: bool) -> None:
     db = source
     target, insert = CASES[case]
     for name in ("ours", "plain"):
         db.execute(target.format(t=name))
+        if followed:
+            db.execute(f"SELECT weir.subscribe('{name}', '{name}')")
     db.execute("CREATE CONTINUOUS TRANSFORM t AS INSERT INTO ours "
                + insert.format(t="ours", s="s"))
     db.execute(f"INSERT INTO s {EVENTS}; CREATE TABLE failed (id int)")
@@ -99,6 +103,10 @@ def test_as_one_insert_for_each_event(source: Database, case: str) -> None:
     assert db.rows("SELECT r::text FROM ours r ORDER BY 1") == expected
     assert (db.rows("SELECT (event ->> 'id')::int FROM weir.dead_letters ORDER BY 1")
             == db.rows("TABLE failed ORDER BY 1"))
+    if followed:
+        changes = "SELECT diff, md5(data::text) FROM weir.poll(%s, 10000)"
+        expected = db.rows(changes, ["plain"])
+        assert len(expected) > 2000 and db.rows(changes, ["ours"]) == expected
 
 
 @pytest.mark.parametrize("memory", ["1MB", "64MB"])
@@ -109,6 +117,7 @@ def test_hot_keys_leave_few_versions(make_cluster: Callable[..., Cluster], memor
           PARTITION BY RANGE (k);
         CREATE TABLE low PARTITION OF sums FOR VALUES FROM (0) TO (2);
         CREATE TABLE high PARTITION OF sums DEFAULT;
+        CREATE CONTINUOUS VIEW total AS SELECT sum(weir_diff * n) FROM changes(low);
         CREATE CONTINUOUS TRANSFORM t AS INSERT INTO sums TABLE s
           ON CONFLICT (k) DO UPDATE SET n = sums.n + excluded.n;
         INSERT INTO s SELECT CASE WHEN i % 5 = 0 THEN i / 10 ELSE i % 3 END, abs(i - 30000)
@@ -116,6 +125,7 @@ def test_hot_keys_leave_few_versions(make_cluster: Callable[..., Cluster], memor
     db.sync()
     assert (db.rows("SELECT k, n FROM sums ORDER BY k")
             == db.rows("SELECT k, sum(n) FROM s GROUP BY k ORDER BY k"))
+    assert db.rows("TABLE total") == db.rows("SELECT sum(n) FROM low")
     assert len(letters(db)) == 1
     assert db.value("SELECT pg_relation_size('low') + pg_relation_size('high')") < 5000 * 3 * 260
     db.disconnect()
