@@ -47,6 +47,11 @@ const plan::Inheritance* find_inheritance(const NewQuery& query) {
 }
 
 const char* describe_loss(const ReplayStart& start) {
+  if (const Oid followed = catalog::source_of_log(start.lacking); OidIsValid(followed)) {
+    return psprintf("The new query needs " INT64_FORMAT
+                    " changes of %s that have been read, and those are not retained.",
+                    start.missing, catalog::qualified_name(followed));
+  }
   return psprintf("Stream %s no longer retains " INT64_FORMAT
                   " of the events that the new query needs.",
                   catalog::qualified_name(start.lacking), start.missing);

@@ -122,6 +122,12 @@ List* replace_transform(Oid view, const NewTransform& with, bool may_lose_state)
   const pg::SavedIdentity saved = pg::become_superuser();
   create_internal(plan::create_state_sql(*layout, before.storage));
   pg::restore(saved);
+  pg::with_latest_snapshot([&] {
+    catalog::Status status = catalog::read_status(view);
+    status.seeded = false;
+    catalog::write_status(view, status);
+  });
+  CommandCounterIncrement();
   return catalog::with_option(options, "settings", catalog::capture_settings(with.insert.whole));
 }
 
@@ -130,8 +136,6 @@ void carry_positions(Oid view, bool at_latest) {
     return pg::with_latest_snapshot([&] { return catalog::read_positions(view); });
   };
   const pg::Array<catalog::Position> old = read();
-  const catalog::Status status =
-      pg::with_latest_snapshot([&] { return catalog::read_status(view); });
   const auto old_position = [&](Oid stream) {
     return std::ranges::find(old, stream, &catalog::Position::stream);
   };
@@ -144,7 +148,11 @@ void carry_positions(Oid view, bool at_latest) {
   // Making the program checks the owner's privileges.
   if (are_same) return pg::entry([&] { const runtime::Program program(view); });
 
+  catalog::Status status = pg::with_latest_snapshot([&] { return catalog::read_status(view); });
+  pg::with_latest_snapshot([&] { catalog::forget_positions(view); });
+  CommandCounterIncrement();
   start_view(view, at_latest);
+  status.seeded = true;
   const pg::Array<catalog::Position> positions = read();
   for (catalog::Position& position : positions) {
     if (old_position(position.stream) != old.end()) position = *old_position(position.stream);

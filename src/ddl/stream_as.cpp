@@ -114,8 +114,8 @@ bool create_stream_as(const Command& command) {
   creation.planned->utilityStmt = pg::as(stream);
   if (!create_stream(creation)) creation.run();  // for the server to refuse
 
-  transform->view =
-      makeRangeVar(name->schemaname, makeObjectName(name->relname, nullptr, "transform"), -1);
+  transform->view = makeRangeVar(
+      name->schemaname, ChooseRelationName(name->relname, nullptr, "transform", schema, false), -1);
   transform->query = insert_into(name, statement->query);
   define_transform(command, transform);
   return true;

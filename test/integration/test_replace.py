@@ -198,7 +198,7 @@ def test_changes_that_were_read_are_gone(db: Database) -> None:
     db.sync()
     db.execute("ALTER CONTINUOUS VIEW net PAUSE")
     db.execute("INSERT INTO t VALUES (4)")
-    with pytest.raises(errors.ObjectNotInPrerequisiteState):
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="2 changes of public.t "):
         db.execute(query.format("", ", count(*)"))
     db.execute(query.format("WITH (allow_partial = true)", ", count(*)"))
     db.execute("ALTER CONTINUOUS VIEW net RESUME")

@@ -186,6 +186,33 @@ def test_replacing_loses_no_open_window_unasked(etl: Database) -> None:
     assert db.rows("TABLE sums") == [(1, 5), (2, 5), (3, 1), (5, None)]
 
 
+def test_replacing_lets_go_of_what_is_no_longer_read(etl: Database) -> None:
+    first = "t AS INSERT INTO log SELECT k FROM s"
+    etl.execute(f"""CREATE STREAM r (k int);
+        {CREATE} {first} UNION ALL TABLE r UNION ALL SELECT k FROM changes(sums);
+        {REPLACE} {first}""")
+    etl.execute("INSERT INTO r VALUES (1); INSERT INTO s (k) VALUES (2)")
+    etl.sync()
+    etl.execute("TRUNCATE r")
+    assert etl.rows("TABLE r") == [] and etl.rows("TABLE log") == [(2, None)]
+    assert etl.rows("SELECT FROM pg_trigger WHERE tgrelid = 'sums'::regclass") == []
+
+
+def test_a_stream_may_take_the_old_name_of_another(etl: Database) -> None:
+    etl.execute("CREATE STREAM a AS TABLE s; ALTER STREAM a RENAME TO b")
+    etl.execute("CREATE STREAM a AS TABLE s")
+    assert queries(etl) == [("a_transform", "transform"), ("a_transform1", "transform")]
+
+
+def test_a_new_select_has_the_groups_that_need_no_event(etl: Database) -> None:
+    select = "log SELECT k, c FROM s, (SELECT count(*) c FROM last_rows(r, 5)) w"
+    etl.execute(f"CREATE STREAM r (); {CREATE} t AS INSERT INTO {select}")
+    etl.execute(f"{REPLACE} t WITH (allow_partial) AS INSERT INTO {select.replace('5', '6')}")
+    etl.execute("INSERT INTO s (k) VALUES (1)")
+    etl.sync()
+    assert etl.rows("TABLE log") == [(1, 0)]
+
+
 @pytest.mark.parametrize("window, keys", [
     ("tumble(s, '1 min')", "window_end"), ("hop(s, '1 min', '5 min')", "window_end"),
     ("session(s, '20 s', partition_by => k)", "window_end"),
