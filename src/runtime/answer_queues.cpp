@@ -4,6 +4,7 @@
 #include <array>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "runtime/table_writer.h"
 #include "stream/numbers.h"
@@ -57,14 +58,13 @@ class AnswerQueues::Chunks {
 
   void add(const ImageSet& rows, GroupId id, int64 serial, std::string_view items,
            ItemPointerData place) {
-    constexpr engine::Layout kBytea{engine::Layout::Kind::kVarlena};
     if (std::max(items.size() + 1, rows.image(id).size()) > engine::kMaxPayloadBytes)
       throw std::length_error("a row that has to be remembered exceeds 1 GB");
     chunk_.assign(1, kVersion).append(items);
     values_[kHash - 1].push_back(rows.hash(id));
     values_[kSerial - 1].push_back(serial);
-    values_[kImage - 1].push_back(engine::value_from_bytes(kBytea, rows.image(id), arena_));
-    values_[kAnswers - 1].push_back(engine::value_from_bytes(kBytea, chunk_, arena_));
+    values_[kImage - 1].push_back(engine::sealed_value(rows.image(id), arena_));
+    values_[kAnswers - 1].push_back(engine::sealed_value(chunk_, arena_));
     places_.push_back(place);
     bytes_ += chunk_.size() + rows.image(id).size();
     if (places_.size() == engine::kBatchRows || bytes_ > kWrittenBytes) write();
@@ -129,7 +129,7 @@ void AnswerQueues::read_next_chunk(GroupId id, pg::OrderedScan& scan) {
     MemoryContext outer = MemoryContextSwitchTo(garbage_.get());
     const std::string_view bytes = pg::bytes_of(row.at(column).value);
     MemoryContextSwitchTo(outer);
-    return bytes;
+    return engine::unsealed(bytes);
   };
   garbage_.reset();
   pg::RowView row = scan.next();

@@ -5,6 +5,7 @@
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "catalog/view.h"
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "pg/expression_compiler.h"
 #include "pg/identity.h"
@@ -111,7 +112,8 @@ void Combiner::prepare() {
 
 std::string_view Combiner::parts_of(std::string_view group_state) {
   const plan::Grouping& grouping = *context_.plan->grouping;
-  GroupStateReader state(group_state, grouping, context_.layout->groups[grouping.number]);
+  GroupStateReader state(engine::unsealed(group_state), grouping,
+                         context_.layout->groups[grouping.number]);
   for (int i = 0; i < number_; ++i) state.next();
   const std::string_view saved = state.next();
   const std::string_view part = inputs_ ? inputs_->part_of(state.id, saved) : saved;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "runtime/group_state.h"
 #include "runtime/initial_value.h"
@@ -152,7 +153,7 @@ engine::Column GroupCache::states(std::span<const GroupId> groups, engine::Arena
     }
     if (state.size() > engine::kMaxPayloadBytes)
       throw std::length_error("a group's state exceeds 1 GB");
-    states[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state, arena);
+    states[row] = engine::sealed_value(state, arena);
   }
   return {states};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "pg/column_filler.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
@@ -166,8 +167,10 @@ class Transfer {
 
   Ids take_group(const RowBatch& batch, Row row, GroupCache& cache, GroupId group) {
     const std::span<const Column> columns = batch.columns();
-    GroupStateReader state(engine::payload(columns[from_.table.state_column].values[row]),
-                           *bequest_.from, from_);
+    const Column& states = columns[from_.table.state_column];
+    GroupStateReader state(
+        engine::unsealed(states.is_null(row) ? "" : engine::payload(states.values[row])),
+        *bequest_.from, from_);
     for (int old_call = 0; old_call < bequest_.from->aggregates.size(); ++old_call) {
       const std::string_view saved = state.next();
       for (int call = 0; call < bequest_.calls.size(); ++call) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "pg/compat.h"
 #include "runtime/table_writer.h"
@@ -57,8 +58,7 @@ void JoinTable::write(std::span<Row> rows, engine::Arena& arena) {
     fields[kRank - 1][i] = row.fence.first;
     fields[kSerial - 1][i] = row.fence.second;
     fields[kDue - 1][i] = row.due;
-    fields[kRun - 1][i] =
-        engine::value_from_bytes({engine::Layout::Kind::kVarlena}, row.bytes, arena);
+    fields[kRun - 1][i] = engine::sealed_value(row.bytes, arena);
     never[i] = row.due == engine::kNever ? 1 : 0;
     places[i] = row.place;
   }
@@ -120,7 +120,7 @@ std::optional<JoinTable::Row> JoinTable::Reader::read(pg::RowView row) {
   if (row.tuple == nullptr) return std::nullopt;
   const Datum stored = row.at(kRun).value;
   bytea* plain = DatumGetByteaPP(stored);
-  std::string_view bytes = pg::bytes_of(PointerGetDatum(plain));
+  std::string_view bytes = engine::unsealed(pg::bytes_of(PointerGetDatum(plain)));
   if (PointerGetDatum(plain) != stored) {
     bytes = detoasted_ = bytes;
     pfree(plain);

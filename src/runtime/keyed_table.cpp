@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/seal.h"
 #include "engine/selection.h"
 #include "engine/value_bytes.h"
 #include "pg/column_filler.h"
@@ -113,7 +114,9 @@ std::span<const KeyedTable::Loaded> KeyedTable::load(std::span<const Column> key
       const engine::Word state = value_of(layout_.state_column);
       loaded[count] = {static_cast<GroupId>(places_.size()),
                        static_cast<plan::Hidden>(value_of(layout_.hidden_column)),
-                       state == 0 ? std::string_view() : engine::payload(state)};
+                       layout_.state_column < 0
+                           ? std::string_view()
+                           : engine::unsealed(state == 0 ? "" : engine::payload(state))};
       found[count++] = row;
       places_.push_back(slot->tts_tid);
       for (const int column : layout_.deadline_columns) {
@@ -173,7 +176,7 @@ void KeyedTable::write_states(std::span<const GroupId> groups, engine::Arena& ar
     save(groups[row], out);
     if (state.size() > engine::kMaxPayloadBytes)
       throw std::length_error("a partition's state exceeds 1 GB");
-    states[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state, arena);
+    states[row] = engine::sealed_value(state, arena);
   }
   const auto count = static_cast<std::size_t>(layout_.columns.size());
   const std::span columns(arena.filled(count, engine::Column{}), count);

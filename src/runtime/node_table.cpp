@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "pg/rows.h"
 #include "runtime/table_writer.h"
@@ -64,7 +65,7 @@ Place NodeTable::read(std::int64_t id, std::string& bytes) {
     const NullableDatum stored = row.tuple == nullptr ? pg::kNull : row.at(kNode);
     if (stored.isnull) throw engine::CorruptData("a tree's node is missing");
     bytea* node = DatumGetByteaPP(stored.value);
-    bytes = pg::bytes_of(PointerGetDatum(node));
+    bytes = engine::unsealed(pg::bytes_of(PointerGetDatum(node)));
     if (PointerGetDatum(node) != stored.value) pfree(node);
     const Place place = to_place(row.tuple->t_self);
     scan.end();
@@ -86,8 +87,7 @@ void NodeTable::write(std::span<const Node> nodes) {
       if (nodes[row].bytes.size() > engine::kMaxPayloadBytes)
         throw std::length_error("an aggregate's inputs from one event exceed 1 GB");
       ids[row] = nodes[row].id;
-      values[row] =
-          engine::value_from_bytes({engine::Layout::Kind::kVarlena}, nodes[row].bytes, arena);
+      values[row] = engine::sealed_value(nodes[row].bytes, arena);
       pointers[row] = to_pointer(nodes[row].place);
     }
     write_rows(table_, std::array{engine::Column{ids}, engine::Column{values}}, rows, pointers);

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
@@ -201,8 +202,8 @@ class Percentile final : public CountingAggregate {
         throw engine::CorruptData("a percentile's values are missing");
       }
       slot_getallattrs(row);
-      const int64 count = ValueCounts::count_in(
-          row->tts_isnull[state_column_] ? "" : pg::bytes_of(row->tts_values[state_column_]));
+      const int64 count = ValueCounts::count_in(engine::unsealed(
+          row->tts_isnull[state_column_] ? "" : pg::bytes_of(row->tts_values[state_column_])));
       if (!forward) place.less -= count;
       if (rank >= place.less && rank < place.less + count) break;
       if (forward) place.less += count;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/seal.h"
 #include "pg/text_form.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
@@ -20,7 +21,7 @@ struct Field {
 };
 
 std::vector<Field> decode(std::string_view stored) {
-  engine::ByteReader in(stored);
+  engine::ByteReader in(engine::unsealed(stored));
   if (in.fixed<std::uint8_t>() != kVersion)
     throw engine::CorruptData("a rejected row has an unknown version");
   std::vector<Field> fields;
@@ -63,6 +64,7 @@ void record_rejected(const Context& context, std::span<const Column> columns, Ro
     out.sized(pg::call_in(scratch.get(),
                           [&] { return pg::to_text_form(output.type, column.values[row]); }));
   }
+  engine::seal(stored);
   record_output(context, columns, row, stored, error);
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "catalog/progress.h"
+#include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "plan/inputs.h"
 #include "plan/merges.h"
@@ -59,10 +60,12 @@ Scan::Scan(const plan::Input& input, Operator& next, Context& context)
 
 Column Scan::states(stream::EventBatch& events, Row first, Row rows, int aggregate,
                     engine::Arena& arena) const {
-  const engine::Word* groups = events.column(source_states_).values + first;
+  const Column groups = from_row(events.column(source_states_), first);
   auto* values = arena.allocate<engine::Word>(rows);
   for (Row row = 0; row < rows; ++row) {
-    GroupStateReader state(engine::payload(groups[row]), *source_, *source_layout_);
+    GroupStateReader state(
+        engine::unsealed(groups.is_null(row) ? "" : engine::payload(groups.values[row])), *source_,
+        *source_layout_);
     for (int i = 0; i < aggregate; ++i) state.next();
     values[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state.next(), arena);
   }

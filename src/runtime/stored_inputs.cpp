@@ -5,6 +5,7 @@
 
 #include "catalog/schema.h"
 #include "engine/column_ops.h"
+#include "engine/seal.h"
 #include "pg/rows.h"
 #include "runtime/node_table.h"
 #include "runtime/retained_inputs.h"
@@ -62,8 +63,11 @@ class StoredValues final : public StoredInputs {
           value.isnull ? 0 : pg::import_value(layout_.columns[column].type, value.value, arena);
       inputs[i++] = engine::constant_column(word, value.isnull, 1, arena);
     }
+    const NullableDatum state = repeats_ ? row.at(layout_.state_column + 1) : pg::kNull;
     const engine::Weight count =
-        repeats_ ? ValueCounts::count_in(pg::bytes_of(row.at(layout_.state_column + 1).value)) : 1;
+        repeats_
+            ? ValueCounts::count_in(engine::unsealed(state.isnull ? "" : pg::bytes_of(state.value)))
+            : 1;
     take({.arguments = inputs, .rows = engine::all_rows(1), .weights = &count}, false);
     arena.rewind(mark);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "engine/seal.h"
 #include "engine/selection.h"
 #include "engine/value_bytes.h"
 #include "pg/rows.h"
@@ -100,7 +101,7 @@ void ValueCounts::write(std::span<const GroupId> numbers, const Observer& observ
     kept.push_back(row);
     std::string state;
     engine::ByteWriter(state).varint(count.now);
-    states[row] = engine::value_from_bytes({engine::Layout::Kind::kVarlena}, state, arena);
+    states[row] = engine::sealed_value(state, arena);
   }
   live_ -= std::min(live_, gone.size());
   table_->erase(gone);

@@ -4,6 +4,7 @@
 
 #include "catalog/schema.h"
 #include "engine/bytes.h"
+#include "engine/seal.h"
 
 extern "C" {
 #include "utils/builtins.h"
@@ -53,14 +54,16 @@ NullableDatum encode(Write write) {
     engine::ByteWriter out(bytes);
     out.fixed(kVersion);
     write(out);
+    engine::seal(bytes);
     return pg::call([&] { return pg::bytea_datum(bytes); });
   });
 }
 
 template <typename Read>
 void decode(NullableDatum data, Read read) {
-  engine::ByteReader in(data.isnull ? "" : pg::bytes_of(data.value));
+  const std::string_view stored = data.isnull ? "" : pg::bytes_of(data.value);
   pg::entry([&] {
+    engine::ByteReader in(engine::unsealed(stored));
     if (in.fixed<std::uint8_t>() != kVersion) throw engine::CorruptData("unknown log version");
     read(in);
   });
