@@ -50,8 +50,10 @@ List* relations_named(const char* storage) {
   List* relations = NIL;
   const auto add = [&](const char* purpose) {
     const Oid relation = find_internal_relation(storage_relation_name(storage, purpose));
-    if (OidIsValid(relation)) relations = lappend_oid(relations, relation);
-    return OidIsValid(relation);
+    // A user's index may be named like a stream's or a transform's storage.
+    const bool is_storage = OidIsValid(relation) && get_rel_relkind(relation) != RELKIND_INDEX;
+    if (is_storage) relations = lappend_oid(relations, relation);
+    return is_storage;
   };
   add("query");
   add(nullptr);
@@ -68,7 +70,7 @@ bool try_reserve(const char* storage) {
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, NamespaceRelationId, string_hash(storage, NAMEDATALEN), 1);
   if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL) return false;
   AcceptInvalidationMessages();
-  return relations_named(storage) == NIL;
+  return relations_named(storage) == NIL && !OidIsValid(find_internal_relation(storage));
 }
 
 }  // namespace
@@ -146,12 +148,12 @@ Oid user_of_storage(Oid relation) {
 }
 
 bool can_adopt_storage(const char* storage) {
-  if (storage[0] == '_' || !pg::may_use_schema(internal_schema())) return false;
+  if (storage[0] == '_' || !superuser()) return false;
   const List* relations = relations_named(storage);
   const ListCell* cell = nullptr;
   foreach (cell, relations) {
     const Oid relation = lfirst_oid(cell);
-    if (!pg::owns_relation(relation) || OidIsValid(user_of_storage(relation))) return false;
+    if (OidIsValid(user_of_storage(relation))) return false;
   }
   return relations != NIL;
 }

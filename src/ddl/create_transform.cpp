@@ -13,7 +13,6 @@
 #include "ddl/storage.h"
 #include "ddl/transforms.h"
 #include "ddl/window_source.h"
-#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
@@ -61,10 +60,7 @@ List* create_storage(Oid view, const NewTransform& transform) {
       store_insert(transform.insert, storage, catalog::owner_of(view), transform.text);
   const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition),
                                            catalog::read_view_options(transform.options));
-  const plan::Layout* layout = plan::make_layout(*plan);
-  const pg::SavedIdentity saved = pg::become_superuser();
-  create_internal(plan::create_state_sql(*layout, storage));
-  pg::restore(saved);
+  create_state_tables(*plan, storage);
   plan::give_notices(*plan);
   return catalog::with_option(catalog::with_option(transform.options, "storage", storage),
                               "settings", catalog::capture_settings(transform.insert.whole));

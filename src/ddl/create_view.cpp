@@ -17,6 +17,7 @@
 #include "ddl/storage.h"
 #include "ddl/window_source.h"
 #include "ddl/window_syntax.h"
+#include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
@@ -169,7 +170,9 @@ bool create_view(const Command& command) {
   rewrite_windows(statement->query, command.text);
   command.run(statement);
   const Oid view = get_relname_relid(statement->view->relname, schema);
-  if (!OidIsValid(view) || get_rel_persistence(view) == RELPERSISTENCE_TEMP) {
+  // If the server has put it elsewhere, the name may be that of another role's relation.
+  if (!OidIsValid(view) || view == existing || !pg::owns_relation(view) ||
+      get_rel_persistence(view) == RELPERSISTENCE_TEMP) {
     plan::refuse("TEMPORARY, or a temporary relation,",
                  "A background worker runs the query, and cannot see such objects.");
   }
@@ -186,9 +189,10 @@ bool create_view(const Command& command) {
   options.ours = list_concat(catalog::with_option(NIL, "continuous", "true"), options.ours);
   catalog::store_view_options(view, options);
   catalog::attach_storage(view, storage);
-  give_storage_to_owner(view);
   stream::note_definitions_changed(!restoring);
+  // A restored definition has its owner already, and must not run as the role that restores it.
   if (restoring) return true;
+  give_storage_to_owner(view);
 
   const std::string_view text = command.own_text();
   pg::with_latest_snapshot([&] {

@@ -13,6 +13,7 @@
 #include "ddl/dependants.h"
 #include "ddl/followed_tables.h"
 #include "ddl/storage.h"
+#include "ddl/storage_guard.h"
 #include "ddl/streams.h"
 #include "ddl/subscribe.h"
 #include "ddl/transforms.h"
@@ -29,6 +30,7 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
@@ -240,6 +242,18 @@ bool dispatch(const Command& command) {
   }
 }
 
+void run_command(const Command& command) {
+  const bool controls_transaction = IsA(command.statement(), TransactionStmt);
+  if (!controls_transaction) guard_followed_tables(command);
+  if (!dispatch(command)) command.run();
+  if (controls_transaction) return;
+  drop_orphaned_transforms(command);
+  check_new_cycles(command);
+  drop_storage_of_views();
+  tend_followed_tables(command);
+  if (command.context != PROCESS_UTILITY_SUBCOMMAND) align_change_logs();
+}
+
 void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
                 ProcessUtilityContext context, ParamListInfo parameters,
                 QueryEnvironment* environment, DestReceiver* receiver,
@@ -253,21 +267,16 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
                         environment,
                         receiver,
                         completion};
-  const bool controls_transaction = IsA(command.statement(), TransactionStmt);
-  if (!controls_transaction) guard_followed_tables(command);
-  if (!dispatch(command)) command.run();
-  if (controls_transaction) return;
-  drop_orphaned_transforms(command);
-  check_new_cycles(command);
-  drop_storage_of_views();
-  tend_followed_tables(command);
-  if (context != PROCESS_UTILITY_SUBCOMMAND) align_change_logs();
+  with_storage_guarded(command, run_command);
 }
 
 void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
   if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
   if (catalog == RelationRelationId && part > 0)
     note_column_change(object, static_cast<AttrNumber>(part));
+  if (access == OAT_POST_ALTER && catalog == ForeignTableRelationId) check_altered_options(object);
+  if (access == OAT_POST_ALTER && catalog == RelationRelationId && part > 0)
+    check_altered_column(object, static_cast<AttrNumber>(part));
   if (access == OAT_DROP && catalog == TriggerRelationId &&
       (static_cast<ObjectAccessDrop*>(argument)->dropflags & PERFORM_DELETION_INTERNAL) == 0) {
     note_dropped_trigger(object);
@@ -319,6 +328,7 @@ void install_hooks() {
   next_access_hook = std::exchange(object_access_hook, on_access);
   next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
   next_planner_hook = std::exchange(planner_hook, on_planning);
+  install_storage_guard();
   stream::install_commit_callbacks(drop_all_storage);
 }
 

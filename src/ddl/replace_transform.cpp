@@ -13,7 +13,6 @@
 #include "ddl/storage.h"
 #include "ddl/transforms.h"
 #include "pg/compat.h"
-#include "pg/identity.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/transform.h"
@@ -102,7 +101,7 @@ List* replace_transform(Oid view, const NewTransform& with, bool may_lose_state)
   drop_internal(list_make1_oid(old_definition));
   const Oid definition =
       store_insert(with.insert, before.storage, catalog::owner_of(view), with.text);
-  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), after);
+  const plan::Plan* plan = plan_as_owner(definition, after);
   plan::give_notices(*plan);
 
   List* options = catalog::with_option(with.options, "storage", before.storage);
@@ -118,10 +117,7 @@ List* replace_transform(Oid view, const NewTransform& with, bool may_lose_state)
   if (holds_state)
     ereport(NOTICE, errmsg("the state of transform \"%s\" is discarded", get_rel_name(view)));
   drop_internal(tables);
-  const plan::Layout* layout = plan::make_layout(*plan);
-  const pg::SavedIdentity saved = pg::become_superuser();
-  create_internal(plan::create_state_sql(*layout, before.storage));
-  pg::restore(saved);
+  create_state_tables(*plan, before.storage);
   pg::with_latest_snapshot([&] {
     catalog::Status status = catalog::read_status(view);
     status.seeded = false;

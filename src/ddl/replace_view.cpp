@@ -154,7 +154,7 @@ class Replacement {
     if (at == StartAt::kSamePoint && is_unchanged(query)) return keep_storage(query);
     check_columns(view_, query.definition);
     check_states_are_not_followed(view_);
-    query.plan = plan::make_plan(catalog::query_of_view(query.definition), query.options);
+    query.plan = plan_as_owner(query.definition, query.options);
     rebuild(query, at);
   }
 

@@ -4,16 +4,19 @@
 #include "catalog/schema.h"
 #include "catalog/subscription.h"
 #include "ddl/change_logs.h"
+#include "ddl/storage_guard.h"
 #include "ddl/window_source.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/layout.h"
+#include "plan/transform.h"
 #include "stream/commit.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
 #include "commands/view.h"
@@ -87,7 +90,8 @@ void drop_storage(bool of_streams) {
 
 }  // namespace
 
-void create_internal(const char* sql) {
+List* create_internal(const char* sql) {
+  List* created = NIL;
   const pg::SavedIdentity saved = pg::become_superuser();
   for (const RawStmt* raw : pg::each<RawStmt>(pg_parse_query(sql))) {
     auto* planned = makeNode(PlannedStmt);
@@ -98,8 +102,12 @@ void create_internal(const char* sql) {
     ProcessUtility(planned, sql, false, PROCESS_UTILITY_SUBCOMMAND, nullptr, nullptr, None_Receiver,
                    nullptr);
     CommandCounterIncrement();
+    if (!IsA(raw->stmt, CreateStmt) && !IsA(raw->stmt, CreateForeignTableStmt)) continue;
+    created = lappend_oid(created, peek(pg::as<CreateStmt>(raw->stmt)->relation));
+    revoke_default_grants(llast_oid(created));
   }
   pg::restore(saved);
+  return created;
 }
 
 void name_targets(Query* query, Oid view) {
@@ -125,15 +133,41 @@ Oid create_definition(Query* select, const char* storage, Oid owner) {
   StoreViewQuery(definition, select, false);
   CommandCounterIncrement();
   pg::restore(saved);
+  revoke_default_grants(definition);
   return definition;
 }
 
-// In these two, the SQL must be written under the search path that it will run under.
+const plan::Plan* plan_as_owner(Oid definition, const catalog::ViewOptions& options) {
+  const pg::SavedIdentity saved = pg::become(catalog::owner_of(definition), NIL);
+  const plan::Plan* plan = plan::make_plan(catalog::query_of_view(definition), options);
+  pg::restore(saved);
+  return plan;
+}
+
+// In these three, the SQL must be written under the search path that it will run under.
+void create_state_tables(const plan::Plan& plan, const char* storage) {
+  const plan::Layout* layout = plan::make_layout(plan);
+  const pg::SavedIdentity saved = pg::become_superuser();
+  const List* tables = create_internal(plan::create_state_sql(*layout, storage));
+  pg::restore(saved);
+  for (int i = 0; i < list_length(tables); ++i) forgo_statistics(list_nth_oid(tables, i), NIL);
+}
+
 void create_tables(const plan::Plan& plan, const char* storage) {
   const plan::Layout* layout = plan::make_layout(plan);
   const pg::SavedIdentity saved = pg::become_superuser();
-  create_internal(plan::create_tables_sql(*layout, storage));
+  const List* tables = create_internal(plan::create_tables_sql(*layout, storage));
   pg::restore(saved);
+  for (int i = 1; i < list_length(tables); ++i) forgo_statistics(list_nth_oid(tables, i), NIL);
+  // The planner has a use for the columns of the result that the view shows or tests.
+  const plan::TableLayout& result = layout->result;
+  List* unshown = NIL;
+  for (int i = 0; i < result.columns.size(); ++i) {
+    const bool is_shown = i < plan.outputs.size() && plan.outputs[i].name != nullptr;
+    if (!is_shown && i != result.hidden_column && i != result.hash_column)
+      unshown = lappend_int(unshown, i + 1);
+  }
+  if (unshown != NIL) forgo_statistics(linitial_oid(tables), unshown);
 }
 
 void show_result(Oid view, const plan::Plan& plan, const char* storage) {

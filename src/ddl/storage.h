@@ -8,8 +8,8 @@
 namespace weir::ddl {
 
 // Runs CREATE statements in the internal schema as parts of the user's command, so that they fire
-// no event trigger of their own.
-void create_internal(const char* sql);
+// no event trigger of their own. Returns the OIDs of the new tables.
+List* create_internal(const char* sql);
 
 // Gives a query's targets the names of a view's columns.
 void name_targets(Query* query, Oid view);
@@ -17,6 +17,11 @@ void name_targets(Query* query, Oid view);
 // The view that keeps a query's SELECT. Its columns have the names of the targets.
 Oid create_definition(Query* select, const char* storage, Oid owner);
 
+// Planning calls immutable functions, and the role that replaces a query need not be its owner.
+const plan::Plan* plan_as_owner(Oid definition, const catalog::ViewOptions& options);
+
+// The first is for a transform, which has no result table.
+void create_state_tables(const plan::Plan& plan, const char* storage);
 void create_tables(const plan::Plan& plan, const char* storage);
 
 // Makes the user's view read the result table.

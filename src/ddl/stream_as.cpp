@@ -112,7 +112,7 @@ bool create_stream_as(const Command& command) {
   Command creation = command;
   creation.planned = pg::copy(command.planned);
   creation.planned->utilityStmt = pg::as(stream);
-  if (!create_stream(creation)) creation.run();  // for the server to refuse
+  create_stream(creation);
 
   transform->view = makeRangeVar(
       name->schemaname, ChooseRelationName(name->relname, nullptr, "transform", schema, false), -1);

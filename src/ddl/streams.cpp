@@ -12,6 +12,7 @@
 #include "ddl/dependants.h"
 #include "ddl/storage.h"
 #include "pg/nodes.h"
+#include "pg/rows.h"
 #include "pg/transaction.h"
 #include "stream/backlog.h"
 #include "stream/clock.h"
@@ -22,7 +23,10 @@
 #include "stream/writer.h"
 
 extern "C" {
+#include "access/reloptions.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -31,7 +35,9 @@ extern "C" {
 #include "foreign/foreign.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 }
 
 namespace weir::ddl {
@@ -126,14 +132,25 @@ void fill_added_column(Oid stream, const catalog::StreamColumn& column) {
   table_close(relation, NoLock);
 }
 
+constexpr std::array kInternalOptions{"storage", "dropped_slots", "time_slot", "time_zone"};
+
+[[noreturn]] void refuse_option(const char* name) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("option \"%s\" of a stream cannot be changed", name),
+          errdetail("It says how the stream's events are stored."));
+}
+
 void refuse_internal_options(const List* options) {
-  for (const char* name : {"storage", "dropped_slots", "time_slot", "time_zone"}) {
-    if (catalog::find_option(options, name) != nullptr) {
-      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("option \"%s\" of a stream cannot be changed", name),
-              errdetail("It says how the stream's events are stored."));
-    }
+  for (const char* name : kInternalOptions) {
+    if (catalog::find_option(options, name) != nullptr) refuse_option(name);
   }
+}
+
+[[noreturn]] void refuse_new_type(const char* column) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot change the type of column \"%s\" of a stream", column),
+          errdetail("Stored events are never rewritten."),
+          errhint("Add a column of the new type."));
 }
 
 // A restore puts inherited columns first, and stored events are read by their columns' order.
@@ -186,6 +203,10 @@ List* altered_streams(const AlterTableStmt* statement, Oid relation) {
   return streams_under(relation, statement->relation->inh);
 }
 
+ScanKeyData is_of(Oid relation) {
+  return pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relation));
+}
+
 }  // namespace
 
 bool create_stream(const Command& command) {
@@ -201,7 +222,16 @@ bool create_stream(const Command& command) {
   }
   RangeVar* name = statement->base.relation;
   const Oid schema = RangeVarGetCreationNamespace(name);
-  if (OidIsValid(get_relname_relid(name->relname, schema))) return false;
+  if (OidIsValid(get_relname_relid(name->relname, schema))) {
+    // Left to the server, it could find the name free again, and accept any storage.
+    ereport(statement->base.if_not_exists ? NOTICE : ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+            errmsg("relation \"%s\" already exists%s", name->relname,
+                   statement->base.if_not_exists ? ", skipping" : ""));
+    return true;
+  }
+  // So that the relation which has the name afterwards is the one that this has made.
+  name->schemaname = get_namespace_name(schema);
+  statement->base.if_not_exists = false;
   if (isAnyTempNamespace(schema)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a stream cannot be temporary"),
             errhint("Create it in a permanent schema."));
@@ -246,12 +276,7 @@ bool alter_stream(const Command& command) {
   bool adds_columns = false;
   for (AlterTableCmd* action : pg::each<AlterTableCmd>(statement->cmds)) {
     adds_columns = adds_columns || action->subtype == AT_AddColumn;
-    if (action->subtype == AT_AlterColumnType) {
-      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("cannot change the type of column \"%s\" of a stream", action->name),
-              errdetail("Stored events are never rewritten."),
-              errhint("Add a column of the new type."));
-    }
+    if (action->subtype == AT_AlterColumnType) refuse_new_type(action->name);
     if (!is_stream) continue;
     if (action->subtype == AT_AddInherit) refuse_inheritance();
     if (action->subtype == AT_SetRelOptions || action->subtype == AT_ResetRelOptions)
@@ -296,6 +321,8 @@ bool rename_column(const Command& command) {
       statement->renameType == OBJECT_COLUMN ? peek(statement->relation) : InvalidOid;
   const List* streams = OidIsValid(relation) ? streams_under(relation, true) : NIL;
   if (streams == NIL) return false;
+  if (lock_owned(statement->relation, AccessExclusiveLock) != relation)
+    return rename_column(command);
   command.run(statement);
   for (int i = 0; i < list_length(streams); ++i) {
     const char* event_time = catalog::stream_options(list_nth_oid(streams, i)).event_time;
@@ -304,6 +331,30 @@ bool rename_column(const Command& command) {
     }
   }
   return true;
+}
+
+void check_altered_options(Oid relation) {
+  if (!catalog::is_stream(relation)) return;
+  pg::OrderedScan scan(ForeignTableRelationId, ForeignTableRelidIndexId, {is_of(relation)},
+                       SnapshotSelf);
+  const List* after = untransformRelOptions(scan.next().at(Anum_pg_foreign_table_ftoptions).value);
+  scan.end();
+  const List* before = GetForeignTable(relation)->options;
+  for (const char* name : kInternalOptions) {
+    if (!equal(catalog::find_option(before, name), catalog::find_option(after, name)))
+      refuse_option(name);
+  }
+}
+
+void check_altered_column(Oid relation, AttrNumber column) {
+  if (!catalog::is_stream(relation)) return;
+  pg::OrderedScan scan(
+      AttributeRelationId, AttributeRelidNumIndexId,
+      {is_of(relation), pg::index_key(2, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(column))},
+      SnapshotSelf);
+  const Oid type = scan.next().oid(Anum_pg_attribute_atttypid);
+  scan.end();
+  if (type != get_atttype(relation, column)) refuse_new_type(get_attname(relation, column, false));
 }
 
 void drop_stream_column(Oid stream, AttrNumber number) {

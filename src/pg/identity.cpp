@@ -11,6 +11,8 @@ extern "C" {
 namespace weir::pg {
 namespace {
 
+bool changes_session_user = false;
+
 void set(const char* name, const char* value) {
   const char* current = GetConfigOption(name, true, false);
   if (current != nullptr && strcmp(current, value) == 0) return;
@@ -20,8 +22,13 @@ void set(const char* name, const char* value) {
 SavedIdentity switch_to(Oid role, int security_flags) {
   SavedIdentity saved;
   GetUserIdAndSecContext(&saved.user, &saved.security_context);
-  SetUserIdAndSecContext(role, saved.security_context | security_flags);
   saved.settings_level = NewGUCNestLevel();
+  if (changes_session_user && saved.security_context == 0 && role != GetSessionUserId()) {
+    char* name = GetUserNameFromId(role, false);
+    set("session_authorization", name);
+    pfree(name);
+  }
+  SetUserIdAndSecContext(role, saved.security_context | security_flags);
   return saved;
 }
 
@@ -43,8 +50,16 @@ SavedIdentity become_superuser() {
 }
 
 void restore(SavedIdentity saved) {
-  AtEOXact_GUC(false, saved.settings_level);
+  // In this order, as the session's user can change only outside a restricted operation.
   SetUserIdAndSecContext(saved.user, saved.security_context);
+  AtEOXact_GUC(false, saved.settings_level);
+}
+
+void let_session_user_follow() {
+  // So that there is a value to go back to.
+  SetConfigOption("session_authorization", GetUserNameFromId(GetUserId(), false), PGC_BACKEND,
+                  PGC_S_OVERRIDE);
+  changes_session_user = true;
 }
 
 void run_as_superuser(const char* sql) {

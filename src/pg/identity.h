@@ -21,6 +21,10 @@ SavedIdentity become_superuser();
 
 void restore(SavedIdentity saved);
 
+// From now on, become() also changes session_user, on which a policy may rely. It is for a worker,
+// whose own is the superuser, and needs a transaction.
+void let_session_user_follow();
+
 // Runs SQL of our own as the superuser. Whatever a user wrote must have been quoted.
 void run_as_superuser(const char* sql);
 

@@ -6,6 +6,7 @@
 
 #include "pg/error.h"
 #include "pg/type_parts.h"
+#include "pg/unchecked_input.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -62,6 +63,7 @@ struct Conversion {
   FmgrInfo input{};
   Oid input_parameter = InvalidOid;
   pg_tz* time_zone = nullptr;
+  bool has_domain = false;
 
   // The settings for these have caches behind them, and so must be set in the usual way.
   bool has_money = false;
@@ -111,6 +113,7 @@ Conversion look_up_conversion(const ValueType& type, int32 typmod) {
   Conversion conversion{.type = type.base,
                         .typmod = typmod,
                         .time_zone = pg_tzset("GMT"),
+                        .has_domain = has_domain_within(type.base, typmod),
                         .has_money = any_part_of_type(type.base, typmod, is_money),
                         .has_object_names = any_part_of_type(type.base, typmod, is_object_name)};
   Oid function = InvalidOid;
@@ -178,6 +181,8 @@ char* to_text_form(const ValueType& type, Datum value) {
 
 Datum from_text_form(const ValueType& type, char* text) {
   const auto read = [](Conversion& conversion, Datum input) {
+    if (conversion.has_domain)
+      return input_unchecked(conversion.type, conversion.typmod, DatumGetCString(input));
     return InputFunctionCall(&conversion.input, DatumGetCString(input), conversion.input_parameter,
                              conversion.typmod);
   };

@@ -7,7 +7,7 @@
 
 namespace weir::pg {
 
-// Both refuse a type that is not storable.
+// Both refuse a type that is not storable. Neither runs a domain's constraints.
 char* to_text_form(const ValueType& type, Datum value);
 Datum from_text_form(const ValueType& type, char* text);
 

@@ -8,8 +8,10 @@
 #include "pg/compat.h"
 #include "pg/expression_compiler.h"
 #include "pg/identity.h"
+#include "pg/json_casts.h"
 #include "pg/nodes.h"
 #include "runtime/faults.h"
+#include "runtime/privileges.h"
 #include "stream/commit.h"
 #include "stream/numbers.h"
 
@@ -62,7 +64,7 @@ Datum record_to_jsonb(Datum record) {
   function.fn_expr = pg::as(makeFuncExpr(F_TO_JSONB, JSONBOID,
                                          list_make1(makeNullConst(RECORDOID, -1, InvalidOid)),
                                          InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
-  return FunctionCall1(&function, record);
+  return FunctionCall1(&function, pg::without_foreign_casts(record));
 }
 
 struct Field {
@@ -84,6 +86,13 @@ Datum record_of(const pg::Array<Field>& fields, engine::Row row) {
   }
   return HeapTupleGetDatum(
       heap_form_tuple(BlessTupleDesc(descriptor), values.begin(), nulls.begin()));
+}
+
+// As record_of(), but with no field if the owner may not know all that the operators hold. Raises.
+Datum record_of_state(const Context& context, const pg::Array<Field>& fields, engine::Row row) {
+  const Oid definition =
+      catalog::internal_relation(catalog::storage_relation_name(context.storage, "query"));
+  return record_of(reads_through_anothers_view(definition) ? pg::Array<Field>() : fields, row);
 }
 
 // Null unless it is a column of an input. Raises.
@@ -116,7 +125,8 @@ void add_group(const plan::Plan& plan, const plan::Grouping& grouping, const eng
 }
 
 // Of a held row's event or group. Raises.
-Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::Row row) {
+Datum what_is_left(const Context& context, const engine::Batch& batch, engine::Row row) {
+  const plan::Plan& plan = *context.plan;
   pg::Array<Field> fields;
   for (const plan::Input* input : plan.inputs) {
     for (const auto [attribute, column] : input->scan) {
@@ -132,7 +142,7 @@ Datum what_is_left(const plan::Plan& plan, const engine::Batch& batch, engine::R
     if (const auto* grouping = stage.as<plan::Grouping>())
       add_group(plan, *grouping, batch, fields);
   }
-  return record_of(fields, row);
+  return record_of_state(context, fields, row);
 }
 
 // `make_record` gives the row to show. One that JSON cannot hold is shown as null.
@@ -200,20 +210,20 @@ void record_group(const Context& context, const plan::TableLayout& table,
       const plan::TableColumn& column = table.columns[table.key_columns[i]];
       fields.push_back({column.name, column.type, keys[i]});
     }
-    return record_of(fields, row);
+    return record_of_state(context, fields, row);
   };
   record(context, context.clocks.streams()[0], "error", error.what(), key, std::nullopt);
 }
 
 void record_held_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const pg::Error& error) {
-  const auto event = [&] { return what_is_left(*context.plan, batch, row); };
+  const auto event = [&] { return what_is_left(context, batch, row); };
   record(context, context.clocks.streams()[0], "error", error.what(), event, kNoRetry);
 }
 
 void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const char* message) {
-  const auto event = [&] { return what_is_left(*context.plan, batch, row); };
+  const auto event = [&] { return what_is_left(context, batch, row); };
   record(context, context.clocks.streams()[0], "late", message, event, kNoRetry);
 }
 

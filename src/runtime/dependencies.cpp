@@ -36,7 +36,7 @@ void listen() {
         cache, [](Datum, int id, uint32 key) { receive(id, key); }, 0);
   }
   // These decide privileges and the search path, and plans do not record them.
-  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, NAMESPACEOID, FOREIGNSERVEROID}) {
+  for (const int cache : {AUTHOID, AUTHMEMROLEMEM, DATABASEOID, NAMESPACEOID, FOREIGNSERVEROID}) {
     CacheRegisterSyscacheCallback(
         cache, [](Datum, int, uint32) { receive(kRelation, kEverything); }, 0);
   }

@@ -1,6 +1,7 @@
 #include "runtime/event_json.h"
 
 #include "catalog/change_log.h"
+#include "pg/json_casts.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "runtime/faults.h"
@@ -78,7 +79,7 @@ Datum EventJson::object(std::span<const engine::Column> columns, engine::Row row
                                             : column.values[row]);
   }
   HeapTuple record = heap_form_tuple(as_strings ? strings_ : typed_, values.begin(), nulls.begin());
-  return FunctionCall1(to_jsonb_, HeapTupleGetDatum(record));
+  return FunctionCall1(to_jsonb_, pg::without_foreign_casts(HeapTupleGetDatum(record)));
 }
 
 pg::Array<Datum> EventJson::objects(stream::EventBatch& batch, engine::Row first,

@@ -9,6 +9,7 @@
 #include "catalog/view.h"
 #include "pg/compat.h"
 #include "pg/transaction.h"
+#include "runtime/privileges.h"
 #include "stream/clients.h"
 #include "stream/clock.h"
 #include "stream/signals.h"
@@ -143,7 +144,7 @@ void add_query(FunctionCallInfo call, Oid view, std::optional<LogSummary>& log) 
           {pg::datum(ObjectIdGetDatum(view)), pg::text_datum(status.paused ? "paused" : running),
            pg::datum(progress.events_in), pg::datum(progress.lag_events),
            progress.lag ? interval_datum(*progress.lag) : pg::kNull, storage_bytes(view),
-           pg::text_datum(status.error_message), pg::text_datum(definition_text(view, status)),
+           pg::text_datum(shown_error(view, status)), pg::text_datum(definition_text(view, status)),
            pg::text_datum(catalog::is_transform(view) ? "transform" : "view")});
 }
 

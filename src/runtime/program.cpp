@@ -15,6 +15,7 @@
 #include "runtime/dead_letters.h"
 #include "runtime/feed.h"
 #include "runtime/operators.h"
+#include "runtime/privileges.h"
 #include "runtime/transform_sink.h"
 
 extern "C" {
@@ -34,25 +35,6 @@ engine::Time time_after(stream::EventBatch& events, engine::Row rows) {
   if (rows == events.rows()) return events.time_after();
   return {static_cast<int64>(events.clocks().values[rows - 1]),
           static_cast<int64>(events.watermarks().values[rows - 1])};
-}
-
-// The server's plan of the whole SELECT is never run. Starting it checks every privilege, and it
-// knows all that the SELECT depends on. Raises.
-PlannedStmt* check_privileges(const Query* query, const plan::Plan& plan) {
-  PlannedStmt* statement = plan::plan_select(query).statement;
-  // A window may read the event time without naming it.
-  for (const plan::Input* input : plan.inputs) {
-    plan::check_may_follow(input->relation);
-    for (const plan::ScanColumn& column : input->scan) {
-      if (column.attribute > 0) pg::require_select(statement, input->relation, column.attribute);
-    }
-  }
-  QueryDesc* run = CreateQueryDesc(statement, "", GetActiveSnapshot(), InvalidSnapshot,
-                                   None_Receiver, nullptr, nullptr, 0);
-  ExecutorStart(run, EXEC_FLAG_EXPLAIN_ONLY);
-  ExecutorEnd(run);
-  FreeQueryDesc(run);
-  return statement;
 }
 
 }  // namespace
@@ -96,9 +78,8 @@ Program::Program(Oid view, const List* stored_options) {
       context_.layout = plan::make_layout(*context_.plan);
     });
     const pg::OwnedContext checking("pg_weir privileges");
-    context_.dependencies.add(*pg::call_in(checking.get(), [&] {
-      return check_privileges(catalog::query_of_view(definition), *context_.plan);
-    }));
+    context_.dependencies.add(
+        *pg::call_in(checking.get(), [&] { return check_privileges(definition, *context_.plan); }));
     context_.clocks.set_streams(*context_.plan);
     auto result = options.is_transform ? std::make_unique<TransformSink>(definition, context_)
                   : context_.plan->grouping != nullptr

@@ -13,6 +13,7 @@
 #include "pg/locks.h"
 #include "pg/transaction.h"
 #include "runtime/dead_letters.h"
+#include "runtime/privileges.h"
 #include "stream/backlog.h"
 #include "stream/clock.h"
 #include "stream/signals.h"
@@ -98,12 +99,11 @@ bool is_same_wait(const Awaited& one, const Awaited& other) {
 
 [[noreturn]] void report_failure(Oid query, const catalog::Status& status) {
   const char* code = status.error_code;
-  const bool may_read = pg_class_aclcheck(query, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
   ereport(ERROR,
           errcode(strlen(code) == 5 ? MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])
                                     : ERRCODE_INTERNAL_ERROR),
-          errmsg("%s %s has failed%s%s", catalog::noun_for(query), catalog::qualified_name(query),
-                 may_read ? ": " : "", may_read ? status.error_message : ""),
+          errmsg("%s %s has failed: %s", catalog::noun_for(query), catalog::qualified_name(query),
+                 shown_error(query, status)),
           errhint("It loses nothing, and goes on once the cause is mended. To do without it, pause "
                   "or drop it."));
 }

@@ -6,12 +6,14 @@
 #include <csignal>
 
 #include "catalog/schema.h"
+#include "pg/identity.h"
 #include "pg/transaction.h"
 #include "runtime/scheduler.h"
 #include "runtime/table_watch.h"
 #include "stream/signals.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -76,6 +78,10 @@ void connect(Oid database) {
   set("synchronous_commit", "off");
   // For the locks that a step cannot foresee. While it waits, so do all other queries.
   set("lock_timeout", "100ms");
+  StartTransactionCommand();
+  pg::let_session_user_follow();
+  CommitTransactionCommand();
+  MemoryContextSwitchTo(TopMemoryContext);
 }
 
 // Raises.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "pg/compat.h"
 #include "pg/transaction.h"
 #include "stream/backlog.h"
 #include "stream/log_reader.h"
@@ -53,6 +54,10 @@ void check_may_follow(const char* what) {
 }
 
 void check_may_read_all(Oid relation) {
+  // A regclass can be given as a number.
+  if (const Oid schema = get_rel_namespace(relation);
+      OidIsValid(schema) && !pg::may_use_schema(schema))
+    aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SCHEMA, get_namespace_name(schema));
   if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
       pg_attribute_aclcheck_all(relation, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK) {
     aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relation)),
