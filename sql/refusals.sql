@@ -44,7 +44,7 @@ SELECT try('SELECT n FROM s ORDER BY n LIMIT (SELECT 3)');
 SELECT try('SELECT sum(n) FROM (SELECT n FROM s OFFSET -1) x');
 SELECT try('SELECT DISTINCT ON (k) n FROM (SELECT * FROM s ORDER BY n) x');
 SELECT try('SELECT n FROM s JOIN t USING (k) FOR SHARE OF t');
-SELECT try('SELECT array_agg(n) FROM (SELECT n FROM s ORDER BY n) x');
+SELECT try('SELECT array_agg(n) FROM (SELECT n FROM s ORDER BY n) x, generate_series(1, n)');
 SELECT try('SELECT count(*) FROM (SELECT n FROM s ORDER BY n) x');
 SELECT try('WITH RECURSIVE r AS (SELECT n FROM s UNION SELECT n - 1 FROM r WHERE n > 0) TABLE r');
 CREATE VIEW first_few AS SELECT * FROM s LIMIT 3 * random();

@@ -60,6 +60,11 @@ pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
 void close_groups(Flow& flow, Grouping& grouping) {
   if (flow.has_final_groups) return;
   const Bound* bound = closing_bound(flow, grouping);
+  if (bound == nullptr && flow.has_waited_for_windows() && flow.has_lost_time) {
+    refuse("emit = 'final' for a group above a join that does not close with its windows",
+           "Join like windows on window_start or window_end. Or join the streams under a time "
+           "bound in a CTE, and apply the window to that.");
+  }
   if (bound == nullptr || flow.retracts()) {
     refuse("emit = 'final' for a group that is not in just one window",
            "Group by window_start or window_end themselves, in every grouping set; by the "

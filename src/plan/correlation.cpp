@@ -9,6 +9,7 @@
 #include "plan/level.h"
 #include "plan/partitioning.h"
 #include "plan/query_parts.h"
+#include "plan/sorted_input.h"
 #include "plan/sources.h"
 #include "plan/subquery_forms.h"
 #include "plan/window_call.h"
@@ -189,6 +190,7 @@ std::optional<int64> plain_limit(const Query* query) {
 Query* normalized(const Query* query) {
   Query* result = pg::copy(query);
   inline_ctes(result);
+  move_order_into_aggregates(result);
   result->targetList = pg::as<List>(pg::in_base_columns(result, pg::as(result->targetList)));
   result->havingQual = pg::in_base_columns(result, result->havingQual);
   Query unlimited = *result;

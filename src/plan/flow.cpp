@@ -84,6 +84,7 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   if (!options.is_transform) flow.result_ = result_grouping(plan, options.emit_final);
   flow.expiring_ = flow.result_ != nullptr ? flow.result_ : grouping_of_ttl(plan, options);
   flow.take_all(std::exchange(plan.stages, {}));
+  if (options.is_transform) flow.allow_for_skew();  // for the punctuations that it passes on
   plan.timeline = flow.timeline;
   if (plan.grouping == nullptr) {
     flow.output();
@@ -93,6 +94,12 @@ void Flow::run(Plan& plan, const catalog::ViewOptions& options) {
   }
   if (options.is_transform) finish_transform(plan);
   find_carried_columns(plan);
+}
+
+Flow* Flow::branch(bool is_met) const {
+  catalog::ViewOptions* own = pg::make(catalog::ViewOptions(options));
+  if (is_met) own->emit_final = false;
+  return pg::make(Flow(plan, *own));
 }
 
 void Flow::take_all(const pg::Array<Stage>& listed) {
@@ -110,7 +117,9 @@ void Flow::take_all(const pg::Array<Stage>& listed) {
 
 void Flow::inherit(const Flow& side) {
   timeline.lag = std::max(timeline.lag, side.timeline.lag);
+  skew = {std::max(skew.spread, side.skew.spread), std::max(skew.extra_lag, side.skew.extra_lag)};
   has_window |= side.has_window;
+  has_waited_for_windows_ |= side.has_waited_for_windows_;
   has_lost_time |= side.has_lost_time;
   has_held_ |= side.has_held_;
   has_grouped_ |= side.has_grouped_;
@@ -190,6 +199,7 @@ void Flow::group(Grouping& grouping) {
 
 void Flow::start_anew(const pg::Array<Bound>& kept) {
   bounds = kept;
+  skew = {};
   has_final_groups = retracts_ = has_events_ = false;
   closes = session_end = id_ = -1;
   has_held_ = has_grouped_ = true;
@@ -202,7 +212,10 @@ void Flow::wait_for_windows() {
        .reads = columns({closes}),
        .holds = true});
   closes = -1;
+  has_waited_for_windows_ = true;
 }
+
+void Flow::allow_for_skew() { timeline.lag += std::exchange(skew.extra_lag, 0); }
 
 void Flow::hand_over(const pg::Array<Expr**>& values) {
   consumed_ = values;
@@ -242,7 +255,8 @@ void Flow::check_has_window() const {
   if (options.emit_final && !has_window) {
     refuse("emit = 'final' without a window",
            "With no window, no watermark says when a row is final. Read from tumble(), hop(), "
-           "session() or batch_rows(), or leave the option out.");
+           "session() or batch_rows() below any aggregate or DISTINCT, or leave the option out. "
+           "To drop duplicates before a window, use first_rows(s, 1, partition_by => key).");
   }
 }
 
@@ -250,7 +264,7 @@ void Flow::need_events(const char* what) const {
   if (has_grouped_) {
     refuse(psprintf("%s above an aggregate, DISTINCT or a top-N", what),
            "Only tumble() and hop() can be stacked. Apply it to the stream itself, or when you "
-           "read the view.");
+           "read the view. To drop duplicates first, use first_rows(s, 1, partition_by => key).");
   }
   if (pending_ != nullptr || retracts()) {
     refuse(pending_name_ == nullptr ? psprintf("%s over rows that can change", what)
@@ -272,6 +286,12 @@ void Flow::need_clock(int time, const char* what) {
     refuse(psprintf("%s over rows that wait for later events", what),
            "They may come after the watermark has passed. Apply it to the stream itself.");
   }
+  if (has_waited_for_windows_) {
+    refuse(psprintf("%s on the time of events that wait for their windows to close", what),
+           "They come after the watermark has passed that time. Use window_start or window_end, or "
+           "apply it to the stream itself.");
+  }
+  if (!bms_is_member(time, skew.punctual)) allow_for_skew();
   use_time(engine::Horizon::Of::kClock);
 }
 
@@ -285,6 +305,14 @@ int Flow::event_column(AttrNumber attribute) { return plan::event_column(plan, h
 
 void Flow::put_in_order(int time, const char* what) {
   admit_in_time(time, what);
+  const auto is_on_other_time = [&](const Bound& bound) {
+    return bound.windows != nullptr && bound.windows->time != time;
+  };
+  if (skew.spread > 0 && std::ranges::any_of(bounds, is_on_other_time)) {
+    refuse(
+        psprintf("emit = 'final' with %s by one time of a join, above a window on another,", what),
+        "A row could come after its window has closed. Use the same time in both.");
+  }
   wait_in_order(time);
 }
 
@@ -301,6 +329,7 @@ void Flow::wait_in_order(int time) {
   add({.what = pg::make(Delay{"time order", time, {kWatermark, 1}, true, add_queue()}),
        .reads = columns({time}),
        .holds = true});
+  skew = {skew.spread, skew.spread, columns({time})};
 }
 
 void Flow::drop_late(int value, engine::Horizon horizon, const char* message) {

@@ -36,12 +36,21 @@ struct Bound {
   bool is_end = false;
 };
 
+// A row of an interval join has the times of all its events. Waiting by one of them makes it later
+// than the timeline's lag says by the others.
+struct Skew {
+  int64 spread = 0;  // how far apart a row's times can be
+  int64 extra_lag = 0;
+  Bitmapset* punctual = nullptr;  // the times that need none
+};
+
 class Flow {
  public:
   static void run(Plan& plan, const catalog::ViewOptions& options);
 
   // For merges.h: a flow for one side; taking a branch's stages; and starting from a side's end.
-  [[nodiscard]] Flow* branch() const { return pg::make(Flow(plan, options)); }
+  // The window that events meet is as it stands, even if the query is under emit = 'final'.
+  [[nodiscard]] Flow* branch(bool is_met = false) const;
   void take_all(const pg::Array<Stage>& listed);
   void inherit(const Flow& side);
 
@@ -113,9 +122,11 @@ class Flow {
   // Whether each row has been passed on, for good, when the watermark reaches this column.
   [[nodiscard]] bool releases_rows_by(int column) const;
   [[nodiscard]] bool has_held() const { return has_held_; }
+  [[nodiscard]] bool has_waited_for_windows() const { return has_waited_for_windows_; }
   [[nodiscard]] bool is_last(const Grouping* grouping) const { return grouping == result_; }
 
   Timeline timeline;
+  Skew skew;
   bool has_window = false;
   pg::Array<Bound> bounds;
 
@@ -140,6 +151,7 @@ class Flow {
   void group(Grouping& grouping);
   void output();
   void wait_for_windows();
+  void allow_for_skew();
   void check_has_window() const;
   void fix_inputs(Grouping* grouping);
 
@@ -157,6 +169,7 @@ class Flow {
   bool has_grouped_ = false;
   int order_stage_ = 0;  // the Delay of the last put_in_order()
   bool has_held_ = false;
+  bool has_waited_for_windows_ = false;
 };
 
 }  // namespace weir::plan

@@ -15,6 +15,7 @@
 #include "plan/query_parts.h"
 #include "plan/semi_join.h"
 #include "plan/set_operations.h"
+#include "plan/sorted_input.h"
 #include "plan/sources.h"
 #include "plan/subquery_forms.h"
 #include "plan/target_sets.h"
@@ -79,6 +80,7 @@ Level* Level::plan(Plan& plan, Query* query) {
   // The server runs all of such a one.
   if (!has_input(query)) query = select_over(query);
   inline_ctes(query);
+  move_order_into_aggregates(query);
   query = with_grouping_below(query);
   pull_up_from_items(query);
   check_clauses(query);

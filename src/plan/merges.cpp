@@ -29,8 +29,8 @@ void within(Plan& plan, Side& side, Work work) {
   std::swap(plan.stages, side.stages);
 }
 
-Flow* start_side(const Flow& above, Side& side) {
-  Flow* flow = above.branch();
+Flow* start_side(const Flow& above, Side& side, bool is_met = false) {
+  Flow* flow = above.branch(is_met);
   const pg::Array<Stage> listed = std::exchange(side.stages, {});
   within(flow->plan, side, [&] { flow->take_all(listed); });
   return flow;
@@ -127,11 +127,13 @@ void plan_one_sided(Flow& flow, const Join& join, const Flow& probe) {
 }
 
 // The pairs are found at once, and then wait for the watermark.
-void plan_interval(Flow& flow, Join& join) {
+void plan_interval(Flow& flow, Join& join, const Flows& flows) {
   join.due = new_column(flow.plan, INT8OID);
   flow.add({.what = &join, .fills = columns({join.mark, join.due}), .holds = true});
   flow.wait_in_order(join.due);
   flow.timeline.lag += join.reach;
+  flow.skew.spread = flows[0]->skew.spread + join.reach + flows[1]->skew.spread;
+  flow.skew.punctual = columns({join.sides[0]->time, join.sides[1]->time});
   flow.has_window = true;
 }
 
@@ -205,7 +207,8 @@ void plan_union(Flow& flow, Union& merge) {
 }
 
 void plan_join(Flow& flow, Join& join) {
-  const Flows flows{start_side(flow, *join.sides[0]), start_side(flow, *join.sides[1])};
+  const Flows flows{start_side(flow, *join.sides[0]),
+                    start_side(flow, *join.sides[1], join.is_one_sided)};
   if (flows[0]->has_lost_time || flows[1]->has_lost_time) forget_time_bound(join);
   const bool is_interval = join.expires();
   if (!is_interval) expire_with_windows(flow.plan, join, flows);
@@ -225,7 +228,7 @@ void plan_join(Flow& flow, Join& join) {
            "join.");
   }
   compare_keys(join);
-  if (is_interval) return plan_interval(flow, join);
+  if (is_interval) return plan_interval(flow, join, flows);
   if (join.is_one_sided) {
     plan_one_sided(flow, join, *flows[0]);
   } else if (join.expires()) {

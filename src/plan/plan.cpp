@@ -7,13 +7,9 @@
 #include "plan/branches.h"
 #include "plan/flow.h"
 #include "plan/level.h"
+#include "plan/sorted_input.h"
 #include "plan/sources.h"
 #include "plan/time_stages.h"
-
-extern "C" {
-#include "access/transam.h"
-#include "utils/lsyscache.h"
-}
 
 namespace weir::plan {
 namespace {
@@ -88,13 +84,13 @@ void simplify(Plan& plan) {
 }
 
 // The targets that the view shows come first, and keep their order.
-void add_outputs(Plan& plan, Level& level) {
+void add_outputs(Plan& plan, Level& level, bool is_transform) {
   const Query* query = level.query();
-  for (SortGroupClause* clause : pg::each<SortGroupClause>(query->sortClause))
-    plan.order.push_back({0, clause});
+  // In a transform, that of a DISTINCT ON only says which row to take.
+  List* sort = is_transform && query->hasDistinctOn ? NIL : query->sortClause;
+  for (SortGroupClause* clause : pg::each<SortGroupClause>(sort)) plan.order.push_back({0, clause});
   for (const TargetEntry* target : pg::each<TargetEntry>(query->targetList)) {
-    SortGroupClause* order =
-        get_sortgroupref_clause_noerr(target->ressortgroupref, query->sortClause);
+    SortGroupClause* order = get_sortgroupref_clause_noerr(target->ressortgroupref, sort);
     if (target->resjunk && order == nullptr) continue;
     for (Order& term : plan.order) {
       if (term.clause->tleSortGroupRef == target->ressortgroupref)
@@ -107,39 +103,13 @@ void add_outputs(Plan& plan, Level& level) {
   }
 }
 
-// Of the server's aggregates, those that do are array_agg(), xmlagg() and their like.
-bool may_follow_order(const Aggref* aggref) {
-  if (aggref->aggorder != NIL || aggref->aggdistinct != NIL) return false;  // it sorts for itself
-  return aggref->aggfnoid >= FirstGenbkiObjectId ||
-         strstr(get_func_name(aggref->aggfnoid), "agg") != nullptr;
-}
-
-// Events cannot be put in any order but the stream's.
-void check_order_is_unused(const Grouping& grouping) {
-  for (const AggregateCall& call : grouping.aggregates) {
-    if (call.aggref != nullptr && may_follow_order(call.aggref)) {
-      refuse("ORDER BY in a subquery or view over a stream",
-             "Move it into the aggregate that needs it, as in array_agg(x ORDER BY y), or to the "
-             "outermost query.");
-    }
-  }
-}
-
-void check_order_is_unused(const pg::Array<Stage>& stages) {
-  for (const Stage& stage : stages) {
-    const Grouping* grouping = stage.as<Grouping>();
-    if (grouping != nullptr && grouping->has_sorted_input) check_order_is_unused(*grouping);
-    for (const Side* side : sides_of(stage)) check_order_is_unused(side->stages);
-  }
-}
-
 Plan* outline(Query* query, const catalog::ViewOptions& options) {
   if (!has_input(query)) {
     refuse("a query that reads no stream",
            "Name a stream or a continuous view in FROM. To follow a table, read changes() of it.");
   }
   Plan& plan = *pg::make<Plan>();
-  add_outputs(plan, *Level::plan(plan, query));
+  add_outputs(plan, *Level::plan(plan, query), options.is_transform);
   check_order_is_unused(plan.stages);
   Flow::run(plan, options);
   return &plan;

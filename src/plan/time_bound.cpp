@@ -70,24 +70,44 @@ void shift(Shifted& time, const Interval& by, int sign, bool has_zone) {
   time.most += std::max(one, other) + slack;
 }
 
-std::optional<Shifted> as_shifted(const Join& join, Expr* expression) {
+// Of the two times of an interval join that is the head of a side, one that is not null is near the
+// other. That gives a bound to the next join in a chain of outer ones, and to one whose conditions
+// name both.
+std::optional<Shifted> as_time_of_match(const Side& side, int column, int match) {
+  const Join* below = side.head.as<Join>();
+  if (below == nullptr || !below->expires()) return std::nullopt;
+  const Side& own = *below->sides[1 - match];
+  const Side& other = *below->sides[match];
+  if (own.time != column || other.is_nullable || !makes_pairs(*below)) return std::nullopt;
+  return Shifted{side.number, other.time, -own.reach, other.reach};
+}
+
+// A join, and the side of those below it, if any, whose time is to stand for that of the other.
+struct Reading {
+  const Join& join;
+  int match = -1;
+};
+
+std::optional<Shifted> as_shifted(const Reading& reading, Expr* expression) {
   check_stack_depth();
-  if (IsA(expression, RelabelType)) return as_shifted(join, pg::as<RelabelType>(expression)->arg);
-  for (const Side* side : join.sides) {
+  if (IsA(expression, RelabelType))
+    return as_shifted(reading, pg::as<RelabelType>(expression)->arg);
+  for (const Side* side : reading.join.sides) {
     const int column = pg::referenced_column(expression);
-    if (std::ranges::count(side->values, column, &Side::Value::column) > 0 &&
-        follows_clock(side->head, column)) {
-      return Shifted{side->number, column, 0, 0, expression};
-    }
+    if (std::ranges::count(side->values, column, &Side::Value::column) == 0) continue;
+    const auto near =
+        reading.match < 0 ? std::nullopt : as_time_of_match(*side, column, reading.match);
+    if (near) return near;
+    if (follows_clock(side->head, column)) return Shifted{side->number, column, 0, 0, expression};
   }
   const std::string_view name = operator_name(expression);
   if (name != "+" && name != "-") return std::nullopt;
   const int place = name == "+" && exprType(pg::as(operand(expression, 0))) == INTERVALOID ? 1 : 0;
   const Interval* by = constant_interval(operand(expression, 1 - place));
-  std::optional<Shifted> time = as_shifted(join, operand(expression, place));
+  std::optional<Shifted> time = as_shifted(reading, operand(expression, place));
   if (by == nullptr || !time) return std::nullopt;
   shift(*time, *by, name == "+" ? 1 : -1, exprType(pg::as(expression)) == TIMESTAMPTZOID);
-  time->value = expression;
+  if (time->value != nullptr) time->value = expression;
   return time;
 }
 
@@ -101,28 +121,28 @@ std::optional<Limit> limit_of(const std::optional<Shifted>& earlier, std::option
 }
 
 // Of a - b <= distance if `sign` is 1, and of distance <= a - b if it is -1.
-std::optional<Limit> limit_of_difference(const Join& join, Expr* difference, Expr* distance,
+std::optional<Limit> limit_of_difference(const Reading& reading, Expr* difference, Expr* distance,
                                          int sign) {
   const Interval* by = constant_interval(distance);
   if (by == nullptr || operator_name(difference) != "-") return std::nullopt;
-  std::optional<Shifted> later = as_shifted(join, operand(difference, sign > 0 ? 1 : 0));
+  std::optional<Shifted> later = as_shifted(reading, operand(difference, sign > 0 ? 1 : 0));
   if (!later) return std::nullopt;
   // As intervals are compared.
   later->most += sign * (by->time + (Wide{by->month} * DAYS_PER_MONTH + by->day) * USECS_PER_DAY);
   later->value = nullptr;
-  return limit_of(as_shifted(join, operand(difference, sign > 0 ? 0 : 1)), later);
+  return limit_of(as_shifted(reading, operand(difference, sign > 0 ? 0 : 1)), later);
 }
 
-std::optional<Limit> limit_in(const Join& join, Expr* condition) {
+std::optional<Limit> limit_in(const Reading& reading, Expr* condition) {
   const std::string_view name = operator_name(condition);
   const bool is_less = name == "<" || name == "<=";
   if (!is_less && name != ">" && name != ">=") return std::nullopt;
   Expr* less = operand(condition, is_less ? 0 : 1);
   Expr* greater = operand(condition, is_less ? 1 : 0);
   if (exprType(pg::as(less)) != INTERVALOID)
-    return limit_of(as_shifted(join, less), as_shifted(join, greater));
-  const std::optional<Limit> limit = limit_of_difference(join, less, greater, 1);
-  return limit ? limit : limit_of_difference(join, greater, less, -1);
+    return limit_of(as_shifted(reading, less), as_shifted(reading, greater));
+  const std::optional<Limit> limit = limit_of_difference(reading, less, greater, 1);
+  return limit ? limit : limit_of_difference(reading, greater, less, -1);
 }
 
 Expr* value_of(const Plan& plan, const Shifted& bound) {
@@ -141,22 +161,31 @@ bool bounds_both(const Limit& one, const Limit& other) {
   return one.bound.time == other.other_time && other.bound.time == one.other_time;
 }
 
-}  // namespace
-
-void find_time_bound(Plan& plan, Join& join, const List* conditions) {
-  if (join.sides[0]->nature != Nature::kBare || join.sides[1]->nature != Nature::kBare) return;
+// The tightest limits that make a bound in both directions.
+std::optional<std::array<Shifted, 2>> bounds_in(const Reading& reading, const List* conditions) {
   pg::Array<Limit> limits;
   for (Expr* condition : pg::each<Expr>(conditions)) {
-    if (const std::optional<Limit> limit = limit_in(join, condition)) limits.push_back(*limit);
+    if (const std::optional<Limit> limit = limit_in(reading, condition)) limits.push_back(*limit);
   }
   std::ranges::stable_sort(limits, {}, [](const Limit& limit) { return limit.bound.most; });
   for (const Limit& one : limits) {
     const Limit* other =
         std::ranges::find_if(limits, [&](const Limit& each) { return bounds_both(one, each); });
-    if (other == limits.end()) continue;
-    for (const Shifted& bound : {one.bound, other->bound}) {
+    if (other != limits.end()) return std::array{one.bound, other->bound};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void find_time_bound(Plan& plan, Join& join, const List* conditions) {
+  if (join.sides[0]->nature != Nature::kBare || join.sides[1]->nature != Nature::kBare) return;
+  for (const int match : {-1, 0, 1}) {
+    const auto bounds = bounds_in({join, match}, conditions);
+    if (!bounds) continue;
+    for (const Shifted& bound : *bounds) {
       Side& side = *join.sides[bound.side];
-      side.time = bound.time;
+      side.time = pg::referenced_column(pass_up(plan, side, reference_to(plan, bound.time)));
       side.expires = pg::referenced_column(pass_up(plan, side, value_of(plan, bound)));
       side.reach = static_cast<int64>(bound.most);
       join.reach = std::max(join.reach, side.reach);

@@ -112,14 +112,17 @@ std::optional<int64> least_time_to_come(const Plan& plan, int output, int64 time
   pg::Array<int64> sides;  // a stack of those that have yet to meet their union or join
   int depth = 0;
   int64 least = time;
+  int64 lag = 0;  // that `least` allows for
   for (const Stage& stage : plan.stages) {
     if (stage.as<Side>() != nullptr) {
-      (depth < sides.size() ? sides[depth] : sides.push_back(0)) = std::exchange(least, time);
+      (depth < sides.size() ? sides[depth] : sides.push_back(0)) =
+          engine::add_time(std::exchange(least, time), std::exchange(lag, 0));
       ++depth;
+      continue;
     }
     for (std::size_t i = 0; i < sides_of(stage).size(); ++i)
       least = std::min(least, sides[--depth]);
-    if (const Join* join = stage.as<Join>()) least = engine::add_time(least, -join->reach);
+    least = engine::add_time(least, std::exchange(lag, stage.timeline.lag) - stage.timeline.lag);
 
     const FixedWindows* windows = stage.as<FixedWindows>();
     if (windows != nullptr && column != windows->end && (holds || column == windows->start))
@@ -128,7 +131,7 @@ std::optional<int64> least_time_to_come(const Plan& plan, int output, int64 time
     const Sessions* sessions = stage.as<Sessions>();
     if (sessions != nullptr && column != sessions->end && has_alarm) return std::nullopt;
   }
-  return least;
+  return engine::add_time(least, lag - plan.timeline.lag);
 }
 
 }  // namespace weir::plan

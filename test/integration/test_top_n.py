@@ -223,7 +223,8 @@ def test_explain_gives_the_bound(db: Database, query: str, state: str) -> None:
 @pytest.mark.parametrize("options, query, message", [
     ("start = latest", "SELECT id FROM s LIMIT (SELECT 1)", "not a constant"),
     ("start = latest", "SELECT id FROM (SELECT * FROM s ORDER BY f) x LIMIT 1", "of its own"),
-    ("start = latest", "SELECT array_agg(id) FROM (TABLE s ORDER BY f LIMIT 3) x", "ORDER BY in"),
+    ("start = latest",
+     "SELECT array_agg(id) FROM (SELECT id FROM (TABLE s ORDER BY f LIMIT 3) x) y", "ORDER BY in"),
     ("start = latest", "SELECT lag(id) OVER () FROM (TABLE s LIMIT 3) x", "a top-N"),
     ("emit = final", "SELECT id FROM tumble(s, '1 s') ORDER BY f LIMIT 1", "within one window"),
 ])
