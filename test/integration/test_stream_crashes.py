@@ -45,7 +45,7 @@ def writers(db: Database, acknowledged: list[int]) -> Iterator[None]:
 
 
 def await_progress(db: Database) -> None:
-    read = "SELECT min(events_in) FROM weir.queries"
+    read = "SELECT events_in FROM weir.queries WHERE name = 'grouped'::regclass"
     before = db.value(read)
     wait_until(lambda: db.value(read) > before + 500, "the views to read on")
 

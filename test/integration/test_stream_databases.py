@@ -6,6 +6,8 @@ import stream_load
 from harness.cluster import Cluster, wait_until
 from harness.database import Database
 
+DROP_ALL = f"DROP EXTENSION pg_weir CASCADE; DROP TABLE {stream_load.TABLES}; DROP SEQUENCE numbers"
+
 
 def start(db: Database) -> None:
     stream_load.create(db)
@@ -39,7 +41,7 @@ def test_a_copy_of_a_database_goes_its_own_way(db: Database) -> None:
 def test_the_extension_can_be_dropped_and_created_again(db: Database) -> None:
     start(db)
     db.execute(stream_load.write(5000))
-    db.execute("DROP EXTENSION pg_weir CASCADE; DROP TABLE copy; DROP SEQUENCE numbers")
+    db.execute(DROP_ALL)
     assert db.rows("SELECT nspname FROM pg_namespace WHERE nspname LIKE 'weir%'") == []
     db.execute("CREATE EXTENSION pg_weir")
     start(db)
@@ -49,7 +51,7 @@ def test_the_extension_can_be_dropped_and_created_again(db: Database) -> None:
 def test_the_extension_can_be_replaced_in_one_transaction(db: Database) -> None:
     start(db)
     with db.session.transaction():
-        db.execute("DROP EXTENSION pg_weir CASCADE; DROP TABLE copy; DROP SEQUENCE numbers")
+        db.execute(DROP_ALL)
         db.execute("CREATE EXTENSION pg_weir")
         stream_load.create(db)
         db.execute(stream_load.write(7))

@@ -43,7 +43,7 @@ def check_restored(db: Database) -> None:
     stream_load.check(db)
     assert db.value("SELECT array_agg(n) FROM s") == list(range(1, 9302))
 
-    db.execute("DROP STREAM s CASCADE")
+    db.execute(f"DROP STREAM {stream_load.STREAMS} CASCADE; DROP TABLE copy CASCADE")
     assert db.rows("SELECT relname FROM pg_class WHERE relnamespace = 'weir_data'::regnamespace"
                    " AND relname !~ '^_'") == []
 
