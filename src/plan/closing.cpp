@@ -77,4 +77,8 @@ bool closes(const Grouping& grouping) {
   return std::ranges::count(grouping.deadlines, Deadline::Effect::kClose, &Deadline::effect) > 0;
 }
 
+bool closes_when_told(const Grouping& grouping) {
+  return !grouping.deadlines.empty() && grouping.deadlines[0].horizon.offset == kWhenTold.offset;
+}
+
 }  // namespace weir::plan

@@ -78,6 +78,9 @@ class PendingCount final : public PendingWindow {
     const bool is_batch = call.kind == WindowCall::Kind::kBatchRows;
     flow.has_final_groups = is_batch && grouping != nullptr &&
                             keys_of_window(*grouping, call, counting_->batch_number) != nullptr;
+    // So that what is above never sees a part of a batch, and no row has to be taken back.
+    if (flow.has_final_groups && !flow.is_last(grouping) && !flow.options.ttl)
+      grouping->deadlines.push_back({Deadline::Effect::kClose, counting_->batch_number, kWhenTold});
     flow.compute_inputs(grouping);
     add_tail(flow, counting_->head, {is_batch ? Tail::kFullBatches : Tail::kLastRows, call.size});
   }

@@ -27,6 +27,11 @@ class PendingTilt final : public PendingWindow {
 
   void settle(Flow& flow, Consumer /*consumer*/, Grouping* grouping) override {
     constexpr engine::Horizon kExpired{kOfClock, 1};
+    if (flow.options.emit_final && grouping != nullptr && !flow.is_last(grouping)) {
+      refuse("emit = 'final' for an aggregate of tilt() that feeds a transform or another operator",
+             "Its levels drop their old windows. Use tumble() for each level, or read changes() of "
+             "a continuous view.");
+    }
     if (grouping == nullptr || !flow.is_last(grouping) || !lies_in_one_window(*grouping)) {
       flow.compute_inputs(grouping);
       return expire_rows(flow, grouping, "tilt", windows_->expires, kExpired);

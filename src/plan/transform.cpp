@@ -63,7 +63,7 @@ void order_closed_windows(Flow& flow) {
     if (Grouping* grouping = stage.as<Grouping>()) last = grouping;
     has_sessions |= stage.as<Sessions>() != nullptr;
   }
-  if (!has_sessions || last == nullptr || !closes(*last)) return;
+  if (!has_sessions || last == nullptr || !closes(*last) || closes_when_told(*last)) return;
   // A session's end is that which its last row came with.
   const int end = last->deadlines[0].column;
   flow.closes = new_column(plan, plan.columns[end].type);

@@ -6,6 +6,7 @@
 
 #include "engine/column_ops.h"
 #include "engine/selection.h"
+#include "plan/closing.h"
 #include "plan/columns.h"
 #include "runtime/feed.h"
 #include "runtime/group_changes.h"
@@ -61,7 +62,7 @@ class Aggregation final : public Operator, public Heir {
   }
 
   void begin_step() override {
-    time_ = now();
+    time_ = plan::closes_when_told(grouping_) ? engine::Time{} : now();
     if (cache_ && cache_->has_moved()) discard();
   }
 
@@ -117,16 +118,10 @@ class Aggregation final : public Operator, public Heir {
   }
 
   void advance(engine::Time time, engine::Arena& arena) override {
-    time_ = time;
-    const auto settle = [&](std::span<const Column> keys, engine::Selection rows) {
-      cache().touch(keys, rows, arena);
-      flush(arena);
-      keep_within_memory(arena);
-    };
-    for (int which = 0; const plan::Deadline& deadline : grouping_.deadlines) {
-      flush(arena);
-      each_due_key(layout_.table, which++, deadline.horizon.at(time), context_, arena, settle);
-    }
+    if (!plan::closes_when_told(grouping_)) return settle_due(time, arena);
+    flush(arena);  // so that all close from the table, in the order of their deadlines
+    settle_due({engine::kNever, engine::kNever}, arena);
+    time_ = {};
   }
 
   engine::Alarm alarm() override { return deadlines_.alarm(layout_.table, context_); }
@@ -144,6 +139,19 @@ class Aggregation final : public Operator, public Heir {
   [[nodiscard]] std::size_t cached_bytes() const override { return cache_ ? cache_->bytes() : 0; }
 
  private:
+  void settle_due(engine::Time time, engine::Arena& arena) {
+    time_ = time;
+    const auto settle = [&](std::span<const Column> keys, engine::Selection rows) {
+      cache().touch(keys, rows, arena);
+      flush(arena);
+      keep_within_memory(arena);
+    };
+    for (int which = 0; const plan::Deadline& deadline : grouping_.deadlines) {
+      flush(arena);
+      each_due_key(layout_.table, which++, deadline.horizon.at(time), context_, arena, settle);
+    }
+  }
+
   void keep_within_memory(engine::Arena& arena) {
     if (cached_bytes() > state_memory_bytes()) release_cache(arena);
   }

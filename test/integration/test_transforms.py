@@ -204,6 +204,21 @@ def test_a_stream_may_take_the_old_name_of_another(etl: Database) -> None:
     assert queries(etl) == [("a_transform", "transform"), ("a_transform1", "transform")]
 
 
+def test_full_batches_are_inserted_whole_and_in_order(own_db: Database) -> None:
+    db = own_db
+    db.execute("ALTER SYSTEM SET weir.state_memory = '1MB'")
+    db.execute(f"""SELECT pg_reload_conf(); CREATE STREAM s (k int, n int);
+        CREATE TABLE log (id serial, k int, batch int, total bigint);
+        {CREATE} t {FINAL} log (k, batch, total) SELECT k, batch_number, sum(n)
+          FROM batch_rows(s, 3, partition_by => k) WHERE n % 5 > 0 GROUP BY 1, 2""")
+    for first, last in ((1, 4), (5, 40000), (40001, 40011)):
+        db.execute(f"INSERT INTO s SELECT i % 2, i FROM generate_series({first}, {last}) i")
+        db.sync()
+    assert db.rows("SELECT k, batch, total FROM log ORDER BY k, id") == db.rows(
+        "SELECT k, (n - 1) / 6 + 1, sum(n) FILTER (WHERE n % 5 > 0) FROM s"
+        " GROUP BY 1, 2 HAVING count(*) = 3 ORDER BY 1, 2")
+
+
 def test_a_new_select_has_the_groups_that_need_no_event(etl: Database) -> None:
     select = "log SELECT k, c FROM s, (SELECT count(*) c FROM last_rows(r, 5)) w"
     etl.execute(f"CREATE STREAM r (); {CREATE} t AS INSERT INTO {select}")
