@@ -5,6 +5,7 @@
 
 #include "pg/expression_compiler.h"
 #include "plan/closing.h"
+#include "plan/query_parts.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
@@ -78,6 +79,24 @@ void keep_bounds(Flow& flow, const Join& join, const Flows& flows) {
     if (side->is_nullable || (side->number == 1 && !makes_pairs(join))) continue;
     for (const Bound& bound : flows[side->number]->bounds) {
       if (bound.closes == side->expires) flow.bounds.push_back(bound);
+    }
+  }
+}
+
+// Either side of a full join may be null, so its bounds are those that USING would merge.
+void merge_bounds(Flow& flow, const Join& join, const Flows& flows) {
+  Plan& plan = flow.plan;
+  const auto either = [&](int left, int right) {
+    return compute(plan, coalesce(reference_to(plan, left), reference_to(plan, right)));
+  };
+  const int closes = either(join.sides[0]->expires, join.sides[1]->expires);
+  for (int key = 0; key < join.keys.size(); ++key) {
+    const Bound* left = flows[0]->bound_of(join.sides[0]->keys[key]);
+    const Bound* right = flows[1]->bound_of(join.sides[1]->keys[key]);
+    if (left != nullptr && right != nullptr && left->closes == join.sides[0]->expires &&
+        right->closes == join.sides[1]->expires && close_together(*left, *right)) {
+      flow.bounds.push_back(
+          {either(left->column, right->column), closes, left->windows, left->is_end});
     }
   }
 }
@@ -239,6 +258,7 @@ void plan_join(Flow& flow, Join& join) {
     flow.plan.has_unbounded_join |= std::ranges::any_of(join.sides, may_grow);
   }
   flow.add({.what = &join, .fills = columns({join.mark}), .holds = !join.is_one_sided});
+  if (join.kind == Kind::kFull && join.expires()) merge_bounds(flow, join, flows);
 }
 
 }  // namespace weir::plan

@@ -93,6 +93,8 @@ def test_refusals(etl: Database) -> None:
     for statement, pattern in {
         f"{into} log {HOURLY}": "0A000.*append-only.*changes()",
         f"{into} log SELECT k FROM sliding(s, '1 hour')": "0A000.*append-only",
+        f"{CREATE} x {FINAL} log SELECT count(*) FROM tilt(s, levels => ARRAY['1 h', '1 d'])"
+        " GROUP BY window_start, granularity": "0A000.*tilt.*transform",
         "CREATE STREAM x AS SELECT count(*) FROM s": "0A000.*append-only",
         f"{into} log SELECT k FROM s ORDER BY k": "0A000.*ORDER BY",
         f"{into} log VALUES (1)": "0A000.*without a SELECT",
@@ -217,6 +219,27 @@ def test_full_batches_are_inserted_whole_and_in_order(own_db: Database) -> None:
     assert db.rows("SELECT k, batch, total FROM log ORDER BY k, id") == db.rows(
         "SELECT k, (n - 1) / 6 + 1, sum(n) FILTER (WHERE n % 5 > 0) FROM s"
         " GROUP BY 1, 2 HAVING count(*) = 3 ORDER BY 1, 2")
+
+
+@pytest.mark.parametrize("select", [
+    "SELECT k, extract(epoch FROM window_start) FROM {}",
+    "SELECT count(*), extract(epoch FROM window_start) FROM {} GROUP BY window_start"])
+def test_a_full_join_of_windows_closes_in_order(etl: Database, select: str) -> None:
+    db = etl
+    join = "{} a FULL JOIN {} b USING (window_start, k)"
+    ours = select.format(join.format("tumble(s, '1 min')", "tumble(r, '1 min')"))
+    plain = select.format(join.format(*(f"(SELECT * FROM {x}, weir.tumble(ts, '1 min'))"
+                                        for x in "sr")))
+    db.execute(f"""CREATE STREAM r (ts timestamptz, k int) WITH (event_time = ts);
+        ALTER TABLE log ADD id serial;
+        {CREATE} t {FINAL} log {ours};
+        INSERT INTO s SELECT to_timestamp(i * 23), i % 5 FROM generate_series(1, 99) i;
+        INSERT INTO r SELECT to_timestamp(i * 71), i % 4 FROM generate_series(1, 40) i;
+        SELECT weir.advance('s', '1971-01-01'), weir.advance('r', '1971-01-01')""")
+    db.sync()
+    rows = db.rows("SELECT k, n FROM log ORDER BY id")
+    assert sorted(rows) == sorted(db.rows(plain))
+    assert [time for _, time in rows] == sorted(time for _, time in rows)
 
 
 def test_a_new_select_has_the_groups_that_need_no_event(etl: Database) -> None:
