@@ -7,6 +7,7 @@
 #include "syntax/clauses.h"
 #include "syntax/error.h"
 #include "syntax/rewriter.h"
+#include "syntax/select_stream.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -55,6 +56,9 @@ void restate_error(void* argument) {
     errmsg("%s is not supported yet", clause->name);
     errhint("%s", clause->alternative);
     error_position_at(source.typed, clause->offset);
+  } else if (source.positions == nullptr) {
+    const syntax::Lexer text(source.typed, current_dialect());
+    if (const char* hint = syntax::select_stream_hint(text, origin.offset)) errhint("%s", hint);
   } else if (!origin.copied) {
     // The message quotes a token that the user never wrote.
     const auto token = syntax::Lexer(source.typed, current_dialect(), origin.offset).next().text;

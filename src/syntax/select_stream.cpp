@@ -206,6 +206,18 @@ bool has_select_stream(Lexer lexer) noexcept {
   return found;
 }
 
+const char* select_stream_hint(Lexer text, std::size_t error_offset) noexcept {
+  bool is_meant = false;
+  for (Token token = text.next(); token.offset < error_offset && !token.text.empty();
+       token = text.next()) {
+    if (token.ends_statement()) is_meant = false;
+    if (!token.is("select") || !text.accept("stream")) continue;
+    const Token next = text.peek();
+    is_meant = next.is("*") || (next.is_name() && !next.is("from") && !next.is("as"));
+  }
+  return is_meant ? kFormHint : nullptr;
+}
+
 StockSql rewrite_select_streams(Lexer lexer, Editor editor) {
   Rule rule(lexer, editor);
   while (!editor.at_end()) rule.keep_item();

@@ -14,6 +14,10 @@ bool may_have_select_stream(std::string_view text) noexcept;
 // In these, the lexer and the editor stand at the start of a statement.
 bool has_select_stream(Lexer lexer) noexcept;
 
+// For a text that the server's grammar has refused at that offset: how SELECT STREAM is written, if
+// that statement seems meant as one; or null.
+const char* select_stream_hint(Lexer text, std::size_t error_offset) noexcept;
+
 // Throws Error.
 StockSql rewrite_select_streams(Lexer lexer, Editor editor);
 

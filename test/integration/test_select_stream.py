@@ -196,6 +196,15 @@ def test_a_stream_may_have_the_name_of_a_type(db, client):
     assert lines(client, 1) == ["7"] and ending(client) == "00000"
 
 
+@pytest.mark.parametrize("query, is_hinted", [
+    ("SELECT STREAM * FROM s LIMIT 1", True), ("SELECT STREAM n FROM s CHUNK SIZE 1", True),
+    ("SELECT stream FROM WHERE", False), ("SELECT stream n FROM s; SELEC", False)])
+def test_a_mistake_in_the_chunk_clause_has_a_hint(client, query, is_hinted):
+    with pytest.raises(errors.SyntaxError) as caught:
+        client.execute(query)
+    assert ("CHUNK SIZE = n" in (caught.value.diag.message_hint or "")) == is_hinted
+
+
 def test_stock_sql_keeps_its_meaning(db):
     db.execute("CREATE TABLE chunk AS SELECT 1 AS stream, 2 AS size, 3 AS chunk")
     for query in ["SELECT stream FROM chunk", "SELECT stream x FROM chunk",
