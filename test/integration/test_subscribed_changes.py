@@ -109,6 +109,19 @@ def test_a_dump_keeps_unread_changes(db):
     restored.drop()
 
 
+def test_a_schema_only_dump_leaves_a_log_for_the_next_subscriber(db):
+    create(db)
+    restored = Database.create(db.cluster, f"{db.name}_restored", extension=False)
+    restored.psql(db.cluster.run("pg_dump", "--schema-only", database=db.name))
+    restored.execute("INSERT INTO t VALUES (1, 'a')")
+    restored.execute("SELECT weir.subscribe('feed', 't')")
+    restored.execute("INSERT INTO t VALUES (2, 'b')")
+    assert restored.rows(POLL) == [(1, {"k": 2, "v": "b"})]
+    restored.execute("SELECT weir.unsubscribe('feed')")
+    assert restored.value(LOGS) == 0
+    restored.drop()
+
+
 def test_a_subscriber_that_never_returns_is_lost(own_db):
     db = own_db
     create(db)
