@@ -6,6 +6,7 @@
 
 #include "pg/compat.h"
 #include "pg/compat_insert.h"
+#include "runtime/index_columns.h"
 #include "runtime/insert_source.h"
 #include "stream/capture.h"
 #include "stream/change_writer.h"
@@ -17,7 +18,6 @@ extern "C" {
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "executor/execPartition.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 }
 
@@ -28,6 +28,12 @@ struct UpsertCache::Place {
   Oid table;
   BlockNumber block;
   uint32 offset;
+
+  [[nodiscard]] ItemPointerData pointer() const {
+    ItemPointerData result;
+    ItemPointerSet(&result, block, offset);
+    return result;
+  }
 };
 
 struct UpsertCache::Entry {
@@ -39,6 +45,13 @@ struct UpsertCache::Entry {
   Entry* next_changed;
 };
 
+// Saves probing the indexes. A row has been seen to conflict with the entry's, and had the same
+// bytes in the columns that decide that; so any other row with those bytes does too.
+struct UpsertCache::Shortcut {
+  uint32 hash;
+  Entry* entry;
+};
+
 // The target, or one of its partitions.
 struct UpsertCache::Table {
   ResultRelInfo* target;
@@ -46,7 +59,8 @@ struct UpsertCache::Table {
   TupleTableSlot* stored;
   TupleTableSlot* existing;
   Bitmapset* keys;
-  List* logs;  // of ChangeWriter
+  Bitmapset* arbiters;  // the columns that decide which row a new one conflicts with
+  List* logs;           // of ChangeWriter
 };
 
 namespace {
@@ -60,25 +74,12 @@ bool may_see_table(Node* node, Index /*depth*/) {
          check_functions_in_node(node, is_users, nullptr);
 }
 
-// The columns that bear on other rows or can make an index fail, offset as by pull_varattnos().
-Bitmapset* key_columns(const ResultRelInfo* target) {
-  Bitmapset* columns = nullptr;
-  const auto add = [&](AttrNumber column) {
-    columns = bms_add_member(columns, column - FirstLowInvalidHeapAttributeNumber);
-  };
-  for (const IndexInfo* index : std::span(target->ri_IndexRelationInfo, target->ri_NumIndices)) {
-    pull_varattnos(pg::as(index->ii_Expressions), 1, &columns);
-    pull_varattnos(pg::as(index->ii_Predicate), 1, &columns);
-    if (!index->ii_Unique && index->ii_ExclusionOps == nullptr) continue;
-    for (const AttrNumber column :
-         std::span(index->ii_IndexAttrNumbers, index->ii_NumIndexKeyAttrs)) {
-      if (column > 0) add(column);
-    }
-  }
-  for (const auto* key :
-       pg::each<ForeignKeyCacheInfo>(RelationGetFKeyList(target->ri_RelationDesc)))
-    std::ranges::for_each(std::span(key->conkey, key->nkeys), add);
-  return columns;
+HTAB* make_hash_table(Size key_size, Size entry_size, MemoryContext memory) {
+  HASHCTL shape{};
+  shape.keysize = key_size;
+  shape.entrysize = entry_size;
+  shape.hcxt = memory;
+  return hash_create("pg_weir upserts", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
 std::span<const Trigger> triggers_of(Relation table) {
@@ -97,21 +98,6 @@ List* change_writers(Relation table) {
                                                        RelationGetNumberOfAttributes(table))));
   }
   return writers;
-}
-
-bool differ(const Bitmapset* keys, TupleTableSlot* existing, TupleTableSlot* updated) {
-  slot_getallattrs(existing);
-  slot_getallattrs(updated);
-  for (int key = -1; (key = bms_next_member(keys, key)) >= 0;) {
-    const int i = key + FirstLowInvalidHeapAttributeNumber - 1;
-    if (i < 0 || existing->tts_isnull[i] != updated->tts_isnull[i]) return true;
-    const FormData_pg_attribute* column = TupleDescAttr(existing->tts_tupleDescriptor, i);
-    if (!updated->tts_isnull[i] && !datum_image_eq(existing->tts_values[i], updated->tts_values[i],
-                                                   column->attbyval, column->attlen)) {
-      return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace
@@ -157,7 +143,7 @@ UpsertCache::Table& UpsertCache::table_for(TupleTableSlot* row) {
       pg::make(Table{target, suits(relation) && target->ri_PartitionTupleSlot == nullptr,
                      table_slot_create(relation, &executor->es_tupleTable),
                      ExecInitExtraTupleSlot(executor, RelationGetDescr(relation), &TTSOpsHeapTuple),
-                     key_columns(target), change_writers(relation)});
+                     key_columns(target), arbiter_columns(target), change_writers(relation)});
   tables_ = lappend(tables_, table);
   MemoryContextSwitchTo(outer);
   return *table;
@@ -180,64 +166,87 @@ bool UpsertCache::absorb(TupleTableSlot* row) {
 
 bool UpsertCache::apply(const Table& table, TupleTableSlot* row) {
   EState* executor = statement_->ps.state;
-  const auto& [target, is_cached, stored, existing, keys, logs] = table;
-  if (!is_cached) {
+  ResultRelInfo* target = table.target;
+  if (!table.is_cached) {
     advance_command(executor);
     return false;
   }
   check_row(target, row, executor, CMD_INSERT);
-  ItemPointerData found;
-  if (!pg::find_conflict(target, row, executor, &found)) return false;
-
-  const Place place{RelationGetRelid(target->ri_RelationDesc), ItemPointerGetBlockNumber(&found),
-                    ItemPointerGetOffsetNumber(&found)};
-  auto* entry =
-      empty() ? nullptr : static_cast<Entry*>(hash_search(entries_, &place, HASH_FIND, nullptr));
-  HeapTuple latest = entry == nullptr ? nullptr : entry->row;
-  if (latest == nullptr) {
-    if (!table_tuple_fetch_row_version(target->ri_RelationDesc, &found, SnapshotAny, stored))
-      return false;
-    latest = ExecFetchSlotHeapTuple(stored, false, nullptr);
-    if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(latest->t_data))) return false;
-  }
+  const uint32 hash = hash_columns(table.arbiters, row);
+  Entry* entry = entry_by_shortcut(table, hash, row);
+  if (entry == nullptr) entry = entry_by_index(table, hash, row);
+  if (entry == nullptr) return false;
 
   ExprContext* values = statement_->ps.ps_ExprContext;
   ResetExprContext(values);
-  values->ecxt_scantuple = ExecStoreHeapTuple(latest, existing, false);
+  values->ecxt_scantuple = table.existing;
   values->ecxt_innertuple = row;
   if (!ExecQual(target->ri_onConflict->oc_WhereClause, values)) return true;
   TupleTableSlot* updated = ExecProject(target->ri_onConflict->oc_ProjInfo);
   check_row(target, updated, executor, CMD_UPDATE);
 
-  if (differ(keys, existing, updated)) {
-    if (entry != nullptr && entry->row != nullptr) {
+  if (differ(table.keys, table.existing, updated)) {
+    if (entry->row != nullptr) {
+      ItemPointerData place = entry->place.pointer();
       advance_command(executor);
-      pg::update_row(target, &found, ExecCopySlot(stored, existing), executor);
+      pg::update_row(target, &place, ExecCopySlot(table.stored, table.existing), executor);
       set(*entry, nullptr);
     }
     advance_command(executor);
     return false;
   }
-  for (auto* log : pg::each<stream::ChangeWriter>(logs)) {
-    log->write(existing, -1);
+  for (auto* log : pg::each<stream::ChangeWriter>(table.logs)) {
+    log->write(table.existing, -1);
     log->write(updated, 1);
   }
   MemoryContext outer = MemoryContextSwitchTo(memory_.get());
-  set(entry != nullptr ? *entry : *entry_for(place), ExecCopySlotHeapTuple(updated));
+  set(*entry, ExecCopySlotHeapTuple(updated));
   MemoryContextSwitchTo(outer);
   return true;
 }
 
+// These two put the latest version of the row that is in the way into `table.existing`.
+UpsertCache::Entry* UpsertCache::entry_by_shortcut(const Table& table, uint32 hash,
+                                                   TupleTableSlot* row) {
+  if (empty()) return nullptr;
+  const auto* shortcut = static_cast<Shortcut*>(hash_search(shortcuts_, &hash, HASH_FIND, nullptr));
+  if (shortcut == nullptr || shortcut->entry->row == nullptr ||
+      shortcut->entry->place.table != RelationGetRelid(table.target->ri_RelationDesc)) {
+    return nullptr;
+  }
+  ExecStoreHeapTuple(shortcut->entry->row, table.existing, false);
+  return differ(table.arbiters, table.existing, row) ? nullptr : shortcut->entry;
+}
+
+// Null also if that row is not yet this transaction's.
+UpsertCache::Entry* UpsertCache::entry_by_index(const Table& table, uint32 hash,
+                                                TupleTableSlot* row) {
+  Relation relation = table.target->ri_RelationDesc;
+  ItemPointerData found;
+  if (!pg::find_conflict(table.target, row, statement_->ps.state, &found) ||
+      !table_tuple_fetch_row_version(relation, &found, SnapshotAny, table.stored)) {
+    return nullptr;
+  }
+  HeapTuple stored = ExecFetchSlotHeapTuple(table.stored, false, nullptr);
+  if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(stored->t_data))) return nullptr;
+
+  Entry* entry = entry_for({RelationGetRelid(relation), ItemPointerGetBlockNumber(&found),
+                            ItemPointerGetOffsetNumber(&found)});
+  ExecStoreHeapTuple(entry->row != nullptr ? entry->row : stored, table.existing, false);
+  if (!differ(table.arbiters, table.existing, row))
+    static_cast<Shortcut*>(hash_search(shortcuts_, &hash, HASH_ENTER, nullptr))->entry = entry;
+  return entry;
+}
+
 UpsertCache::Entry* UpsertCache::entry_for(const Place& place) {
   if (empty()) {
-    HASHCTL shape{};
-    shape.keysize = sizeof place;
-    shape.entrysize = sizeof(Entry);
-    shape.hcxt = memory_.get();
-    entries_ = hash_create("pg_weir upserts", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+    shortcuts_ = make_hash_table(sizeof(uint32), sizeof(Shortcut), memory_.get());
+    entries_ = make_hash_table(sizeof place, sizeof(Entry), memory_.get());
   }
-  return new (hash_search(entries_, &place, HASH_ENTER, nullptr))
-      Entry{place, nullptr, false, nullptr, nullptr};
+  bool is_known = false;
+  void* entry = hash_search(entries_, &place, HASH_ENTER, &is_known);
+  return is_known ? static_cast<Entry*>(entry)
+                  : new (entry) Entry{place, nullptr, false, nullptr, nullptr};
 }
 
 void UpsertCache::set(Entry& entry, HeapTuple row) {
@@ -298,8 +307,7 @@ void UpsertCache::write(std::span<Entry* const> entries) {
   TupleTableSlot* slot = table_slot_create(table, &executor->es_tupleTable);
   for (const Entry* entry : entries) {
     CHECK_FOR_INTERRUPTS();
-    ItemPointerData old;
-    ItemPointerSet(&old, entry->place.block, entry->place.offset);
+    ItemPointerData old = entry->place.pointer();
     ExecForceStoreHeapTuple(entry->row, slot, false);
     pg::update_row(target, &old, slot, executor);
     ResetPerTupleExprContext(executor);
@@ -312,7 +320,7 @@ void UpsertCache::write(std::span<Entry* const> entries) {
 }
 
 void UpsertCache::discard() {
-  entries_ = nullptr;
+  entries_ = shortcuts_ = nullptr;
   changed_ = nullptr;
   memory_.reset();
 }

@@ -43,16 +43,20 @@ class UpsertCache {
  private:
   struct Place;
   struct Entry;
+  struct Shortcut;
   struct Table;
 
   bool apply(const Table& table, TupleTableSlot* row);
   Table& table_for(TupleTableSlot* row);
+  Entry* entry_by_shortcut(const Table& table, uint32 hash, TupleTableSlot* row);
+  Entry* entry_by_index(const Table& table, uint32 hash, TupleTableSlot* row);
   Entry* entry_for(const Place& place);
   void set(Entry& entry, HeapTuple row);
   static void write(std::span<Entry* const> entries);
 
   pg::OwnedContext memory_{"pg_weir upserts"};
   HTAB* entries_ = nullptr;
+  HTAB* shortcuts_ = nullptr;
   Entry* changed_ = nullptr;  // a chain of those that the statement has changed
 
   // These last for the statement.

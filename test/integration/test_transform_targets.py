@@ -54,6 +54,11 @@ CASES = {
         " k = {t}.k + CASE WHEN excluded.id % 101 = 0 THEN 100 ELSE 0 END,"
         " u = CASE WHEN excluded.id % 53 = 0 THEN excluded.v % 90 ELSE {t}.u END,"
         " f = CASE WHEN excluded.id % 59 = 0 THEN excluded.v % 11 ELSE {t}.f END"),
+    "upsert on a partial index of an expression": (
+        "CREATE TABLE {t} (id int, k int, v int CHECK (v >= 0), n int DEFAULT 1);"
+        " CREATE UNIQUE INDEX ON {t} ((k / 3)) WHERE v > 0",
+        "SELECT id, k, v::int % 3 FROM {s} ON CONFLICT ((k / 3)) WHERE v > 0"
+        " DO UPDATE SET n = {t}.n + 1, id = excluded.id, v = ({t}.n % 40 > 0)::int * {t}.v"),
     "upsert with a trigger": (
         UPSERT + BEFORE, PLAIN + " ON CONFLICT (k) DO UPDATE SET v = {t}.v % 99 + excluded.v"),
     "upsert with a subquery": (
