@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Layout::Kind;
 
-constexpr std::size_t kLongestVarint = 10;
-
 char* put_value(char* out, Layout layout, Word value) {
   if (layout.kind == Kind::kWord) return put_varint(out, (value << 1U) ^ (0 - (value >> 63U)));
   const std::string_view bytes = value_bytes(layout, value);

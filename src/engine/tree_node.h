@@ -11,6 +11,7 @@
 
 #include "engine/arena.h"
 #include "engine/bytes.h"
+#include "engine/varint.h"
 
 namespace weir::engine {
 
@@ -26,14 +27,6 @@ struct TreeItem {
 inline std::string_view copy_bytes(std::string_view bytes, Arena& arena) {
   char* place = arena.allocate<char>(bytes.size());
   return {place, bytes.copy(place, bytes.size())};
-}
-
-// As ByteWriter::varint(), where there is known to be room. Returns the end.
-inline constexpr std::size_t kLongestVarint = 10;
-inline char* put_varint(char* out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) *out++ = static_cast<char>(value | 0x80U);
-  *out = static_cast<char>(value);
-  return out + 1;
 }
 
 std::string_view write_node(int level, std::span<const TreeItem> items, Arena& arena);

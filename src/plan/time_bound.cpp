@@ -22,7 +22,7 @@ extern "C" {
 namespace weir::plan {
 namespace {
 
-using Wide = int128;  // the server's, which needs no more alignment than palloc() gives
+using Wide = __int128;
 
 // No zone has ever moved its clocks by more.
 constexpr int64 kGreatestShift = USECS_PER_DAY;
@@ -37,9 +37,17 @@ struct Shifted {
   Expr* value = nullptr;  // null if the condition has it in another form
 };
 
-// For a row of `side`, that no match has a time beyond this.
+// A Shifted whose offset is known to be within reach.
+struct Reach {
+  int side = 0;
+  int time = 0;
+  int64 most = 0;
+  Expr* value = nullptr;
+};
+
+// For a row of the bound's side, that no match has a time beyond this.
 struct Limit {
-  Shifted bound;
+  Reach bound;
   int other_time = 0;
 };
 
@@ -117,7 +125,8 @@ std::optional<Limit> limit_of(const std::optional<Shifted>& earlier, std::option
   if (earlier->least != 0 || earlier->most != 0) later->value = nullptr;
   later->most -= earlier->least;
   if (later->most > kGreatestReach || later->most < -kGreatestReach) return std::nullopt;
-  return Limit{*later, earlier->time};
+  return Limit{{later->side, later->time, static_cast<int64>(later->most), later->value},
+               earlier->time};
 }
 
 // Of a - b <= distance if `sign` is 1, and of distance <= a - b if it is -1.
@@ -145,10 +154,10 @@ std::optional<Limit> limit_in(const Reading& reading, Expr* condition) {
   return limit ? limit : limit_of_difference(reading, greater, less, -1);
 }
 
-Expr* value_of(const Plan& plan, const Shifted& bound) {
+Expr* value_of(const Plan& plan, const Reach& bound) {
   if (bound.value != nullptr) return bound.value;
   const Oid type = plan.columns[bound.time].base;
-  const Interval* offset = pg::make(Interval{static_cast<int64>(bound.most), 0, 0});
+  const Interval* offset = pg::make(Interval{bound.most, 0, 0});
   return pg::as<Expr>(
       makeFuncExpr(type == TIMESTAMPOID ? F_TIMESTAMP_PL_INTERVAL : F_TIMESTAMPTZ_PL_INTERVAL, type,
                    list_make2(reference_to(plan, bound.time),
@@ -162,7 +171,7 @@ bool bounds_both(const Limit& one, const Limit& other) {
 }
 
 // The tightest limits that make a bound in both directions.
-std::optional<std::array<Shifted, 2>> bounds_in(const Reading& reading, const List* conditions) {
+std::optional<std::array<Reach, 2>> bounds_in(const Reading& reading, const List* conditions) {
   pg::Array<Limit> limits;
   for (Expr* condition : pg::each<Expr>(conditions)) {
     if (const std::optional<Limit> limit = limit_in(reading, condition)) limits.push_back(*limit);
@@ -183,11 +192,11 @@ void find_time_bound(Plan& plan, Join& join, const List* conditions) {
   for (const int match : {-1, 0, 1}) {
     const auto bounds = bounds_in({join, match}, conditions);
     if (!bounds) continue;
-    for (const Shifted& bound : *bounds) {
+    for (const Reach& bound : *bounds) {
       Side& side = *join.sides[bound.side];
       side.time = pg::referenced_column(pass_up(plan, side, reference_to(plan, bound.time)));
       side.expires = pg::referenced_column(pass_up(plan, side, value_of(plan, bound)));
-      side.reach = static_cast<int64>(bound.most);
+      side.reach = bound.most;
       join.reach = std::max(join.reach, side.reach);
     }
     return;
