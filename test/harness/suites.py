@@ -23,7 +23,7 @@ from xml.etree import ElementTree
 from harness import cmake
 from harness.cluster import Settings, temporary_cluster
 from harness.installation import temporary_installation
-from harness.project import (BUILD, ROOT, HarnessError, build_extension, make_command,
+from harness.project import (BUILD, JOBS, ROOT, HarnessError, build_extension, make_command,
                              parse_setting, run_tool)
 
 # A test's line from pg_regress, in the form of PostgreSQL 15 and in the TAP of later versions.
@@ -144,7 +144,9 @@ def isolation(which: str, options: argparse.Namespace) -> Tally:
 def integration(which: str, options: argparse.Namespace) -> Tally:
     build_extension("WERROR=1")
     report = BUILD / "integration.xml"
-    return run_with_junit([sys.executable, "-m", "pytest", "test/integration", "-k", which,
+    # A test waits for its server much of the time.
+    selection = ["-k", which] if which else [f"--numprocesses={JOBS + 1}", "--dist=loadfile"]
+    return run_with_junit([sys.executable, "-m", "pytest", "test/integration", *selection,
                            "--durations=5", f"--junitxml={report}"], report, options.timeout)
 
 
