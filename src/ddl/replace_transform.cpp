@@ -16,6 +16,7 @@
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/transform.h"
+#include "runtime/dead_letters.h"
 #include "runtime/program.h"
 
 extern "C" {
@@ -69,6 +70,25 @@ const char* signature_of(Oid definition, const catalog::ViewOptions& options) {
   for (TargetEntry* target : pg::each<TargetEntry>(select->targetList))
     target->resname = psprintf("c%d", target->resno);
   return psprintf("%d %s", static_cast<int>(options.emit_final), pg_get_querydef(select, false));
+}
+
+// No SELECT is left to retry their events with. A rejected row needs none.
+void drop_letters_of_other_streams(Oid view, const List* streams) {
+  uint64 dropped = 0;
+  pg::entry([&] {
+    const std::function decide = [&](const runtime::Letter& letter) {
+      if (letter.is_of_group || list_member_oid(streams, letter.stream))
+        return runtime::LetterFate::kStays;
+      ++dropped;
+      return runtime::LetterFate::kGoes;
+    };
+    pg::call([&] { pg::with_latest_snapshot([&] { runtime::sort_letters(view, view, decide); }); });
+  });
+  if (dropped == 0) return;
+  ereport(NOTICE,
+          errmsg("dropping the dead letters from streams that transform \"%s\" no longer reads",
+                 get_rel_name(view)),
+          errdetail("There were " UINT64_FORMAT ".", dropped));
 }
 
 [[noreturn]] void refuse_losing_state(Oid view) {
@@ -144,6 +164,7 @@ void carry_positions(Oid view, bool at_latest) {
   // Making the program checks the owner's privileges.
   if (are_same) return pg::entry([&] { const runtime::Program program(view); });
 
+  drop_letters_of_other_streams(view, streams);
   catalog::Status status = pg::with_latest_snapshot([&] { return catalog::read_status(view); });
   pg::with_latest_snapshot([&] { catalog::forget_positions(view); });
   CommandCounterIncrement();

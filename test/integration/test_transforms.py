@@ -200,6 +200,20 @@ def test_replacing_lets_go_of_what_is_no_longer_read(etl: Database) -> None:
     assert etl.rows("SELECT FROM pg_trigger WHERE tgrelid = 'sums'::regclass") == []
 
 
+def test_replacing_keeps_the_letters_that_can_be_retried(etl: Database) -> None:
+    db = etl
+    db.execute(f"""CREATE STREAM r (k int); ALTER TABLE log ADD CONSTRAINT small CHECK (k < 9);
+        {CREATE} t AS INSERT INTO log SELECT 9 / k FROM r UNION ALL SELECT 8 / k FROM s;
+        INSERT INTO r VALUES (0), (1); INSERT INTO s (k) VALUES (0)""")
+    db.sync()
+    assert db.value("SELECT count(*) FROM weir.dead_letters") == 3
+    db.execute(f"""{REPLACE} t AS INSERT INTO log SELECT k FROM s; DROP STREAM r;
+        ALTER TABLE log DROP CONSTRAINT small; SELECT weir.retry('t')""")
+    db.sync()
+    assert db.rows("SELECT k FROM log ORDER BY k") == [(0,), (9,)]
+    assert db.rows("TABLE weir.dead_letters") == []
+
+
 def test_a_stream_may_take_the_old_name_of_another(etl: Database) -> None:
     etl.execute("CREATE STREAM a AS TABLE s; ALTER STREAM a RENAME TO b")
     etl.execute("CREATE STREAM a AS TABLE s")
