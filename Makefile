@@ -70,9 +70,17 @@ include $(PGXS)
 OPTIMIZE = -O2
 $(BUILD)/obj/engine/%.o: OPTIMIZE = -O3
 
-# The server's flags may come from a newer compiler, and g++ 12 has -fexcess-precision only for C.
-WEIR_CXXFLAGS = $(filter-out -fexcess-precision=%,$(CXXFLAGS)) -std=c++20 -fPIC -Wall -Wextra \
-	-fvisibility=hidden -fvisibility-inlines-hidden -Isrc -DXXH_INLINE_ALL
+# The server may have been built elsewhere, with a compiler and a header that this system lacks.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CXX = g++
+endif
+ifneq ($(shell grep 'define [A-Z_]*XLOCALE' $(includedir_server)/pg_config.h),)
+override CPPFLAGS += -idirafter src/pg/absent
+endif
+
+# Of the server's flags, g++ 12 has the first only for C, and clang lacks the second.
+WEIR_CXXFLAGS = $(filter-out -fexcess-precision=% -Wshadow=%,$(CXXFLAGS)) -std=c++20 -fPIC -Wall \
+	-Wextra -fvisibility=hidden -fvisibility-inlines-hidden -Isrc -DXXH_INLINE_ALL
 
 # PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide the entry points with everything else.
 LAYER_FLAGS = $(CPPFLAGS) -isystem $(includedir_server) -Wno-register \

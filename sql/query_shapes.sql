@@ -45,7 +45,7 @@ INSERT INTO queries (query) VALUES
   ('SELECT k, (SELECT count(*) + sum(s.n) FROM u WHERE u.k = s.k) AS c FROM s GROUP BY ROLLUP (k)'),
   ('SELECT k FROM s GROUP BY k HAVING EXISTS (SELECT FROM t WHERE t.z < max(s.n))'),
   -- Whole rows.
-  ('SELECT j::text FROM s LEFT JOIN (t JOIN u USING (k)) j ON j.k = s.k'),
+  ('SELECT ROW(j.*)::text FROM s LEFT JOIN (t JOIN u USING (k)) j ON j.k = s.k'),
   ('SELECT j::text FROM (s JOIN t USING (k)) j'),
   ('SELECT to_jsonb(x) FROM s LEFT JOIN (SELECT k, 1 AS one FROM t) x (p) ON p = s.k'),
   ('SELECT to_jsonb(x), count(*) FROM (SELECT k, w FROM s) x GROUP BY x'),

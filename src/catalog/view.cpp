@@ -2,6 +2,7 @@
 
 #include "catalog/options.h"
 #include "catalog/schema.h"
+#include "pg/compat_query.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
 
@@ -171,6 +172,7 @@ Query* query_of_view(Oid view) {
   Query* query = pg::copy(get_view_query(relation));
   table_close(relation, NoLock);
   AcquireRewriteLocks(query, true, false);
+  pg::to_plain_form(query);
   return query;
 }
 

@@ -10,8 +10,8 @@
 #include "catalog/transform.h"
 #include "ddl/followed_tables.h"
 #include "ddl/storage.h"
+#include "pg/compat.h"
 #include "pg/identity.h"
-#include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/source_states.h"
@@ -76,7 +76,7 @@ List* missing_columns(Oid relation, Oid log) {
   Relation opened = table_open(relation, AccessShareLock);
   for (int i = 0; i < RelationGetNumberOfAttributes(opened); ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(opened), i);
-    if (column.attisdropped || is_virtual(column)) continue;
+    if (column.attisdropped || pg::is_virtual(column)) continue;
     if (!OidIsValid(log) || catalog::column_in_log(log, relation, column.attnum) == 0)
       definitions = lappend(definitions, pstrdup(column_definition(column)));
   }

@@ -8,16 +8,7 @@
 
 #include "ddl/command.h"
 
-extern "C" {
-#include "catalog/pg_attribute.h"
-}
-
 namespace weir::ddl {
-
-// Whether the column is generated as it is read, so that no trigger sees its value.
-inline bool is_virtual(const FormData_pg_attribute& column) {
-  return column.attgenerated != '\0' && column.attgenerated != ATTRIBUTE_GENERATED_STORED;
-}
 
 // Refuses a relation whose rows can change without a trigger.
 void check_can_be_followed(Oid table);

@@ -11,7 +11,7 @@
 #include "ddl/command.h"
 #include "ddl/dependants.h"
 #include "ddl/storage.h"
-#include "pg/nodes.h"
+#include "pg/compat.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
 #include "stream/backlog.h"
@@ -65,6 +65,20 @@ pg::Array<catalog::StreamColumn> columns_of(Oid stream) {
   const auto columns = catalog::stream_columns(relation, catalog::stream_options(stream));
   table_close(relation, NoLock);
   return columns;
+}
+
+// Views, subscriptions and dead letters take an event's values from the log.
+void refuse_virtual_columns(Oid stream) {
+  Relation relation = table_open(stream, AccessShareLock);
+  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(relation), i);
+    if (column.attisdropped || !pg::is_virtual(column)) continue;
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("column \"%s\" of stream \"%s\" cannot be a virtual generated column",
+                   NameStr(column.attname), RelationGetRelationName(relation)),
+            errhint("Declare it STORED."));
+  }
+  table_close(relation, NoLock);
 }
 
 // Checks the event time, and brings the internal options in line with it.
@@ -254,6 +268,7 @@ bool create_stream(const Command& command) {
   }
   command.run(statement);
   const Oid stream = get_relname_relid(name->relname, schema);
+  refuse_virtual_columns(stream);
   if (!IsBinaryUpgrade) settle_event_time(stream);
   for (int i = 0; !restoring && i < catalog::kSegments; ++i) {
     create_internal(stream::segment_definition(storage, i));
@@ -299,6 +314,7 @@ bool alter_stream(const Command& command) {
   command.run(statement);
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
+    refuse_virtual_columns(stream);
     if (!IsBinaryUpgrade) {
       settle_event_time(stream);
       check_new_clock_rules(stream, rules[i]);

@@ -138,11 +138,8 @@ inline Path* foreign_scan_path(PlannerInfo* root, RelOptInfo* rel, Cost total) {
 #endif
 }
 
-// An expression of a grouped query, in terms of the columns of the relations in its FROM.
+// An expression of a query in plain form, in terms of the relations under its joins.
 inline Node* in_base_columns(Query* query, Node* expression) {
-#if PG_VERSION_NUM >= 180000
-  if (query->hasGroupRTE) expression = flatten_group_exprs(nullptr, query, expression);
-#endif
 #if PG_VERSION_NUM >= 160000
   return flatten_join_alias_vars(nullptr, query, expression);
 #else
@@ -159,10 +156,21 @@ inline Bitmapset* relations_in(Node* item) {
 #endif
 }
 
-// For a Var that moves to a query which has only these of its outer joins.
-inline void keep_nulling_joins([[maybe_unused]] Var* var, [[maybe_unused]] Bitmapset* joins) {
-#if PG_VERSION_NUM >= 160000
-  var->varnullingrels = bms_intersect(var->varnullingrels, joins);
+// Whether the column has a NOT NULL constraint that is known to hold of the rows already there.
+inline bool has_valid_not_null(TupleDesc columns, int place) {
+#if PG_VERSION_NUM >= 180000
+  return TupleDescCompactAttr(columns, place)->attnullability == ATTNULLABLE_VALID;
+#else
+  return TupleDescAttr(columns, place)->attnotnull;
+#endif
+}
+
+// Whether the column is generated as it is read, so that no stored row or trigger has its value.
+inline bool is_virtual([[maybe_unused]] const FormData_pg_attribute& column) {
+#if PG_VERSION_NUM >= 180000
+  return column.attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+  return false;
 #endif
 }
 

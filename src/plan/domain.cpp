@@ -165,7 +165,6 @@ class Binder {
       if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup != depth + above) return nullptr;
       Var* var = pg::copy(pg::as<Var>(node));
       var->varlevelsup = 0;
-      pg::keep_nulling_joins(var, nullptr);
       const auto known = pg::each<Var>(values_);
       const auto place =
           std::ranges::find_if(known, [&](const Var* each) { return equal(each, var); }) -

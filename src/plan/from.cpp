@@ -259,7 +259,6 @@ void Level::look_up(Node* item, bool outer, List* conditions) {
 
   for (int index = -1; (index = bms_next_member(relations, index)) >= 0;) {
     sources_[index].lookup = lookup;
-    sources_[index].lookup_relations = relations;
   }
   joined_ = bms_union(joined_, relations);
 }

@@ -80,10 +80,10 @@ Level* Level::plan(Plan& plan, Query* query) {
   // The server runs all of such a one.
   if (!has_input(query)) query = select_over(query);
   inline_ctes(query);
+  check_clauses(query);
   move_order_into_aggregates(query);
   query = with_grouping_below(query);
   pull_up_from_items(query);
-  check_clauses(query);
 
   Level* level = pg::make(Level(plan, query));
   if (query->setOperations != nullptr) {
@@ -184,10 +184,7 @@ Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
 
 Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
   const Source& source = sources_[var->varno];
-  if (bms_is_member(var->varno, kept)) {
-    pg::keep_nulling_joins(const_cast<Var*>(var), kept);
-    return pg::as<Expr>(var);
-  }
+  if (bms_is_member(var->varno, kept)) return pg::as<Expr>(var);
   if (source.lookup == nullptr && entry(var->varno)->rtekind == RTE_JOIN) {
     return pg::as<Expr>(translate_tree(pg::in_base_columns(query_, pg::as(var)), kept, 0));
   }
@@ -198,10 +195,7 @@ Expr* Level::translate_var(const Var* var, Bitmapset* kept) {
 
 Expr* Level::value_at_source(const Var* var) {
   const Source& source = sources_[var->varno];
-  if (source.lookup != nullptr) {
-    pg::keep_nulling_joins(const_cast<Var*>(var), source.lookup_relations);
-    return lookup_column(*plan_, *source.lookup, pg::as<Expr>(var));
-  }
+  if (source.lookup != nullptr) return lookup_column(*plan_, *source.lookup, pg::as<Expr>(var));
   if (source.set_operation != nullptr) return source.set_operation->column(var->varattno);
   if (const Computed* computed = source.computed) {
     if (var->varattno > 0) return pg::copy(pg::each<Expr>(computed->values)[var->varattno - 1]);

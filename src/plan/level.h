@@ -45,7 +45,6 @@ class Level {
     const Window* window = nullptr;
     const Computed* computed = nullptr;
     Lookup* lookup = nullptr;
-    Bitmapset* lookup_relations = nullptr;
     pg::Array<Side*> sides = {};  // of the joins that it has gone through, innermost first
   };
 

@@ -4,6 +4,7 @@
 
 #include "catalog/options.h"
 #include "pg/compat.h"
+#include "pg/compat_query.h"
 #include "pg/expression_compiler.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
@@ -213,6 +214,7 @@ PlannedSelect plan_select(const Query* query, double events) {
     }
     return false;
   });
+  pg::to_server_form(select);
   AcquireRewriteLocks(select, true, false);
   select = pg::as<Query>(linitial(QueryRewrite(select)));
 

@@ -167,6 +167,23 @@ Query* select_from_recursive(const CommonTableExpr* cte, const RangeTblEntry* re
   return select;
 }
 
+// The range table indexes of the joins in a FROM item that an outer join can pad with nulls.
+Bitmapset* padded_joins(Node* item, bool is_padded) {
+  check_stack_depth();
+  Bitmapset* joins = nullptr;
+  if (IsA(item, FromExpr)) {
+    for (Node* part : pg::each<Node>(pg::as<FromExpr>(item)->fromlist))
+      joins = bms_join(joins, padded_joins(part, is_padded));
+  } else if (IsA(item, JoinExpr)) {
+    const auto* join = pg::as<JoinExpr>(item);
+    const bool is_full = join->jointype == JOIN_FULL;
+    joins = bms_join(padded_joins(join->larg, is_padded || is_full || join->jointype == JOIN_RIGHT),
+                     padded_joins(join->rarg, is_padded || is_full || join->jointype == JOIN_LEFT));
+    if (is_padded) joins = bms_add_member(joins, join->rtindex);
+  }
+  return joins;
+}
+
 }  // namespace
 
 void refuse(const char* construct, const char* hint) {
@@ -225,6 +242,16 @@ void inline_ctes(Query* query) {
 
 void check_clauses(const Query* query) {
   if (query->rowMarks != NIL) refuse("FOR UPDATE or FOR SHARE", "Leave the clause out.");
+  // Version 15 makes it a row of nulls, and later ones a null.
+  const Bitmapset* padded = padded_joins(pg::as(query->jointree), false);
+  if (padded != nullptr && pg::any_node(query, [&](Node* node, Index depth) {
+        const auto* var = pg::as<Var>(node);
+        return IsA(node, Var) && var->varattno == InvalidAttrNumber &&
+               var->varlevelsup + 1 == depth && bms_is_member(var->varno, padded);
+      })) {
+    refuse("the whole row of a join that an outer join pads with nulls",
+           "Write ROW(alias.*), or make the inner join a subquery.");
+  }
 }
 
 bool may_be_volatile(Node* expression) {

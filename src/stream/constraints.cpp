@@ -2,7 +2,7 @@
 
 #include "catalog/schema.h"
 #include "catalog/stream.h"
-#include "pg/nodes.h"
+#include "pg/compat.h"
 #include "pg/transaction.h"
 #include "stream/scan.h"
 
@@ -42,7 +42,7 @@ List* trusted_conditions(Oid stream) {
   List* conditions = RelationGetPartitionQual(relation);
   for (int i = 0; i < descriptor->natts; ++i) {
     const FormData_pg_attribute& column = *TupleDescAttr(descriptor, i);
-    if (column.attnotnull && column.attgenerated == '\0') {
+    if (pg::has_valid_not_null(descriptor, i) && column.attgenerated == '\0') {
       conditions = lappend(conditions, is_not_null(column));
     }
   }

@@ -79,11 +79,11 @@ class Cluster:
 
     # Life cycle
 
-    def create(self) -> None:
+    def create(self, *initdb_options: str) -> None:
         self.run_as_server("initdb", "--pgdata", self.data, "--username", SUPERUSER, "--no-sync",
-                           "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8")
-        self.configure({**DEFAULT_SETTINGS, **self.installation.settings(), "listen_addresses": "",
-                        "port": PORT, "unix_socket_directories": str(self.folder)})
+                           "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8", *initdb_options)
+        self.configure({**DEFAULT_SETTINGS, "listen_addresses": "", "port": PORT,
+                        "unix_socket_directories": str(self.folder)})
 
     def configure(self, settings: Settings) -> None:
         """Overrides earlier settings, from the next start or reload."""

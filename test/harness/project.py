@@ -21,9 +21,9 @@ class HarnessError(Exception):
 
 
 @functools.cache
-def pg_config(option: str) -> Path:
+def pg_config(option: str, program: str = PG_CONFIG) -> Path:
     """A path of the PostgreSQL that is built against, such as pg_config("bindir")."""
-    return Path(subprocess.check_output([PG_CONFIG, f"--{option}"], text=True).strip())
+    return Path(subprocess.check_output([program, f"--{option}"], text=True).strip())
 
 
 def make_command(*arguments: str) -> list[str]:
