@@ -4,6 +4,7 @@
 // the definition, and the view is made to read the result table. A dump has these as separate
 // objects already, and its CREATE VIEW only attaches them.
 
+#include "ddl/create_view.h"
 #include "catalog/options.h"
 #include "catalog/progress.h"
 #include "catalog/schema.h"
@@ -19,6 +20,7 @@
 #include "ddl/window_syntax.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "pg/rows.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/meaning.h"
@@ -28,11 +30,14 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 }
 
 namespace weir::ddl {
@@ -85,6 +90,9 @@ bool is_stand_in_of_restore(Oid view) {
   return catalog::query_of_view(view)->jointree->fromlist == NIL && !catalog::is_ready();
 }
 
+// The plain view that replace_plain_view() has locked for the present statement, and answers for.
+Oid vetted_view = InvalidOid;
+
 // A plain SELECT is to take the place of a view's.
 bool replace_plain_view(const Command& command, const RangeVar* name) {
   if (!OidIsValid(catalog::internal_schema()) || get_rel_relkind(peek(name)) != RELKIND_VIEW)
@@ -95,6 +103,7 @@ bool replace_plain_view(const Command& command, const RangeVar* name) {
             errmsg("\"%s\" is a continuous view", name->relname),
             errhint("Use CREATE OR REPLACE CONTINUOUS VIEW, or drop it first."));
   }
+  vetted_view = view;
   if (!has_indirect_dependant(view) || is_stand_in_of_restore(view)) return false;
   // On the way from a stream, before or after, it is a part of the plans that read it.
   Query* before = catalog::query_of_view(view);
@@ -111,13 +120,29 @@ bool replace_plain_view(const Command& command, const RangeVar* name) {
 
 }  // namespace
 
+void check_new_rule(Oid rule) {
+  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
+                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
+                       SnapshotSelf);
+  const pg::RowView row = scan.next();
+  const Oid view = row.oid(Anum_pg_rewrite_ev_class);
+  const bool is_query = DatumGetChar(row.at(Anum_pg_rewrite_ev_type).value) == '0' + CMD_SELECT;
+  scan.end();
+  if (is_query && view != vetted_view && OidIsValid(catalog::internal_schema()) &&
+      !catalog::is_internal(view) && catalog::storage_of(view) == NIL) {
+    check_may_replace(RelationRelationId, view);
+  }
+}
+
 bool create_rule(const Command& command) {
+  vetted_view = InvalidOid;
   const auto* statement = pg::as<RuleStmt>(command.statement());
   // Another way to say CREATE OR REPLACE VIEW.
   return statement->event == CMD_SELECT && replace_plain_view(command, statement->relation);
 }
 
 bool create_view(const Command& command) {
+  vetted_view = InvalidOid;
   auto* statement = pg::as<ViewStmt>(command.statement());
   catalog::SortedOptions options = catalog::sort_options(statement->options);
   if (options.ours == NIL) refuse_stray_changes(statement->query, command.text);

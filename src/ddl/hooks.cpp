@@ -9,6 +9,7 @@
 #include "catalog/view.h"
 #include "ddl/change_logs.h"
 #include "ddl/command.h"
+#include "ddl/create_view.h"
 #include "ddl/cycles.h"
 #include "ddl/dependants.h"
 #include "ddl/followed_tables.h"
@@ -274,6 +275,7 @@ void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void*
   if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
   if (catalog == RelationRelationId && part > 0)
     note_column_change(object, static_cast<AttrNumber>(part));
+  if (access == OAT_POST_CREATE && catalog == RewriteRelationId) check_new_rule(object);
   if (access == OAT_POST_ALTER && catalog == ForeignTableRelationId) check_altered_options(object);
   if (access == OAT_POST_ALTER && catalog == RelationRelationId && part > 0)
     check_altered_column(object, static_cast<AttrNumber>(part));

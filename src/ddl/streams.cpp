@@ -360,6 +360,8 @@ void check_altered_options(Oid relation) {
     if (!equal(catalog::find_option(before, name), catalog::find_option(after, name)))
       refuse_option(name);
   }
+  if (const char* time = catalog::read_stream_options(after).event_time)
+    check_event_time(relation, time);
 }
 
 void check_altered_column(Oid relation, AttrNumber column) {

@@ -93,6 +93,27 @@ def test_a_policy_sees_the_owner_as_the_sessions_user(team):
     assert team.db.rows("TABLE hers UNION ALL TABLE his") == [("analyst", 1), ("guest", 1)]
 
 
+def test_a_policy_follows_the_tables_that_it_reads(team):
+    team.maker.execute("""
+        CREATE STREAM s (k int);
+        CREATE TABLE t AS SELECT generate_series(1, 3) AS k;
+        CREATE TABLE open AS TABLE t;
+        CREATE TABLE shut (k int);
+        CREATE FUNCTION is_shut(k int) RETURNS bool STABLE SECURITY DEFINER
+          RETURN k IN (TABLE shut);
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY listed ON t USING (k IN (TABLE open));
+        GRANT SELECT ON s, t, open TO analyst""")
+    team.analyst.execute("CREATE CONTINUOUS VIEW v AS"
+                         " SELECT k, count(*) FROM s JOIN t USING (k) GROUP BY k")
+    for change in ("", "DELETE FROM open WHERE k = 1",
+                   "CREATE POLICY unshut ON t AS RESTRICTIVE USING (NOT is_shut(k))",
+                   "INSERT INTO shut VALUES (2)"):
+        team.maker.execute(f"{change}; INSERT INTO s SELECT k FROM t, generate_series(1, 100)")
+        team.db.sync()
+    assert rows(team.analyst, "TABLE v ORDER BY k") == [(1, 100), (2, 300), (3, 400)]
+
+
 def test_rights_end_with_owning_the_database(team):
     team.db.execute(f"""CREATE STREAM s (n int); GRANT SELECT ON s TO pg_database_owner;
                         ALTER DATABASE {team.db.name} OWNER TO analyst""")
@@ -306,7 +327,8 @@ def test_anothers_storage_cannot_be_named_in_an_option(team):
             team.analyst.execute(statement)
 
 
-@pytest.mark.parametrize("change", ["OPTIONS (SET storage 'secret')", "ALTER n TYPE numeric"])
+@pytest.mark.parametrize("change", ["OPTIONS (SET storage 'secret')", "ALTER n TYPE numeric",
+                                    "OPTIONS (event_time 'n')"])
 def test_a_name_may_come_to_mean_a_stream_while_alter_waits(team, change):
     team.maker.execute("CREATE STREAM secret (n int)")
     team.analyst.execute("CREATE STREAM s (n int); CREATE TABLE decoy (n int)")
@@ -316,8 +338,25 @@ def test_a_name_may_come_to_mean_a_stream_while_alter_waits(team, change):
         altered = pool.submit(team.analyst.execute, f"ALTER TABLE decoy {change}")
         wait_until(lambda: team.db.rows("SELECT FROM pg_locks WHERE NOT granted"), "ALTER to wait")
         renaming.commit()
-        with pytest.raises(errors.FeatureNotSupported):
+        with pytest.raises((errors.FeatureNotSupported, errors.DatatypeMismatch)):
             altered.result()
+
+
+def test_a_name_may_come_to_mean_a_view_in_use_while_replace_waits(team):
+    team.analyst.execute("""
+        CREATE STREAM s (n int, b bytea, a int[]);
+        CREATE TABLE gate ();
+        CREATE VIEW below AS SELECT n FROM s GROUP BY n, b;
+        CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM below""")
+    renaming = team.db.connect("analyst", autocommit=False)
+    renaming.execute("LOCK gate; ALTER VIEW below RENAME TO free")
+    with ThreadPoolExecutor() as pool:
+        replaced = pool.submit(team.analyst.execute,
+                               "CREATE OR REPLACE VIEW free AS SELECT n FROM gate, s GROUP BY n, a")
+        wait_until(lambda: team.db.rows("SELECT FROM pg_locks WHERE NOT granted"), "it to wait")
+        renaming.commit()
+        with pytest.raises(errors.DependentObjectsStillExist):
+            replaced.result()
 
 
 def test_a_streams_column_keeps_its_type_under_a_typed_table(team):
