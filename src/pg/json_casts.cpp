@@ -37,8 +37,9 @@ Datum with_texts(HeapTupleHeader row, TupleDesc fields) {
   shown->tdtypmod = -1;
   Array<Datum> values;
   Array<bool> nulls;
-  for (AttrNumber number = 1; number <= fields->natts; ++number) {
-    const FormData_pg_attribute* field = TupleDescAttr(fields, number - 1);
+  for (int i = 0; i < fields->natts; ++i) {
+    const FormData_pg_attribute* field = TupleDescAttr(fields, i);
+    const AttrNumber number = field->attnum;
     bool& is_null = nulls.push_back(false);
     Datum& value = values.push_back(GetAttributeByNum(row, number, &is_null));
     if (!needs_text(field)) continue;
