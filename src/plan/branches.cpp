@@ -13,6 +13,7 @@
 #include "plan/window.h"
 
 extern "C" {
+#include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
 }
 
@@ -44,6 +45,7 @@ Nature nature_of(const Stage& stage) {
 
 Expr* pass_field_up(Plan& plan, Side& side, Expr* expression) {
   if (IsA(expression, Const) && !side.is_nullable) return expression;
+  if (Expr* merged = merged_time(plan, side.head, expression)) expression = merged;
   for (const Side::Value& known : side.values) {
     if (equal(known.expression, expression)) return reference_to(plan, known.column);
   }
@@ -54,10 +56,33 @@ Expr* pass_field_up(Plan& plan, Side& side, Expr* expression) {
   return pg::copy(column);
 }
 
-bool passes_clock(const Side& side, int column) {
+bool has_clock(const Side& side, int column) {
   const Side::Value* value = std::ranges::find(side.values, column, &Side::Value::column);
-  return value != side.values.end() && !side.is_nullable &&
+  return value != side.values.end() &&
          follows_clock(side.head, pg::referenced_column(value->expression));
+}
+
+bool passes_clock(const Side& side, int column) {
+  return !side.is_nullable && has_clock(side, column);
+}
+
+bool merges_clocks(const Join& join, int column) {
+  const auto* merged = std::ranges::find(join.merged_times, column, &Join::MergedTime::column);
+  return merged != join.merged_times.end() && has_clock(*join.sides[0], merged->times[0]) &&
+         has_clock(*join.sides[1], merged->times[1]);
+}
+
+bool has_value(const Side& side, int column) {
+  return std::ranges::count(side.values, column, &Side::Value::column) > 0;
+}
+
+Expr* merge_times(Plan& plan, Join& join, const Expr* value, std::array<int, 2> times) {
+  for (const Join::MergedTime& known : join.merged_times) {
+    if (equal(known.value, value)) return reference_to(plan, known.column);
+  }
+  Expr* column = add_column(plan, pg::value_type_of(value));
+  join.merged_times.push_back({times, pg::copy(value), pg::referenced_column(column)});
+  return column;
 }
 
 }  // namespace
@@ -99,6 +124,26 @@ Expr* pass_up(Plan& plan, Side& side, Expr* expression) {
   Expr* value = map_fields(expression, pass);
   if (!IsA(value, RowExpr) || !side.is_nullable) return value;
   return only_where(pass(pg::as<Expr>(makeBoolConst(true, false))), value);
+}
+
+Expr* merged_time(Plan& plan, const Stage& head, const Expr* value) {
+  check_stack_depth();
+  Join* join = head.as<Join>();
+  if (join == nullptr || !IsA(value, CoalesceExpr)) return nullptr;
+  const auto* call = pg::as<CoalesceExpr>(value);
+  const bool is_time = call->coalescetype == TIMESTAMPTZOID || call->coalescetype == TIMESTAMPOID;
+  if (!is_time || list_length(call->args) != 2) return nullptr;
+  const std::span<Expr*> arguments = pg::each<Expr>(call->args);
+  std::array times{pg::referenced_column(arguments[0]), pg::referenced_column(arguments[1])};
+  for (Side* side : join->sides) {
+    if (!has_value(*side, times[0]) || !has_value(*side, times[1])) continue;
+    Expr* below = merged_time(plan, side->head, value);
+    return below == nullptr ? nullptr : pass_up(plan, *side, below);
+  }
+  if (!has_value(*join->sides[0], times[0])) std::swap(times[0], times[1]);
+  const bool merges = join->kind == Join::Kind::kFull && has_value(*join->sides[0], times[0]) &&
+                      has_value(*join->sides[1], times[1]);
+  return merges ? merge_times(plan, *join, value, times) : nullptr;
 }
 
 int union_column(Plan& plan, const Union& merge, const List* expressions) {
@@ -147,8 +192,10 @@ bool follows_clock(const Stage& head, int column) {
   const auto passes = [&](const Side* side) { return passes_clock(*side, column); };
   if (const Union* merge = head.as<Union>())
     return !merge->sides.empty() && std::ranges::all_of(merge->sides, passes);
-  if (const Join* join = head.as<Join>())
-    return passes(join->sides[0]) || (!join->is_one_sided && passes(join->sides[1]));
+  if (const Join* join = head.as<Join>()) {
+    return passes(join->sides[0]) || (!join->is_one_sided && passes(join->sides[1])) ||
+           merges_clocks(*join, column);
+  }
   const Input& input = *head.as<Input>();
   const ScanColumn* scanned = std::ranges::find(input.scan, column, &ScanColumn::column);
   return input.kind != Input::Kind::kContents && scanned != input.scan.end() &&

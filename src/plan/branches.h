@@ -78,6 +78,15 @@ struct Join {
   // with the later of the two times or, for a row without a match, with its expiry.
   int64 reach = 0;
   int due = -1;
+
+  // Of a full join: the COALESCE of a time from each side, as USING makes it. Being a column, it
+  // can follow the clock or be a window's bound, if both of them do.
+  struct MergedTime {
+    std::array<int, 2> times = {};  // by side
+    Expr* value = nullptr;
+    int column = 0;
+  };
+  pg::Array<MergedTime> merged_times = {};
 };
 
 // Whether the join passes on pairs. Otherwise all that matters is whether a row has a match.
@@ -100,6 +109,10 @@ Side* end_branch(Plan& plan);
 
 // The value, above a join, of an expression over one of its sides.
 Expr* pass_up(Plan& plan, Side& side, Expr* expression);
+
+// The column for a value above this head, if that is the COALESCE of a time from each of the two
+// sides of a full join in that branch; else null.
+Expr* merged_time(Plan& plan, const Stage& head, const Expr* value);
 
 // The column of a union that has one of these expressions, of one type, from each side.
 int union_column(Plan& plan, const Union& merge, const List* expressions);

@@ -76,6 +76,8 @@ Side* Level::plan_side(Node* item, List* filters, List*& conditions, Bitmapset*&
   waiting_conditions_ = waiting;
   relations = std::exchange(joined_, joined);
   ordered_windows_ = ordered;
+  head_ = {};
+  has_events_ = false;
   return end_branch(*plan_);
 }
 

@@ -169,6 +169,12 @@ Node* Level::translate_tree(const void* tree, Bitmapset* kept, Index depth) {
   return pg::replace_nodes(pg::as(tree), [&](Node* node, Index nesting) -> Expr* {
     if (is_arrival_time(node) && has_events_)
       return reference_to(*plan_, event_column(*plan_, head_, kArrival));
+    if (IsA(node, CoalesceExpr) && nesting == 0 && kept == nullptr) {
+      auto* value = pg::make(CoalesceExpr(*pg::as<CoalesceExpr>(node)));
+      value->args = pg::as<List>(translate(value->args));
+      Expr* merged = merged_time(*plan_, head_, pg::as<Expr>(value));
+      return merged != nullptr ? merged : pg::as<Expr>(value);
+    }
     if (!IsA(node, Var) || pg::as<Var>(node)->varlevelsup + depth < nesting) return nullptr;
     Var* var = pg::copy(pg::as<Var>(node));
     if (var->varlevelsup + depth > nesting) {

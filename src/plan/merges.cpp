@@ -83,21 +83,30 @@ void keep_bounds(Flow& flow, const Join& join, const Flows& flows) {
   }
 }
 
-// Either side of a full join may be null, so its bounds are those that USING would merge.
-void merge_bounds(Flow& flow, const Join& join, const Flows& flows) {
+// Either side of a full join may be null, so its bounds are those that USING would merge. A
+// transform needs them even if the query does not.
+void merge_times(Flow& flow, Join& join, const Flows& flows) {
   Plan& plan = flow.plan;
-  const auto either = [&](int left, int right) {
-    return compute(plan, coalesce(reference_to(plan, left), reference_to(plan, right)));
-  };
-  const int closes = either(join.sides[0]->expires, join.sides[1]->expires);
-  for (int key = 0; key < join.keys.size(); ++key) {
-    const Bound* left = flows[0]->bound_of(join.sides[0]->keys[key]);
-    const Bound* right = flows[1]->bound_of(join.sides[1]->keys[key]);
-    if (left != nullptr && right != nullptr && left->closes == join.sides[0]->expires &&
-        right->closes == join.sides[1]->expires && close_together(*left, *right)) {
-      flow.bounds.push_back(
-          {either(left->column, right->column), closes, left->windows, left->is_end});
+  for (int key = 0; join.expires() && key < join.keys.size(); ++key) {
+    const auto of = [&](int side) { return reference_to(plan, join.sides[side]->keys[key]); };
+    if (flows[0]->bound_of(join.sides[0]->keys[key]) != nullptr)
+      merged_time(plan, {&join}, coalesce(of(0), of(1)));
+  }
+  int closes = -1;
+  for (const Join::MergedTime& merged : join.merged_times) {
+    flow.add({pg::make(Compute{merged.value, merged.column})});
+    const auto bound_in = [&](int side) {
+      const Bound* bound = flows[side]->bound_of(merged.times[side]);
+      return bound != nullptr && bound->closes == join.sides[side]->expires ? bound : nullptr;
+    };
+    const std::array bounds{bound_in(0), bound_in(1)};
+    if (bounds[0] == nullptr || bounds[1] == nullptr || !close_together(*bounds[0], *bounds[1]))
+      continue;
+    if (closes < 0) {
+      closes = compute(plan, coalesce(reference_to(plan, bounds[0]->closes),
+                                      reference_to(plan, bounds[1]->closes)));
     }
+    flow.bounds.push_back({merged.column, closes, bounds[0]->windows, bounds[0]->is_end});
   }
 }
 
@@ -247,8 +256,9 @@ void plan_join(Flow& flow, Join& join) {
            "join.");
   }
   compare_keys(join);
-  if (is_interval) return plan_interval(flow, join, flows);
-  if (join.is_one_sided) {
+  if (is_interval) {
+    plan_interval(flow, join, flows);
+  } else if (join.is_one_sided) {
     plan_one_sided(flow, join, *flows[0]);
   } else if (join.expires()) {
     keep_bounds(flow, join, flows);
@@ -257,8 +267,9 @@ void plan_join(Flow& flow, Join& join) {
     if (join.kind != Kind::kInner && join.kind != Kind::kSemi) flow.retract_by_value();
     flow.plan.has_unbounded_join |= std::ranges::any_of(join.sides, may_grow);
   }
-  flow.add({.what = &join, .fills = columns({join.mark}), .holds = !join.is_one_sided});
-  if (join.kind == Kind::kFull && join.expires()) merge_bounds(flow, join, flows);
+  if (!is_interval)
+    flow.add({.what = &join, .fills = columns({join.mark}), .holds = !join.is_one_sided});
+  merge_times(flow, join, flows);
 }
 
 }  // namespace weir::plan

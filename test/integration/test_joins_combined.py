@@ -92,6 +92,24 @@ def test_events_that_have_met_a_moving_window_go_into_final_windows(db: Database
     run_to_the_end(streams)
 
 
+def test_a_full_join_has_the_time_of_either_side(db: Database) -> None:
+    streams = JoinedStreams(db)
+    a, b, c = (f"(SELECT window_start, k, count(*) AS {name} FROM tumble({name}, '5 s') w"
+               f" GROUP BY 1, 2) {name}" for name in "abc")
+    add_stream(streams, f"SELECT * FROM {a} FULL JOIN {b} USING (window_start, k)"
+                        f" FULL JOIN {c} USING (window_start, k)")
+    add_stream(streams, "SELECT window_end, count(a.id) AS a, count(b.id) AS b FROM tumble(a, '5 s')"
+                        " a FULL JOIN tumble(b, '5 s') b USING (window_end, k) GROUP BY 1")
+    either = ("WITH j AS (SELECT coalesce(b.ts, a.ts) AS ts, a.id, a.k"
+              f" FROM {{a}} a FULL JOIN {{b}} b ON {soon_after('b', 'a')}) ")
+    windows = either + "SELECT window_start, count(*), sum(id) FROM %s GROUP BY 1"
+    add_stream(streams, windows % "tumble(j, ts, '5 s')",
+               windows % "j, weir.tumble(j.ts, interval '5 s')")
+    add_stream(streams, either + "SELECT j.id, c.id AS c FROM j LEFT JOIN {c} c ON "
+               + soon_after("c", "j"))
+    run_to_the_end(streams)
+
+
 def test_a_transform_takes_the_first_row_of_each_window(db: Database) -> None:
     streams = JoinedStreams(db)
     add_stream(streams, "SELECT DISTINCT ON (window_end) window_end, id FROM tumble(a, '10 s') w"
