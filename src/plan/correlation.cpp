@@ -191,7 +191,7 @@ Query* normalized(const Query* query) {
   Query* result = pg::copy(query);
   inline_ctes(result);
   check_clauses(result);
-  move_order_into_aggregates(result);
+  keep_subquery_order(result);
   result->targetList = pg::as<List>(pg::in_base_columns(result, pg::as(result->targetList)));
   result->havingQual = pg::in_base_columns(result, result->havingQual);
   Query unlimited = *result;

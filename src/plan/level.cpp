@@ -81,7 +81,7 @@ Level* Level::plan(Plan& plan, Query* query) {
   if (!has_input(query)) query = select_over(query);
   inline_ctes(query);
   check_clauses(query);
-  move_order_into_aggregates(query);
+  keep_subquery_order(query);
   query = with_grouping_below(query);
   pull_up_from_items(query);
 

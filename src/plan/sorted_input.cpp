@@ -5,6 +5,8 @@
 #include "pg/nodes.h"
 #include "plan/branches.h"
 #include "plan/correlation.h"
+#include "plan/grouping.h"
+#include "plan/partitioning.h"
 #include "plan/sources.h"
 
 extern "C" {
@@ -83,19 +85,31 @@ void add_order(Aggref* call, const Query* sorted, int index) {
   }
 }
 
-bool has_sorted_correlated_item(const Query* query) {
+// Beside a stream, an item without one is looked up, and its rows stay in their order.
+bool has_sorted_correlated_item(Query* query) {
   check_stack_depth();
-  return std::ranges::any_of(pg::each<RangeTblEntry>(query->rtable), [](RangeTblEntry* entry) {
+  return std::ranges::any_of(pg::each<RangeTblEntry>(query->rtable), [&](RangeTblEntry* entry) {
     Query* item = entry->subquery;
-    if (entry->rtekind != RTE_SUBQUERY || !is_correlated(item) || streams_in(item) == NIL)
-      return false;
+    if (entry->rtekind != RTE_SUBQUERY || !is_correlated(item)) return false;
+    if (streams_in(query) != NIL ? streams_in(item) == NIL : !has_input(query)) return false;
     return item->sortClause != NIL ? plain_limit(item) != 1 : has_sorted_correlated_item(item);
   });
 }
 
+bool takes_rows_as_they_come(const Query* query) {
+  if (is_grouped(query)) return false;
+  return (query->sortClause == NIL && (has_limit(query) || query->hasDistinctOn)) ||
+         std::ranges::count(pg::each<WindowClause>(query->windowClause), NIL,
+                            &WindowClause::orderClause) > 0;
+}
+
 }  // namespace
 
-void move_order_into_aggregates(Query* query) {
+void keep_subquery_order(Query* query) {
+  if (takes_rows_as_they_come(query) && has_sorted_correlated_item(query)) {
+    refuse("LIMIT, DISTINCT ON or OVER with no order of its own, above a subquery that has one,",
+           "Repeat the ORDER BY here.");
+  }
   if (!query->hasAggs || calls_that_follow_order(query) == NIL) return;
   const int index = sorted_item(query);
   if (index == 0) {

@@ -29,7 +29,12 @@ def test_the_order_moves_into_the_aggregate(db: Database) -> None:
 
 @pytest.mark.parametrize("query", [
     f"SELECT id, array_agg(l.v) FROM {{a}} a, LATERAL ({LATEST}) l GROUP BY id",
-    f"SELECT (SELECT array_agg(v) FROM (SELECT v FROM ({LATEST}) t WHERE v > 1) u) FROM {{a}} a"])
+    f"SELECT (SELECT array_agg(v) FROM (SELECT v FROM ({LATEST}) t WHERE v > 1) u) FROM {{a}} a",
+    f"SELECT (SELECT v FROM ({LATEST}) t LIMIT 1) FROM {{a}} a",
+    f"SELECT l.* FROM {{a}} a, LATERAL (SELECT v, row_number() OVER () FROM ({LATEST}) t) l",
+    "SELECT array_agg(l.k) FROM ks x, LATERAL (SELECT k FROM ks WHERE k < x.k ORDER BY k) l"])
 def test_an_order_that_cannot_be_moved_is_refused(db: Database, query: str) -> None:
-    with pytest.raises(psycopg.errors.FeatureNotSupported, match="ORDER BY in a subquery"):
-        JoinedStreams(db).add(query)
+    streams = JoinedStreams(db)
+    db.execute("CREATE CONTINUOUS VIEW ks AS SELECT DISTINCT k FROM a")
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="ORDER BY in a|no order of its"):
+        streams.add(query)
