@@ -19,18 +19,6 @@ int add_key(Plan& plan, Grouping& grouping, int column) {
   return grouping.keys.push_back({value, type, new_column(plan, type.value.type)}).column;
 }
 
-// A key may spell out a bound that is computed, as that of a full join is.
-void refer_to_bounds(const Flow& flow, Grouping& grouping) {
-  for (const Stage& stage : flow.plan.stages) {
-    const Compute* step = stage.as<Compute>();
-    if (step == nullptr || flow.bound_of(step->column) == nullptr) continue;
-    for (GroupKey& key : grouping.keys) {
-      if (equal(key.expression, step->value))
-        key.expression = reference_to(flow.plan, step->column);
-    }
-  }
-}
-
 // The bound by which a group closes: that of the outermost window among its keys. Null if none is.
 const Bound* closing_bound(const Flow& flow, const Grouping& grouping) {
   for (int i = flow.bounds.size() - 1; i >= 0; --i) {
@@ -55,7 +43,6 @@ const GroupKey* key_in_all_sets(const Grouping& grouping, int column) {
 }
 
 pg::Array<Bound> bounds_among_keys(Flow& flow, Grouping& grouping) {
-  refer_to_bounds(flow, grouping);
   pg::Array<Bound> above;
   const Bound* closing = closing_bound(flow, grouping);
   if (flow.is_last(&grouping) || closing == nullptr) return above;
