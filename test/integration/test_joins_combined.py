@@ -98,8 +98,9 @@ def test_a_full_join_has_the_time_of_either_side(db: Database) -> None:
                f" GROUP BY 1, 2) {name}" for name in "abc")
     add_stream(streams, f"SELECT * FROM {a} FULL JOIN {b} USING (window_start, k)"
                         f" FULL JOIN {c} USING (window_start, k)")
-    add_stream(streams, "SELECT window_end, count(a.id) AS a, count(b.id) AS b FROM tumble(a, '5 s')"
-                        " a FULL JOIN tumble(b, '5 s') b USING (window_end, k) GROUP BY 1")
+    add_stream(streams, "SELECT window_end, count(a.id) AS a, count(b.id) AS b"
+                        " FROM tumble(a, '5 s') a FULL JOIN tumble(b, '5 s') b"
+                        " USING (window_end, k) GROUP BY 1")
     either = ("WITH j AS (SELECT coalesce(b.ts, a.ts) AS ts, a.id, a.k"
               f" FROM {{a}} a FULL JOIN {{b}} b ON {soon_after('b', 'a')}) ")
     windows = either + "SELECT window_start, count(*), sum(id) FROM %s GROUP BY 1"
