@@ -46,6 +46,8 @@ SQL_STRAYS := $(filter-out $(SQL_SOURCES),$(call find_sorted,src,*.sql))
 # MODULES and not MODULE_big, which can only be linked in the current folder.
 MODULES = $(BUILD)/pg_weir
 DATA_built = $(BUILD)/pg_weir--$(EXTENSION_VERSION).sql
+UPDATES = updates
+DATA = $(wildcard $(UPDATES)/pg_weir--*.sql)
 EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp regress isolation native-off)
 
 RESULTS = $(BUILD)

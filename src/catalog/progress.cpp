@@ -1,5 +1,6 @@
 #include "catalog/progress.h"
 
+#include "catalog/internal_index.h"
 #include "catalog/schema.h"
 #include "pg/rows.h"
 
@@ -9,6 +10,7 @@ extern "C" {
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
+#include "mb/pg_wchar.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
@@ -52,7 +54,7 @@ HeapTuple fetch_guess(Relation table, Key key, ItemPointerData place) {
 
 pg::OrderedScan scan_key(const char* name, Key key) {
   const Oid table = internal_relation(name);
-  const Oid index = internal_relation(psprintf("%s_pkey", name));
+  const Oid index = internal_index(table, psprintf("%s_pkey", name));
   const ScanKeyData first =
       pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key.relation));
   if (!key.number) return {table, index, {first}, GetActiveSnapshot()};
@@ -137,21 +139,31 @@ Position position_in(pg::RowView row) {
 
 pg::Array<Position> positions_by(const char* index, std::initializer_list<ScanKeyData> keys) {
   pg::Array<Position> positions;
-  pg::scan_in_order(
-      {internal_relation("_positions"), internal_relation(index), keys, GetActiveSnapshot()},
-      [&](pg::RowView row) {
-        positions.push_back(position_in(row));
-        return true;
-      });
+  const Oid table = internal_relation("_positions");
+  pg::scan_in_order({table, internal_index(table, index), keys, GetActiveSnapshot()},
+                    [&](pg::RowView row) {
+                      positions.push_back(position_in(row));
+                      return true;
+                    });
   return positions;
 }
 
 constexpr Oid kOnlyRow = 1;
 
+void check_encoding(const char* stored) {
+  if (strcmp(stored, GetDatabaseEncodingName()) == 0) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("the data of pg_weir was dumped from a database with the encoding %s, not %s",
+                 stored, GetDatabaseEncodingName()),
+          errdetail("A restore does not convert the text in stored events and states."),
+          errhint("Restore into a database with that encoding, or use --schema-only."));
+}
+
 }  // namespace
 
 Tick read_tick() {
   return read("_sequencer", {kOnlyRow}, [](pg::RowView row) {
+    check_encoding(row.string(6));
     Tick tick{row.number(2), row.number(3), {}, row.number(5)};
     const std::span<const int64> bounds = numbers_in(row.at(4));
     for (std::size_t i = 1; i < bounds.size(); i += 2) {
@@ -168,7 +180,8 @@ void write_tick(const Tick& tick) {
     bounds.push_back(gap.last);
   }
   write("_sequencer", {oid_datum(kOnlyRow), pg::datum(tick.number), pg::datum(tick.high),
-                       array_datum(bounds.span()), pg::datum(tick.arrival)});
+                       array_datum(bounds.span()), pg::datum(tick.arrival),
+                       pg::text_datum(GetDatabaseEncodingName())});
 }
 
 Head read_head(Oid stream) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "catalog/version.h"
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/rows.h"
@@ -15,6 +16,7 @@ extern "C" {
 #include "commands/extension.h"
 #include "commands/matview.h"
 #include "common/hashfn.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -26,6 +28,7 @@ namespace weir::catalog {
 namespace {
 
 constexpr int kStorageNameBytes = 36;  // leaves room for a number and a purpose
+constexpr const char* kReady = "_ready";
 
 // The relations that depend on `relation`, or those that it depends on, other than through a rule.
 List* linked_relations(Oid relation, bool dependants) {
@@ -77,7 +80,8 @@ bool try_reserve(const char* storage) {
 
 Oid internal_schema() {
   const Oid schema = get_namespace_oid(kInternalSchema, true);
-  return OidIsValid(schema) && OidIsValid(get_extension_oid("pg_weir", true)) ? schema : InvalidOid;
+  return OidIsValid(schema) && OidIsValid(get_extension_oid(kExtension, true)) ? schema
+                                                                               : InvalidOid;
 }
 
 bool is_internal(Oid relation) {
@@ -91,6 +95,7 @@ Oid find_internal_relation(const char* name) {
 }
 
 Oid internal_relation(const char* name) {
+  if (name[0] == '_') check_version();
   const Oid relation = find_internal_relation(name);
   if (!OidIsValid(relation)) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -178,14 +183,18 @@ void set_sequence_value(Oid sequence, int64 value) {
 }
 
 bool is_ready() {
-  Relation marker = table_open(internal_relation("_ready"), AccessShareLock);
-  const bool ready = RelationIsPopulated(marker);
-  table_close(marker, AccessShareLock);
+  HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(find_internal_relation(kReady)));
+  if (row == nullptr) return false;
+  const bool ready = reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->relispopulated;
+  ReleaseSysCache(row);
   return ready;
 }
 
+// Whoever has the lock is doing the same, or is restoring.
 void set_ready() {
-  Relation marker = table_open(internal_relation("_ready"), ExclusiveLock);
+  const Oid id = is_ready() ? InvalidOid : find_internal_relation(kReady);
+  if (!OidIsValid(id) || !ConditionalLockRelationOid(id, ExclusiveLock)) return;
+  Relation marker = table_open(id, NoLock);
   SetMatViewPopulatedState(marker, true);
   table_close(marker, NoLock);
 }

@@ -18,7 +18,8 @@ CREATE TABLE weir_data._sequencer (
   tick bigint NOT NULL,
   high bigint NOT NULL,
   gaps bigint[] NOT NULL,  -- pairs of first and last
-  arrival timestamptz NOT NULL
+  arrival timestamptz NOT NULL,
+  encoding text NOT NULL   -- of the text in stored bytes, which a restore does not convert
 ) USING heap;
 
 -- How much of a stream has been put in order. Events and bytes count from its creation.
@@ -100,7 +101,7 @@ CREATE TABLE weir_data._dead_letters (
 CREATE INDEX _dead_letters_age ON weir_data._dead_letters (recorded_at);
 
 -- Nothing runs until this is populated. A restore refreshes it last, after all data and indexes;
--- otherwise the worker does so when a stream is first used.
+-- otherwise the first use of a stream does.
 CREATE MATERIALIZED VIEW weir_data._ready USING heap AS SELECT WITH NO DATA;
 
 SELECT pg_extension_config_dump('weir_data._commit_numbers', '');

@@ -10,6 +10,7 @@ extern "C" {
 #include "access/reloptions.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_foreign_table.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
@@ -27,7 +28,8 @@ namespace weir::catalog {
 namespace {
 
 bool is_ours(const ForeignServer* server) {
-  return server != nullptr && server->fdwid == get_foreign_data_wrapper_oid("weir", true);
+  return server != nullptr && server->fdwid == get_foreign_data_wrapper_oid("weir", true) &&
+         OidIsValid(get_namespace_oid(kInternalSchema, true));
 }
 
 Bitmapset* dropped_slots(const StreamOptions& options) {

@@ -1,6 +1,8 @@
 #include "catalog/subscription.h"
 
+#include "catalog/internal_index.h"
 #include "catalog/schema.h"
+#include "catalog/version.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
 
@@ -13,6 +15,7 @@ extern "C" {
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/varlena.h"
 }
 
 namespace weir::catalog {
@@ -25,14 +28,14 @@ constexpr const char* kByStream = "_subscriptions_stream";
 pg::Array<Subscription> subscriptions_by(const char* index,
                                          std::initializer_list<ScanKeyData> keys) {
   pg::Array<Subscription> found;
-  pg::scan_in_order(
-      {internal_relation(kTable), internal_relation(index), keys, GetActiveSnapshot()},
-      [&](pg::RowView row) {
-        found.push_back({row.string(1), row.oid(2), row.oid(3), row.oid(4), row.number(5),
-                         std::nullopt, row.tuple->t_self});
-        if (!row.at(6).isnull) found.back().polled_at = row.number(6);
-        return true;
-      });
+  const Oid table = internal_relation(kTable);
+  pg::scan_in_order({table, internal_index(table, index), keys, GetActiveSnapshot()},
+                    [&](pg::RowView row) {
+                      found.push_back({row.string(1), row.oid(2), row.oid(3), row.oid(4),
+                                       row.number(5), std::nullopt, row.tuple->t_self});
+                      if (!row.at(6).isnull) found.back().polled_at = row.number(6);
+                      return true;
+                    });
   return found;
 }
 
@@ -45,6 +48,17 @@ LOCKTAG tag_of(const char* name) {
 }
 
 }  // namespace
+
+WEIR_SQL_FUNCTION(weir_owner_in) {
+  const char* text = PG_GETARG_CSTRING(0);
+  List* names = NIL;
+  const bool is_name = SplitIdentifierString(pstrdup(text), '.', &names) && list_length(names) == 1;
+  const Oid role = is_name ? get_role_oid(static_cast<char*>(linitial(names)), true) : InvalidOid;
+  if (OidIsValid(role)) PG_RETURN_OID(role);
+  ereport(WARNING, errmsg("role %s does not exist, so its subscription now belongs to \"%s\"", text,
+                          GetUserNameFromId(GetUserId(), false)));
+  PG_RETURN_OID(GetUserId());
+}
 
 std::optional<Subscription> find_subscription(const char* name) {
   const pg::Array<Subscription> found = subscriptions_by(
@@ -117,8 +131,9 @@ void remove_subscription(const Subscription& subscription) {
 }
 
 void remove_subscriptions_to(Oid stream) {
-  // DROP EXTENSION may have taken the table first, and its indexes before it.
-  if (!OidIsValid(find_internal_relation(kByStream))) return;
+  // DROP EXTENSION may have taken the table first, and its indexes before it. No other drop gets
+  // to its commit under another version.
+  if (!OidIsValid(find_internal_relation(kByStream)) || other_version() != nullptr) return;
   for (const Subscription& each :
        pg::with_latest_snapshot([&] { return subscriptions_to(stream); })) {
     ereport(NOTICE, errmsg("dropping subscription \"%s\"", each.name));

@@ -3,6 +3,7 @@
 #include "catalog/stream.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
+#include "ddl/names.h"
 #include "pg/nodes.h"
 
 extern "C" {
@@ -80,7 +81,9 @@ void check_subject(const Command& command, Oid relation) {
           errhint("%s lists them.", of_stream ? "weir.streams" : "weir.queries"));
 }
 
-Oid peek(const RangeVar* name) { return RangeVarGetRelid(name, NoLock, true); }
+Oid peek(const RangeVar* name) {
+  return can_look_up(name) ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+}
 
 Oid lock_owned(const RangeVar* name, LOCKMODE mode) {
   return RangeVarGetRelidExtended(name, mode, 0, RangeVarCallbackOwnsRelation, nullptr);

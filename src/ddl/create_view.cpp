@@ -95,8 +95,10 @@ Oid vetted_view = InvalidOid;
 
 // A plain SELECT is to take the place of a view's.
 bool replace_plain_view(const Command& command, const RangeVar* name) {
-  if (!OidIsValid(catalog::internal_schema()) || get_rel_relkind(peek(name)) != RELKIND_VIEW)
+  if (!OidIsValid(catalog::internal_schema()) || get_rel_relkind(peek(name)) != RELKIND_VIEW ||
+      XactReadOnly || !pg::owns_relation(peek(name))) {
     return false;
+  }
   const Oid view = lock_owned(name, AccessExclusiveLock);
   if (catalog::is_continuous_view(view)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -146,7 +148,8 @@ bool create_view(const Command& command) {
   auto* statement = pg::as<ViewStmt>(command.statement());
   catalog::SortedOptions options = catalog::sort_options(statement->options);
   if (options.ours == NIL) refuse_stray_changes(statement->query, command.text);
-  if (options.ours == NIL && !statement->replace) return false;
+  if (options.ours == NIL && (!statement->replace || !OidIsValid(peek(statement->view))))
+    return false;
   const Oid schema = RangeVarGetCreationNamespace(statement->view);
   const Oid existing = get_relname_relid(statement->view->relname, schema);
   const auto replace_plain = [&](const Command& plain) {

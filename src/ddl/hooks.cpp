@@ -12,7 +12,11 @@
 #include "ddl/create_view.h"
 #include "ddl/cycles.h"
 #include "ddl/dependants.h"
+#include "ddl/dumps.h"
+#include "ddl/extension.h"
 #include "ddl/followed_tables.h"
+#include "ddl/names.h"
+#include "ddl/replication.h"
 #include "ddl/storage.h"
 #include "ddl/storage_guard.h"
 #include "ddl/streams.h"
@@ -37,10 +41,8 @@ extern "C" {
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
-#include "parser/parse_type.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -158,6 +160,7 @@ bool drop(const Command& command) {
 
 bool rename(const Command& command) {
   const auto* statement = pg::as<RenameStmt>(command.statement());
+  check_name_is_not_fixed(statement);
   if (statement->renameType == OBJECT_DATABASE) clear_database(statement->subname, false);
   if (statement->renameType == OBJECT_INDEX) return rename_index(command);
   if (command.subject() != syntax::Subject::kStock)
@@ -207,14 +210,27 @@ bool dispatch(const Command& command) {
       return create_index(command);
     case T_AlterEnumStmt:
       if (const auto* change = pg::as<AlterEnumStmt>(statement); change->oldVal != nullptr) {
-        check_may_respell(typenameTypeId(nullptr, makeTypeNameFromNameList(change->typeName)));
+        check_may_respell(peek_type(change->typeName));
       }
       return false;
     case T_RefreshMatViewStmt:
-      if (catalog::is_internal(peek(pg::as<RefreshMatViewStmt>(statement)->relation))) {
-        stream::note_definitions_changed();  // a restore is complete
-      }
+      if (catalog::is_internal(peek(pg::as<RefreshMatViewStmt>(statement)->relation)))
+        end_restore();
       return false;
+    case T_CopyStmt:
+      check_may_load(pg::as<CopyStmt>(statement));
+      return false;
+    case T_LockStmt:
+      command.run();
+      check_snapshot_has_its_events(pg::as<LockStmt>(statement));
+      return true;
+    case T_CreateSubscriptionStmt:
+    case T_AlterSubscriptionStmt:
+      command.run();
+      unsubscribe_internal_tables();
+      return true;
+    case T_AlterExtensionStmt:
+      return update_extension(command);
     case T_DropRoleStmt:
       drop_all_storage();
       return false;
@@ -233,6 +249,7 @@ bool dispatch(const Command& command) {
       clear_database(pg::as<DropdbStmt>(statement)->dbname, false);
       return false;
     case T_AlterDatabaseStmt:
+      stream::note_databases_changed();
       if (const auto* change = pg::as<AlterDatabaseStmt>(statement);
           catalog::find_option(change->options, "tablespace") != nullptr) {
         clear_database(change->dbname, false);

@@ -10,6 +10,7 @@
 #include "catalog/transform.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
+#include "ddl/names.h"
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
@@ -53,7 +54,7 @@ void check_name(const char* name) {
 // If a name means nothing where the server would look, but is that of a user's index on a
 // continuous view, points it there.
 bool redirect(RangeVar* name) {
-  if (OidIsValid(peek(name)) || is_reserved(name->relname)) return false;
+  if (!can_look_up(name) || OidIsValid(peek(name)) || is_reserved(name->relname)) return false;
   const Oid index = catalog::find_internal_relation(name->relname);
   if (get_rel_relkind(index) != RELKIND_INDEX || !catalog::is_internal(index)) return false;
   const Oid view = catalog::user_of_storage(IndexGetRelation(index, false));

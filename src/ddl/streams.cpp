@@ -10,6 +10,7 @@
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/dependants.h"
+#include "ddl/dumps.h"
 #include "ddl/storage.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
@@ -19,7 +20,6 @@
 #include "stream/commit.h"
 #include "stream/constraints.h"
 #include "stream/retention.h"
-#include "stream/signals.h"
 #include "stream/writer.h"
 
 extern "C" {
@@ -234,6 +234,7 @@ bool create_stream(const Command& command) {
             ? errhint("Leave out the SERVER clause.")
             : errhint("Run CREATE EXTENSION pg_weir in this database."));
   }
+  PreventCommandIfReadOnly("CREATE STREAM");
   RangeVar* name = statement->base.relation;
   const Oid schema = RangeVarGetCreationNamespace(name);
   if (OidIsValid(get_relname_relid(name->relname, schema))) {
@@ -257,8 +258,7 @@ bool create_stream(const Command& command) {
   const char* storage = catalog::read_stream_options(statement->options).storage;
   const bool restoring = storage != nullptr && catalog::can_adopt_storage(storage);
   if (restoring) {
-    // Left over from streams that were dropped, it would have the worker start before the data.
-    stream::my_database().in_use = false;
+    begin_restore();
   } else {
     // A change log's name comes from that of its storage.
     const bool is_log = storage != nullptr && schema == catalog::internal_schema();
@@ -284,6 +284,7 @@ bool alter_stream(const Command& command) {
   auto* statement = pg::as<AlterTableStmt>(command.statement());
   const Oid named = peek(statement->relation);
   if (!OidIsValid(named) || altered_streams(statement, named) == NIL) return false;
+  PreventCommandIfReadOnly(GetCommandTagName(CreateCommandTag(pg::as(statement))));
   statement = pg::copy(statement);
   const Oid relation = lock_owned(statement->relation, AlterTableGetLockLevel(statement->cmds));
   const bool is_stream = catalog::is_stream(relation);
@@ -337,6 +338,7 @@ bool rename_column(const Command& command) {
       statement->renameType == OBJECT_COLUMN ? peek(statement->relation) : InvalidOid;
   const List* streams = OidIsValid(relation) ? streams_under(relation, true) : NIL;
   if (streams == NIL) return false;
+  PreventCommandIfReadOnly(GetCommandTagName(CreateCommandTag(command.statement())));
   if (lock_owned(statement->relation, AccessExclusiveLock) != relation)
     return rename_column(command);
   command.run(statement);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "catalog/internal_index.h"
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/compat.h"
@@ -175,7 +176,7 @@ bool has_event(pg::RowView letter) {
 
 pg::OrderedScan scan_letters(Oid query, bool retry, int64 after_id = 0) {
   return {letters(),
-          catalog::internal_relation("_dead_letters_pkey"),
+          catalog::internal_index(letters(), "_dead_letters_pkey"),
           {pg::index_key(kQuery, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(query)),
            pg::index_key(kRetry, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(retry)),
            pg::index_key(kId, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(after_id))},
@@ -277,11 +278,12 @@ bool has_retries(Oid query) {
 
 bool has_letters_from(Oid stream) {
   bool found = false;
-  pg::scan_in_order({letters(), catalog::internal_relation("_dead_letters_pkey"), {}, SnapshotSelf},
-                    [&](pg::RowView letter) {
-                      found = letter.oid(kStream) == stream && has_event(letter);
-                      return !found;
-                    });
+  pg::scan_in_order(
+      {letters(), catalog::internal_index(letters(), "_dead_letters_pkey"), {}, SnapshotSelf},
+      [&](pg::RowView letter) {
+        found = letter.oid(kStream) == stream && has_event(letter);
+        return !found;
+      });
   return found;
 }
 
@@ -347,7 +349,7 @@ std::optional<TimestampTz> expire_dead_letters() {
   int deleted = 0;
   LockRelationOid(letters(), RowExclusiveLock);
   pg::scan_in_order(
-      {letters(), catalog::internal_relation("_dead_letters_age"), {}, GetActiveSnapshot()},
+      {letters(), catalog::internal_index(letters(), "_dead_letters_age"), {}, GetActiveSnapshot()},
       [&](pg::RowView letter) {
         if (DatumGetBool(letter.at(kRetry).value)) return true;
         const TimestampTz expiry = letter.number(kRecordedAt) + retention;

@@ -8,6 +8,7 @@
 
 #include "pg/rows.h"
 #include "pg/transaction.h"
+#include "stream/backlog.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -19,6 +20,7 @@ extern "C" {
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
+#include "storage/procarray.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
@@ -26,10 +28,14 @@ extern "C" {
 }
 
 namespace weir::runtime {
+
+int max_workers = -1;
+
 namespace {
 
 // In microseconds.
 constexpr int64 kSlotRetryTime = 100'000;
+constexpr int64 kExitPatience = 5 * USECS_PER_SEC;
 constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
 
 // A worker that leaves at once may have failed to start, so the next ones wait longer and longer.
@@ -70,7 +76,8 @@ class Launcher {
  private:
   struct Known {
     Oid id = InvalidOid;
-    bool untried = false;
+    bool allows_connections = false;
+    bool untried = true;
     BackgroundWorkerHandle* worker = nullptr;
     TimestampTz started_at = 0;
     int short_lives = 0;
@@ -91,8 +98,8 @@ class Launcher {
           const auto* database = reinterpret_cast<Form_pg_database>(GETSTRUCT(row));
           if (database->datconnlimit == DATCONNLIMIT_INVALID_DB) continue;
           const auto known = std::ranges::find(databases_, database->oid, &Known::id);
-          databases.push_back(
-              known != databases_.end() ? *known : Known{database->oid, database->datallowconn});
+          databases.push_back(known != databases_.end() ? *known : Known{database->oid});
+          databases.back().allows_connections = database->datallowconn;
         }
         table_endscan(scan);
         table_close(catalog, AccessShareLock);
@@ -107,16 +114,21 @@ class Launcher {
     }
   }
 
+  // Raises.
+  static bool still_has_worker(Known& known, TimestampTz now) {
+    if (known.worker == nullptr) return false;
+    pid_t pid = 0;
+    if (GetBackgroundWorkerPid(known.worker, &pid) != BGWH_STOPPED) return true;
+    pfree(std::exchange(known.worker, nullptr));
+    known.short_lives = now - known.started_at < kShortLife ? known.short_lives + 1 : 0;
+    return false;
+  }
+
   // When a database's next worker is due, if ever. Raises.
-  static std::optional<TimestampTz> due_time(Known& known, TimestampTz now) {
-    if (known.worker != nullptr) {
-      pid_t pid = 0;
-      if (GetBackgroundWorkerPid(known.worker, &pid) != BGWH_STOPPED) return std::nullopt;
-      pfree(std::exchange(known.worker, nullptr));
-      known.short_lives = now - known.started_at < kShortLife ? known.short_lives + 1 : 0;
-    }
+  static std::optional<TimestampTz> due_time(const Known& known) {
+    if (known.worker != nullptr) return std::nullopt;
     std::optional<TimestampTz> due;
-    if (known.untried) due = 0;
+    if (known.untried && known.allows_connections) due = 0;
     if (const stream::Database* slot = stream::find_database(known.id)) {
       LWLockAcquire(stream::signals().lock, LW_SHARED);
       if (slot->wake_at != 0 && !due) due = slot->wake_at;
@@ -137,7 +149,10 @@ class Launcher {
     MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
     const bool started = RegisterDynamicBackgroundWorker(&worker, &known.worker);
     MemoryContextSwitchTo(outer);
-    if (started) known = {known.id, false, known.worker, now, known.short_lives};
+    if (started) {
+      known.untried = false;
+      known.started_at = now;
+    }
     return started;
   }
 
@@ -146,11 +161,13 @@ class Launcher {
     std::ranges::sort(databases_, {}, &Known::started_at);
     const TimestampTz now = GetCurrentTimestamp();
     std::optional<TimestampTz> next;
-    bool is_short = false;
+    int spare = max_workers < 0 ? std::max(max_worker_processes / 2, 1) : max_workers;
+    for (Known& known : databases_) spare -= still_has_worker(known, now) ? 1 : 0;
+    bool is_short = spare < 0;
     for (Known& known : databases_) {
-      std::optional<TimestampTz> due = due_time(known, now);
+      std::optional<TimestampTz> due = due_time(known);
       if (due && *due <= now) {
-        is_short = is_short || !start_worker(known, now);
+        is_short = is_short || spare-- == 0 || !start_worker(known, now);
         due = is_short ? std::optional(now + kSlotRetryTime) : std::nullopt;
       }
       if (due) next = std::min(next.value_or(*due), *due);
@@ -170,7 +187,7 @@ class Launcher {
       warned_at_ = now;
       ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
               errmsg("pg_weir cannot start a worker, because all slots are taken"),
-              errhint("Raise max_worker_processes."));
+              errhint("Raise %s.", max_workers == 0 ? "weir.max_workers" : "max_worker_processes"));
     }
   }
 
@@ -178,18 +195,23 @@ class Launcher {
   TimestampTz warned_at_ = 0;
 };
 
-stream::Database* held = nullptr;
-
-void end_hold(XactEvent event, void* /*argument*/) {
-  if (held == nullptr || (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)) return;
-  --std::exchange(held, nullptr)->holds;
+void end_hold(void* database) {
+  --static_cast<stream::Database*>(database)->holds;
   stream::wake_launcher();
+}
+
+// The server would wait too, but DROP DATABASE WITH (FORCE) first demands the right to end every
+// process that it finds. Raises.
+void stop_worker(int pid) {
+  kill(pid, SIGTERM);
+  const TimestampTz deadline = GetCurrentTimestamp() + kExitPatience;
+  while (BackendPidGetProc(pid) != nullptr && GetCurrentTimestamp() < deadline)
+    stream::pause_briefly();
 }
 
 }  // namespace
 
 void register_launcher() {
-  RegisterXactCallback(end_hold, nullptr);
   if (IsBinaryUpgrade) return;
   BackgroundWorker launcher = describe_worker("pg_weir launcher", "weir_launcher_main");
   launcher.bgw_restart_time = 1;
@@ -197,15 +219,18 @@ void register_launcher() {
 }
 
 void hold_off_worker(Oid database) {
-  if (held != nullptr) return;
-  held = stream::claim_database(database);
+  stream::Database* held = stream::claim_database(database);
   if (held == nullptr) return;
+  auto* release = static_cast<MemoryContextCallback*>(
+      MemoryContextAlloc(CurTransactionContext, sizeof(MemoryContextCallback)));
+  *release = {end_hold, held, nullptr};
+  MemoryContextRegisterResetCallback(CurTransactionContext, release);
   LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE);
   ++held->holds;
   const PGPROC* worker = held->worker;
   const int pid = worker == nullptr ? 0 : worker->pid;
   LWLockRelease(stream::signals().lock);
-  if (pid != 0) kill(pid, SIGTERM);
+  if (pid != 0 && pid != MyProcPid) stop_worker(pid);
 }
 
 extern "C" PGDLLEXPORT void weir_launcher_main(Datum /*argument*/) {

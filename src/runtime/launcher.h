@@ -6,11 +6,14 @@
 
 namespace weir::runtime {
 
+// weir.max_workers.
+extern int max_workers;
+
 // Called while the library is preloaded.
 void register_launcher();
 
-// For a command that needs a database to itself: stops its worker, and starts none until the end
-// of the transaction. Raises.
+// For a command that needs a database to itself: stops its worker, and starts none until the
+// transaction ends or the command is rolled back. Raises.
 void hold_off_worker(Oid database);
 
 }  // namespace weir::runtime

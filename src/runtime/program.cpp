@@ -37,6 +37,25 @@ engine::Time time_after(stream::EventBatch& events, engine::Row rows) {
           static_cast<int64>(events.watermarks().values[rows - 1])};
 }
 
+// Operators remember where rows are, and which indexes to scan. This changes when TRUNCATE, VACUUM
+// FULL, REINDEX CONCURRENTLY or the like has made that wrong, and not with a table's statistics.
+std::vector<Oid> files_and_indexes(const List* tables) {
+  std::vector<Oid> parts;
+  pg::call([&] {
+    for (int i = 0; i < list_length(tables); ++i) {
+      Relation table = table_open(list_nth_oid(tables, i), AccessShareLock);
+      parts.push_back(pg::file_of(table));
+      List* indexes = RelationGetIndexList(table);
+      for (int j = 0; j < list_length(indexes); ++j) {
+        if (get_index_isvalid(list_nth_oid(indexes, j))) parts.push_back(list_nth_oid(indexes, j));
+      }
+      list_free(indexes);
+      table_close(table, NoLock);
+    }
+  });
+  return parts;
+}
+
 }  // namespace
 
 template <typename Body>
@@ -71,6 +90,7 @@ Program::Program(Oid view, const List* stored_options) {
     settings_ = catalog::settings_for(options.settings, owner_);
     tables_ = list_delete_oid(catalog::storage_of(view), definition);
   });
+  files_and_indexes_ = files_and_indexes(tables_);
   context_.dependencies.add(definition);
   as_owner([&] {
     pg::call_in(context_.memory.get(), [&] {
@@ -116,7 +136,7 @@ std::vector<pg::RelationLock> Program::locks() const {
 }
 
 bool Program::is_out_of_date() {
-  return context_.dependencies.have_changed() ||
+  return context_.dependencies.have_changed() || files_and_indexes(tables_) != files_and_indexes_ ||
          (transform_ != nullptr && transform_->inserter().is_out_of_date());
 }
 

@@ -92,6 +92,7 @@ class Program {
   bool is_owner_ = false;
   List* settings_ = NIL;
   List* tables_ = NIL;
+  std::vector<Oid> files_and_indexes_;
   TransformSink* transform_ = nullptr;  // the last operator, if it is one
   bool passes_punctuations_ = false;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "catalog/schema.h"
+#include "catalog/version.h"
 #include "catalog/view.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
@@ -22,7 +23,8 @@ namespace {
 
 // The streams, if they may run. Raises.
 List* runnable_streams() {
-  List* streams = OidIsValid(catalog::internal_schema()) ? catalog::all_streams() : NIL;
+  const bool is_usable = OidIsValid(catalog::internal_schema()) && catalog::check_version(WARNING);
+  List* streams = is_usable ? catalog::all_streams() : NIL;
   // The flag must not outlast the streams, for a restore may come next.
   if (streams == NIL) stream::my_database().in_use = false;
   if (streams == NIL || catalog::is_ready()) return streams;

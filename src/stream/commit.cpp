@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "catalog/schema.h"
 #include "pg/error.h"
 #include "stream/signals.h"
 #include "stream/writer.h"
@@ -50,6 +51,8 @@ void before_end(bool prepare) {
     ending.database = pg::call([] { return &my_database(); });
     ending.in_use = true;
   }
+  // The flag in memory would not outlast a crash, or reach a standby.
+  if (ending.in_use) pg::call(catalog::set_ready);
   for (const Oid stream : streams) begin_change(stream_changes(stream));
   if (ending.changed_definitions) begin_change(ending.database->definitions);
   begin_table_changes();

@@ -7,9 +7,12 @@
 #include "engine/seal.h"
 
 extern "C" {
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 }
 
 namespace weir::stream {
@@ -45,6 +48,18 @@ ScanKeyData kind_is(char letter) {
 
 ScanKeyData at_least(Column column, int64 value) {
   return pg::index_key(column, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(value));
+}
+
+// A worker knows a segment for long, and REINDEX CONCURRENTLY may have replaced its index since.
+Oid key_of(catalog::Segment segment) {
+  LockRelationOid(segment.table, AccessShareLock);
+  if (HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(segment.index))) {
+    const bool is_valid = reinterpret_cast<Form_pg_index>(GETSTRUCT(row))->indisvalid;
+    ReleaseSysCache(row);
+    if (is_valid) return segment.index;
+  }
+  const char* table = get_rel_name(segment.table);
+  return table == nullptr ? segment.index : catalog::internal_relation(psprintf("%s$key", table));
 }
 
 template <typename Write>
@@ -171,7 +186,7 @@ void insert(catalog::Segment segment, const Entry& entry) {
 pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numbers, Snapshot at) {
   return {
       segment.table,
-      segment.index,
+      key_of(segment),
       {kind_is(kCommitRow), at_least(kNumber, numbers.first),
        pg::index_key(kNumber, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(numbers.last))},
       at};
@@ -179,7 +194,7 @@ pg::OrderedScan scan_commits(catalog::Segment segment, catalog::NumberRange numb
 
 pg::OrderedScan scan_chunks(catalog::Segment segment, int64 spill, int64 first, Snapshot at) {
   return {segment.table,
-          segment.index,
+          key_of(segment),
           {kind_is(kChunkRow),
            pg::index_key(kNumber, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(spill)),
            at_least(kPart, first)},
@@ -188,11 +203,11 @@ pg::OrderedScan scan_chunks(catalog::Segment segment, int64 spill, int64 first, 
 
 pg::OrderedScan scan_entries(catalog::Segment segment, int64 after_event, Snapshot at) {
   return {
-      segment.table, segment.index, {kind_is(kEntryRow), at_least(kNumber, after_event + 1)}, at};
+      segment.table, key_of(segment), {kind_is(kEntryRow), at_least(kNumber, after_event + 1)}, at};
 }
 
 pg::OrderedScan scan_marks(catalog::Segment segment, int64 first, Snapshot at) {
-  return {segment.table, segment.index, {kind_is(kMarkRow), at_least(kNumber, first + 1)}, at};
+  return {segment.table, key_of(segment), {kind_is(kMarkRow), at_least(kNumber, first + 1)}, at};
 }
 
 Commit commit_in(pg::RowView row, int segment) {

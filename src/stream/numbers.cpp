@@ -1,8 +1,11 @@
 #include "stream/numbers.h"
 
+#include <algorithm>
 #include <optional>
 
+#include "catalog/progress.h"
 #include "catalog/schema.h"
+#include "pg/transaction.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -22,7 +25,15 @@ std::optional<int64> take(Reservation& reserved, Oid sequence) {
   return number;
 }
 
-int64 next_number(Reservation& reserved, const char* name) {
+int64 last_of(const Reservation& reserved, Oid sequence) {
+  LWLockAcquire(signals().lock, LW_SHARED);
+  const int64 last = reserved.sequence == sequence ? reserved.last : 0;
+  LWLockRelease(signals().lock);
+  return last;
+}
+
+// `used` gives a number that is known to have been handed out, or 0.
+int64 next_number(Reservation& reserved, const char* name, int64 (*used)()) {
   const Oid sequence = catalog::internal_relation(name);
   std::optional<int64> number = take(reserved, sequence);
   if (number) return *number;
@@ -30,7 +41,8 @@ int64 next_number(Reservation& reserved, const char* name) {
   LockDatabaseObject(RelationRelationId, sequence, 0, ExclusiveLock);
   number = take(reserved, sequence);
   if (!number) {
-    number = catalog::sequence_value(sequence) + 1;
+    // The setval() of a dump that was restored by mistake may have turned the sequence back.
+    number = std::max({catalog::sequence_value(sequence), last_of(reserved, sequence), used()}) + 1;
     const Reservation more{sequence, *number + 1, *number + kReservedAtOnce - 1};
     catalog::set_sequence_value(sequence, more.last);
     LWLockAcquire(signals().lock, LW_EXCLUSIVE);
@@ -43,8 +55,20 @@ int64 next_number(Reservation& reserved, const char* name) {
 
 }  // namespace
 
-int64 next_commit_number() { return next_number(my_database().commit_numbers, "_commit_numbers"); }
+int64 next_commit_number() {
+  return next_number(my_database().commit_numbers, "_commit_numbers",
+                     [] { return pg::with_latest_snapshot(catalog::read_tick).high; });
+}
 
-int64 next_id() { return next_number(my_database().ids, "_ids"); }
+int64 next_id() {
+  return next_number(my_database().ids, "_ids", [] { return int64{0}; });
+}
+
+void give_up_reservations() {
+  Database& database = my_database();
+  LWLockAcquire(signals().lock, LW_EXCLUSIVE);
+  database.commit_numbers = database.ids = {};
+  LWLockRelease(signals().lock);
+}
 
 }  // namespace weir::stream

@@ -11,4 +11,7 @@ namespace weir::stream {
 int64 next_commit_number();
 int64 next_id();
 
+// Before a restore sets the sequences.
+void give_up_reservations();
+
 }  // namespace weir::stream

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "catalog/schema.h"
+#include "pg/compat.h"
 #include "pg/transaction.h"
 #include "stream/signals.h"
 
@@ -58,10 +59,15 @@ void Sequencer::take_snapshot(std::span<StreamLog> logs) {
   pg::call(pg::renew_snapshot);
 }
 
-// The extension may have been dropped and created again since the last tick, with new numbers.
+// A new extension or a restore may have brought other numbers since the last tick.
 void Sequencer::load() {
-  const Oid schema = pg::call(catalog::internal_schema);
-  if (std::exchange(loaded_from_, schema) == schema) return;
+  const Oid file = pg::call([] {
+    Relation table = table_open(catalog::internal_relation("_sequencer"), AccessShareLock);
+    const Oid number = pg::file_of(table);
+    table_close(table, NoLock);
+    return number;
+  });
+  if (std::exchange(loaded_from_, file) == file) return;
   const catalog::Tick stored = pg::call(catalog::read_tick);
   tick_ = stored.number;
   high_ = stored.high;

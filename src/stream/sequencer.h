@@ -69,7 +69,7 @@ class Sequencer {
   bool adopt_rules(StreamLog& log) const;
   void write_entries(StreamLog& log, std::vector<Commit> commits, int64 old_high) const;
 
-  Oid loaded_from_ = InvalidOid;  // the internal schema
+  Oid loaded_from_ = InvalidOid;  // the file of its table
   int64 tick_ = 0;
   int64 high_ = 0;
   TimestampTz arrival_ = 0;

@@ -1,0 +1,106 @@
+"""Dumps of a busy database, and restores in parts, to other servers and to the wrong place."""
+
+import pytest
+
+import stream_load
+from harness.database import Database
+from harness.project import HarnessError
+from under_load import check_goes_on, writers
+
+SMALL = """CREATE STREAM s (word text);
+           CREATE CONTINUOUS VIEW v AS SELECT word, count(*) FROM s GROUP BY word"""
+
+
+@pytest.fixture
+def target(db):
+    database = Database.create(db.cluster, f"{db.name}_restored", extension=False)
+    yield database
+    database.drop()
+
+
+def dump(db, *options):
+    return db.cluster.run("pg_dump", *options, database=db.name)
+
+
+def restore(db, *options):
+    db.cluster.run("pg_restore", "--exit-on-error", "--dbname", db.name, *options)
+
+
+def test_under_load(db, target, tmp_path):
+    stream_load.create(db)
+    db.execute(stream_load.write(2100))
+    db.sync()
+    db.execute(stream_load.poll(100))
+    with writers(db):
+        script = dump(db)
+        dump(db, "--format=directory", "--jobs=3", "--no-sync", "--file", tmp_path / "dump")
+    target.psql(script)
+    check_goes_on(target)
+    restore(target, "--clean", "--jobs=3", tmp_path / "dump")
+    check_goes_on(target)
+    stream_load.check(db)
+
+
+def test_no_owner_on_a_server_without_the_roles(make_cluster, target, tmp_path):
+    db = Database.create(make_cluster(), "source")
+    db.execute("CREATE ROLE absent; GRANT CREATE ON SCHEMA public TO absent;"
+               "GRANT USAGE ON FOREIGN SERVER weir TO absent; SET ROLE absent")
+    stream_load.create(db)
+    db.execute(stream_load.write(500))
+    dump(db, "--format=custom", "--file", tmp_path / "dump")
+    for section in ("pre-data", "data", "post-data"):
+        restore(target, "--no-owner", "--no-privileges", f"--section={section}", tmp_path / "dump")
+    assert target.rows("SELECT name, owner::text FROM weir.subscriptions") == [
+        ("receiver", "postgres")]
+    check_goes_on(target)
+
+
+def test_into_a_database_that_was_emptied(db):
+    db.execute(f"{SMALL}; INSERT INTO s VALUES ('dumped')")
+    script = dump(db)
+    db.execute("INSERT INTO s VALUES ('lost')")
+    db.sync()
+    db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    db.psql(script)
+    db.execute("INSERT INTO s VALUES ('new')")
+    db.sync()
+    assert db.rows("TABLE v ORDER BY 1") == [("dumped", 1), ("new", 1)]
+
+
+def test_over_the_running_original_by_mistake(own_db):
+    db = own_db
+    db.execute(f"{SMALL}; INSERT INTO s VALUES ('word')")
+    db.sync()
+    script = dump(db, "--data-only")
+    db.disconnect()
+    db.cluster.restart()
+    db.execute("INSERT INTO s VALUES ('word')")
+    db.sync()
+    with pytest.raises(HarnessError, match="whose streams are in use"):
+        db.psql(script)
+    # Unless it is told to stop, psql goes on, and sets the sequences.
+    db.cluster.run("psql", "--no-psqlrc", database=db.name, stdin=script)
+    db.disconnect()
+    db.cluster.restart()
+    db.execute("INSERT INTO s VALUES ('word')")
+    db.sync()
+    assert db.rows("TABLE v") == [("word", 3)]
+
+
+def test_another_encoding_takes_only_the_schema(db):
+    db.execute(f"{SMALL}; INSERT INTO s VALUES ('déjà')")
+    db.sync()
+    for name in ("whole", "schema"):
+        db.execute(f"CREATE DATABASE {db.name}_{name} TEMPLATE template0"
+                   " ENCODING LATIN1 LOCALE 'C'")
+    whole, schema = (Database(db.cluster, f"{db.name}_{name}") for name in ("whole", "schema"))
+    with pytest.raises(HarnessError, match="encoding UTF8, not LATIN1"):
+        whole.psql(dump(db))
+    with pytest.raises(HarnessError, match="encoding UTF8, not LATIN1"):
+        whole.psql("TABLE s")
+    schema.psql(dump(db, "--schema-only"))
+    schema.execute("INSERT INTO s VALUES ('déjà')")
+    schema.sync()
+    assert schema.rows("TABLE v") == [("déjà", 1)]
+    whole.drop()
+    schema.drop()
