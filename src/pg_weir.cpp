@@ -7,6 +7,7 @@
 #include "runtime/dead_letters.h"
 #include "runtime/launcher.h"
 #include "runtime/operator.h"
+#include "runtime/watchdog.h"
 #include "stream/backlog.h"
 #include "stream/chunks.h"
 #include "stream/clients.h"
@@ -29,6 +30,10 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
   DefineCustomIntVariable("weir.dead_letter_retention", "How long dead letters are kept.", nullptr,
                           &weir::runtime::dead_letter_retention, 7 * SECS_PER_DAY, 0, INT_MAX,
                           PGC_SIGHUP, GUC_UNIT_S, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("weir.batch_timeout",
+                          "How long a query may spend on one batch of events before it fails.",
+                          "0 means without limit.", &weir::runtime::batch_timeout, 0, 0, INT_MAX,
+                          PGC_SIGHUP, GUC_UNIT_MS, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("weir.backlog_timeout",
                           "How long a writer waits at a stream's max_backlog before it fails.",
                           nullptr, &weir::stream::backlog_timeout, 10 * 1000, 0, INT_MAX,

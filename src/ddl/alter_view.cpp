@@ -25,8 +25,8 @@ namespace {
 void set_paused(Oid view, bool paused) {
   pg::with_latest_snapshot([&] {
     catalog::Status status = catalog::read_status(view);
-    // The error that it paused at is past; and a failed query that is paused keeps its reason.
-    if (status.paused && !paused) status.error_code = status.error_message = nullptr;
+    // RESUME asks for a new try; and a failed query that is paused keeps its reason.
+    if (!paused) status.error_code = status.error_message = nullptr;
     status.paused = paused;
     catalog::write_status(view, status);
   });

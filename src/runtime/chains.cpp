@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pg/transaction.h"
+#include "runtime/watchdog.h"
 
 extern "C" {
 #include "utils/timestamp.h"
@@ -65,11 +65,14 @@ class Linker {
 
 bool learn_locks(Task& task) {
   if (!task.locks.empty() || task.failures > 0) return false;
-  // Its step will meet the same error, and deal with it.
-  const auto error = pg::try_transaction([&] {
+  const auto error = try_watched_transaction([&] {
+    begin_turn(task.view);
     if (task.claim()) task.lock_and_compile();
   });
-  if (error) task.program.reset();
+  if (!error) return true;
+  task.program.reset();
+  // Its step will meet the same error, and deal with it; but a long wait for that is not repeated.
+  if (turn_time() >= kLongTurn) task.after_error(*error, false, turn_time());
   return true;
 }
 

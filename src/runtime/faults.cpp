@@ -1,8 +1,20 @@
 #include "runtime/faults.h"
 
 namespace weir::runtime {
+namespace {
+
+// The server has no SQLSTATE for some failures of a file, such as an exceeded quota.
+bool quotes_system_error(const ErrorData& error) {
+  const auto quotes = [&](const char* text) {
+    return text != nullptr && strstr(text, strerror(error.saved_errno)) != nullptr;
+  };
+  return error.saved_errno != 0 && (quotes(error.message) || quotes(error.detail));
+}
+
+}  // namespace
 
 bool is_fault_of_data(const pg::Error& error) {
+  if (error.sqlstate() == ERRCODE_INTERNAL_ERROR && quotes_system_error(error.data())) return false;
   switch (ERRCODE_TO_CATEGORY(error.sqlstate())) {
     case ERRCODE_CONNECTION_EXCEPTION:
     case ERRCODE_INVALID_TRANSACTION_STATE:

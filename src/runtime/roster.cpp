@@ -132,7 +132,6 @@ void Roster::reload_tasks(bool redefined) {
     Task& task = tasks[view];
     task.view = view;
     task.is_linked = false;
-    if (redefined) task.not_before = 0;  // whatever changed may have mended it
     pg::call([&] {
       // It is newer than the snapshot if it was committed meanwhile.
       pg::renew_snapshot();
@@ -145,6 +144,7 @@ void Roster::reload_tasks(bool redefined) {
         if (log_of(stream) != nullptr) task.outputs.push_back(stream);
       }
     });
+    if (redefined && !task.stopped_under) task.not_before = 0;  // that may have mended it
   }
   tasks_ = std::move(tasks);
 }

@@ -4,10 +4,12 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/abandoned_steps.h"
 #include "runtime/chains.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "runtime/step.h"
+#include "stream/fail_points.h"
 #include "stream/followers.h"
 #include "stream/signals.h"
 
@@ -47,6 +49,7 @@ void Scheduler::run_round() {
     wall_ = GetCurrentTimestamp();
     tick();
     sequencer_.vouch_for(wall_);
+    if (round_ == 0) recall_abandoned_steps(roster_);
     run_steps(urgent);
     keep_up(urgent);
     jobless_ = roster_.logs().empty();
@@ -103,6 +106,7 @@ bool Scheduler::place_some() {
     for (std::size_t i = 0; const stream::StreamLog& log : roster_.logs()) {
       if (progress(log) != heads[i++]) moved.push_back(log.stream);
     }
+    stream::pass(stream::FailPoint::kTickPlaced);
   });
   for (const Oid stream : moved) {
     note_activity(stream);
@@ -153,7 +157,7 @@ bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
     task.awaited.reset();
     return false;
   }
-  if (task.not_before <= now || urgent) return true;
+  if ((!task.is_resting() && urgent) || task.not_before <= now) return true;
   come_back_by(task.not_before);
   return false;
 }
@@ -233,8 +237,12 @@ void Scheduler::keep_up(bool urgent) {
   for (const stream::StreamLog& log : roster_.logs()) {
     Upkeep& upkeep = upkeep_[log.stream];
     if ((upkeep.due && *upkeep.due <= now) || (urgent && upkeep.has_news)) {
-      in_transaction(
-          [&] { upkeep.due = pg::call([&] { return upkeep.retention.maintain(log); }); });
+      std::optional<TimestampTz> due;
+      in_transaction([&] {
+        due = pg::call([&] { return upkeep.retention.maintain(log); });
+        stream::pass(stream::FailPoint::kRetentionDone);
+      });
+      upkeep.due = due;
       upkeep.last = now;
       upkeep.has_news = false;
     }

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "catalog/schema.h"
+#include "runtime/abandoned_steps.h"
 #include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "runtime/outputs.h"
 #include "runtime/playback.h"
-#include "stream/signals.h"
+#include "runtime/watchdog.h"
+#include "stream/fail_points.h"
 
 extern "C" {
 #include "commands/async.h"
@@ -16,6 +18,8 @@ extern "C" {
 
 namespace weir::runtime {
 namespace {
+
+using stream::FailPoint;
 
 // In microseconds. A step that is behind reads on for this long, so that a hot group is written
 // once for many events, and then ends at the next transaction.
@@ -47,6 +51,7 @@ class Step {
     for (Task* task : tasks_) finish(*blame(task));
     blame(nullptr);
     outputs_.store();
+    stream::pass(FailPoint::kStepStored);
   }
 
   [[nodiscard]] bool has_written() const { return !outputs_.empty(); }
@@ -62,12 +67,14 @@ class Step {
       task->failures = 0;
       task->careful_steps = std::max(0, task->careful_steps - 1);
       if (task->paused) task->stop.reset();
+      forget_abandoned_step(task->view);
       task->sweeper.sweep();
     }
   }
 
   void rolled_back(const pg::Error& error) {
     Task* culprit = culprit_;
+    const int64 lost = turn_time();
     const std::optional<pg::Error> held_error =
         culprit != nullptr && prepared_ ? culprit->program->context().held_error : std::nullopt;
     blame(nullptr);
@@ -83,14 +90,14 @@ class Step {
     culprit->program.reset();
     if (stopping_) return;
     if (held_error) return culprit->pause(*held_error);
-    culprit->after_error(error, prepared_ && is_fault_of_data(error));
+    culprit->after_error(error, prepared_ && is_fault_of_data(error), lost);
   }
 
  private:
   // Errors from here on are this task's; or if it is null, everybody's.
   Task* blame(Task* task) {
     if (culprit_ != nullptr) outputs_.credit(*culprit_);
-    database_.current_query = task == nullptr ? InvalidOid : task->view;
+    begin_turn(task == nullptr ? InvalidOid : task->view);
     return culprit_ = task;
   }
 
@@ -104,6 +111,7 @@ class Step {
     }
     task.sweeper.begin_step(task.locks);
     task.program->begin_step(task.positions, task.careful_steps > 0, task.pause_on_error);
+    stream::pass(FailPoint::kStepLocked);
     return true;
   }
 
@@ -189,6 +197,7 @@ class Step {
            throw error;
          });
     MemoryContextSwitchTo(outer);
+    stream::pass(FailPoint::kStepFed);
     if (task.program->cached_bytes() > before) keep_within_memory();
   }
 
@@ -233,6 +242,7 @@ class Step {
   void finish(Task& task) {
     tell_time(*task.program);
     const bool changed = task.program->end_step();
+    stream::pass(FailPoint::kStepFlushed);
     task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
     const std::vector<catalog::Position> next = next_positions(task);
@@ -250,7 +260,6 @@ class Step {
   }
 
   Roster& roster_;
-  stream::Database& database_ = stream::my_database();
   std::vector<stream::Stretch> stretches_;
   stream::Place limit_;
   TimestampTz wall_;
@@ -272,11 +281,12 @@ class Step {
 
 bool run_step(Roster& roster, std::span<Task* const> tasks, stream::Place limit, TimestampTz wall) {
   Step step(roster, *tasks.front(), limit, wall);
-  if (const auto error = pg::try_transaction([&] { step.run(tasks); })) {
+  if (const auto error = try_watched_transaction([&] { step.run(tasks); })) {
     step.rolled_back(*error);
     return false;
   }
   step.committed();
+  stream::pass(FailPoint::kStepCommitted);
   return step.has_written();
 }
 

@@ -7,9 +7,11 @@
 #include "catalog/transform.h"
 #include "catalog/view.h"
 #include "runtime/faults.h"
+#include "runtime/watchdog.h"
 
 extern "C" {
 #include "storage/lmgr.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
@@ -22,11 +24,28 @@ constexpr int64 kLockRetryTime = 20'000;
 constexpr int64 kFirstBackoff = 50'000;
 constexpr int64 kLongestConflictBackoff = 1'000'000;
 constexpr int64 kLongestBackoff = 30'000'000;
+constexpr int64 kLongestRest = 600'000'000;
+
+// After a long turn that came to nothing, the other queries get this many times as long.
+constexpr int kRestFactor = 10;
 
 constexpr int kCarefulSteps = 8;
 
 bool is_same_point(const catalog::Position& one, const catalog::Position& other) {
   return one.stream == other.stream && one.next == other.next;
+}
+
+// Rises whenever this process learns that a function may have changed.
+uint64 function_changes() {
+  static uint64 changes = 0;
+  static bool listening = false;
+  if (!std::exchange(listening, true)) {
+    pg::call([] {
+      CacheRegisterSyscacheCallback(
+          PROCOID, [](Datum, int, uint32) { ++changes; }, 0);
+    });
+  }
+  return changes;
 }
 
 void log_failure(const Task& task, const pg::Error& error) {
@@ -60,6 +79,7 @@ void Task::find_definition() {
   program.reset();
   locks.clear();
   stop.reset();
+  stopped_under.reset();
   is_linked = false;
   careful_steps = failures = 0;
 }
@@ -81,6 +101,7 @@ void Task::refresh() {
   paused = status.paused;
   seeded = status.seeded;
   has_error = status.error_code != nullptr;
+  if (!has_error) stopped_under.reset();
   if (paused || !pause_on_error || was_moved) stop.reset();
 }
 
@@ -103,8 +124,20 @@ void Task::write_status(const pg::Error* error, bool pause) const {
   catalog::write_status(view, status);
 }
 
+bool Task::is_resting() {
+  // A transaction begins by taking in what has changed.
+  if (stopped_under && !pg::try_transaction([] {}) && stopped_under != function_changes()) {
+    stopped_under.reset();
+    not_before = 0;
+  }
+  return stopped_under.has_value();
+}
+
 bool Task::try_lock(pg::RelationLock lock) {
-  if (pg::call([&] { return ConditionalLockRelationOid(lock.relation, lock.mode); })) return true;
+  if (pg::call([&] { return ConditionalLockRelationOid(lock.relation, lock.mode); })) {
+    watch_lock(lock);
+    return true;
+  }
   awaited = lock;
   not_before = GetCurrentTimestamp() + kLockRetryTime;
   return false;
@@ -159,12 +192,21 @@ void Task::pause(const pg::Error& error) {
   stop.reset();
 }
 
-void Task::after_error(const pg::Error& error, bool may_be_an_event) {
+void Task::after_error(const pg::Error& error, bool may_be_an_event, int64 lost) {
   if (may_be_an_event && std::exchange(careful_steps, kCarefulSteps) == 0) return;
-  const int64 backoff = kFirstBackoff << std::min(failures++, 20);
-  not_before = GetCurrentTimestamp() +
-               std::min(backoff, is_conflict(error) ? kLongestConflictBackoff : kLongestBackoff);
-  if (!is_conflict(error)) record_failure(*this, error);
+  const bool was_long = lost >= kLongTurn;
+  const int64 backoff = std::min(kFirstBackoff << std::min(failures++, 20),
+                                 is_conflict(error) ? kLongestConflictBackoff : kLongestBackoff);
+  const int64 rest = was_long ? std::min(lost * kRestFactor, kLongestRest) : 0;
+  not_before = GetCurrentTimestamp() + std::max(backoff, rest);
+  stopped_under.reset();
+  if (is_conflict(error)) return;
+  const uint64 functions = function_changes();
+  record_failure(*this, error);
+  if (was_long && has_error &&
+      ERRCODE_TO_CATEGORY(error.sqlstate()) == ERRCODE_OPERATOR_INTERVENTION) {
+    stopped_under = functions;
+  }
 }
 
 }  // namespace weir::runtime

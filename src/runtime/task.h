@@ -50,6 +50,9 @@ struct Task {
   TimestampTz not_before = 0;
   std::optional<pg::RelationLock> awaited;
 
+  // Set when a long turn of its was stopped, to a count of changes to functions.
+  std::optional<uint64> stopped_under;
+
   // With on_error = 'pause': it is to read up to this transaction, and pause.
   struct Stop {
     stream::Place place;
@@ -63,6 +66,11 @@ struct Task {
 
   [[nodiscard]] const catalog::Position* position_in(Oid stream) const;  // or null
   [[nodiscard]] bool has_read_what_is_due() const;
+
+  // Whether another try would most likely hold up all queries again, so that neither weir.sync()
+  // nor DDL brings it forward. RESUME ends that, and so does a change to any function. Outside a
+  // transaction.
+  bool is_resting();
 
   // Takes a lock without waiting, or puts the task off.
   bool try_lock(pg::RelationLock lock);
@@ -80,7 +88,8 @@ struct Task {
   void pause(const pg::Error& error);
 
   // Outside a transaction: decides how it will be tried again after an error that may be its own.
-  void after_error(const pg::Error& error, bool may_be_an_event);
+  // `lost` is the length of the turn that this ended; see watchdog.h.
+  void after_error(const pg::Error& error, bool may_be_an_event, int64 lost = 0);
 };
 
 }  // namespace weir::runtime

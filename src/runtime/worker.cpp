@@ -8,8 +8,10 @@
 #include "catalog/schema.h"
 #include "pg/identity.h"
 #include "pg/transaction.h"
+#include "runtime/abandoned_steps.h"
 #include "runtime/scheduler.h"
 #include "runtime/table_watch.h"
+#include "runtime/watchdog.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -39,7 +41,9 @@ bool finished = false;
 void detach(int /*code*/, Datum /*argument*/) {
   stream::Database& database = stream::my_database();
   TableWatch::clear_all();
-  database.current_query = InvalidOid;
+  const Oid query = database.current_query;
+  if (OidIsValid(query) && database.holds == 0) note_abandoned_step(query);
+  begin_turn(InvalidOid);
   if (!finished) database.wanted = true;
   database.worker = nullptr;
   stream::wake_launcher();

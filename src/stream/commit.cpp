@@ -4,6 +4,7 @@
 
 #include "catalog/schema.h"
 #include "pg/error.h"
+#include "stream/fail_points.h"
 #include "stream/signals.h"
 #include "stream/writer.h"
 
@@ -50,6 +51,7 @@ void before_end(bool prepare) {
   if (!streams.empty()) {
     ending.database = pg::call([] { return &my_database(); });
     ending.in_use = true;
+    pass(FailPoint::kWriterStored);
   }
   // The flag in memory would not outlast a crash, or reach a standby.
   if (ending.in_use) pg::call(catalog::set_ready);

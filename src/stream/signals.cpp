@@ -97,6 +97,8 @@ void free_database(Oid id) {
     database->wanted = database->in_use = false;
     database->wake_at = 0;
     database->commit_numbers = database->ids = {};
+    database->abandoned_steps = {};
+    database->failure.point = 0;
   }
   LWLockRelease(shared->lock);
 }

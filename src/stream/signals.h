@@ -42,6 +42,21 @@ struct Reservation {
   int64 last;
 };
 
+// See fail_points.h.
+struct ArmedFailure {
+  std::atomic<int> point;
+  std::atomic<int> action;
+  std::atomic<int> passes;
+};
+
+// See runtime/abandoned_steps.h.
+struct AbandonedStep {
+  Oid query;
+  int times;
+  int64 turn_time;
+  TimestampTz at;
+};
+
 // A database that has the extension. Plain fields are guarded by Signals::lock.
 struct Database {
   Oid id;  // InvalidOid in a free slot
@@ -68,6 +83,9 @@ struct Database {
   std::array<pg::RelationLock, 16> awaited_locks;
   int error_code;
   std::array<char, 256> error_message;
+
+  std::array<AbandonedStep, 8> abandoned_steps;  // the worker's own
+  ArmedFailure failure;
 };
 
 // A table of which a worker has a copy in memory.
