@@ -35,17 +35,23 @@ constexpr long kPollMilliseconds = 20;
 void check_worker_is_not_blocked_by_me(const Database& database) {
   const PGPROC* worker = database.worker;
   if (worker == nullptr || (worker->wait_event_info & 0xFF000000U) != PG_WAIT_LOCK) return;
-  ArrayType* blockers =
-      DatumGetArrayTypeP(DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(worker->pid)));
-  const std::span pids(reinterpret_cast<const int32*>(ARR_DATA_PTR(blockers)),
-                       ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)));
-  if (std::ranges::find(pids, MyProcPid) != pids.end()) waits_for_me(nullptr);
+  // It may be queued behind a command that in turn waits for this transaction.
+  List* chain = list_make1_int(worker->pid);
+  for (int i = 0; i < list_length(chain); ++i) {
+    ArrayType* blockers = DatumGetArrayTypeP(
+        DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(list_nth_int(chain, i))));
+    for (const int32 pid : std::span(reinterpret_cast<const int32*>(ARR_DATA_PTR(blockers)),
+                                     ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers)))) {
+      if (pid == MyProcPid) waits_for_me(nullptr);
+      chain = list_append_unique_int(chain, pid);
+    }
+  }
 }
 
-// A command that replaces a view stops its query, and then waits for the view's readers.
-void check_swap_is_not_blocked_by_me(Oid view) {
-  if (!OidIsValid(view) || !pg::stands_in_way_of({view, AccessExclusiveLock})) return;
-  const LOCKTAG tag = pg::relation_tag(view);
+// A command that waits for a relation's readers keeps new ones out, steps among them.
+void check_command_is_not_blocked_by_me(Oid relation) {
+  if (!OidIsValid(relation) || !pg::stands_in_way_of({relation, AccessExclusiveLock})) return;
+  const LOCKTAG tag = pg::relation_tag(relation);
   LockData* all = GetLockStatusData();
   const bool is_awaited =
       std::ranges::any_of(std::span(all->locks, all->nelements), [&](const LockInstanceData& each) {
@@ -54,7 +60,7 @@ void check_swap_is_not_blocked_by_me(Oid view) {
       });
   pfree(all->locks);
   pfree(all);
-  if (is_awaited) waits_for_me(catalog::qualified_name(view));
+  if (is_awaited) waits_for_me(catalog::qualified_name(relation));
 }
 
 void check_last_round(const Database& database) {
@@ -111,8 +117,10 @@ void check_no_query_awaits_my_locks() {
   for (const pg::RelationLock lock : locks) {
     if (!OidIsValid(lock.relation)) continue;
     check_not_in_way(lock);
+    check_command_is_not_blocked_by_me(lock.relation);
+    // One that replaces a view stops its query first.
     if (catalog::is_internal(lock.relation))
-      check_swap_is_not_blocked_by_me(catalog::user_of_storage(lock.relation));
+      check_command_is_not_blocked_by_me(catalog::user_of_storage(lock.relation));
   }
 }
 

@@ -139,3 +139,21 @@ def test_batch_timeout(own_db):
     db.execute("ALTER CONTINUOUS VIEW v RESUME")
     wait_until(lambda: db.rows("SELECT FROM weir.workers WHERE query = 'v'::regclass"), "a new try",
                timeout=5)
+
+
+@pytest.mark.parametrize("table", ["weir_data._heads", "t"])
+def test_sync_sees_a_deadlock_through_a_waiting_command(db, table):
+    db.execute("CREATE STREAM s (n int); CREATE TABLE t AS SELECT 1 AS n;"
+               "CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s JOIN t USING (n)")
+    db.sync()
+    writer, command = db.connect(), db.connect()
+    db.execute(f"BEGIN; TABLE {table}")
+    command.pgconn.send_query(f"VACUUM FULL {table}".encode())
+    waiting = "SELECT FROM pg_locks WHERE relation = %s::regclass AND NOT granted"
+    wait_until(lambda: writer.execute(waiting, [table]).rowcount, "the command to wait")
+    writer.execute("INSERT INTO s VALUES (1)")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="this transaction holds"):
+        db.sync("30 s")
+    db.execute("ROLLBACK")
+    db.sync()
+    assert db.value("TABLE v") == 1
