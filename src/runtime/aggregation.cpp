@@ -124,7 +124,9 @@ class Aggregation final : public Operator, public Heir {
     time_ = {};
   }
 
-  engine::Alarm alarm() override { return deadlines_.alarm(layout_.table, context_); }
+  engine::Alarm alarm() override {
+    return deadlines_.alarm(layout_.table, cache_ ? &cache_->table() : nullptr, context_);
+  }
 
   void flush(engine::Arena& arena) override {
     if (!cache_) return;
@@ -148,7 +150,8 @@ class Aggregation final : public Operator, public Heir {
     };
     for (int which = 0; const plan::Deadline& deadline : grouping_.deadlines) {
       flush(arena);
-      each_due_key(layout_.table, which++, deadline.horizon.at(time), context_, arena, settle);
+      each_due_key(layout_.table, cache_ ? &cache_->table() : nullptr, which++,
+                   deadline.horizon.at(time), context_, arena, settle);
     }
   }
 

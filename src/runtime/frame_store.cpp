@@ -117,16 +117,19 @@ void FrameStore::load_rows(engine::RowDeque& rows, int64 end, engine::ByteReader
 void FrameStore::expire(int64 time, engine::Arena& arena) {
   if (!over_.expires()) return;
   flush(time, arena);
-  each_due_key(layout_, 0, time, context_, arena, [&](auto keys, engine::Selection rows) {
-    const GroupId* partitions = locate(keys, rows, arena);
-    cache_->changed.add(partitions, rows, cache_->table.size());
-    flush(time, arena);
-    keep_within_memory(arena);
-  });
+  each_due_key(layout_, cache_ ? &cache_->table : nullptr, 0, time, context_, arena,
+               [&](auto keys, engine::Selection rows) {
+                 const GroupId* partitions = locate(keys, rows, arena);
+                 cache_->changed.add(partitions, rows, cache_->table.size());
+                 flush(time, arena);
+                 keep_within_memory(arena);
+               });
 }
 
 int64 FrameStore::earliest_expiry() const {
-  return over_.expires() ? earliest_deadline(layout_, 0, context_) : engine::kNever;
+  return over_.expires()
+             ? earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, 0, context_)
+             : engine::kNever;
 }
 
 void FrameStore::flush(int64 expired, engine::Arena& arena) {

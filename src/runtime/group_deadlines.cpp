@@ -100,10 +100,11 @@ GroupDeadlines::Fates GroupDeadlines::sort_out(GroupCache& cache, std::span<cons
   return {{gone, gone_end}, {open, open_end}, {others, others_end}};
 }
 
-engine::Alarm GroupDeadlines::alarm(const plan::TableLayout& layout, const Context& context) const {
+engine::Alarm GroupDeadlines::alarm(const plan::TableLayout& layout, KeyedTable* cached,
+                                    const Context& context) const {
   engine::Alarm alarm;
   for (int which = 0; const plan::Deadline& planned : grouping_.deadlines) {
-    const int64 earliest = earliest_deadline(layout, which++, context);
+    const int64 earliest = earliest_deadline(layout, cached, which++, context);
     if (earliest < kInfinite) alarm = alarm.earliest(planned.horizon.passing(earliest));
   }
   return alarm;

@@ -26,7 +26,8 @@ class GroupDeadlines {
   Fates sort_out(GroupCache& cache, std::span<const engine::GroupId> groups, engine::Time time,
                  engine::Arena& arena) const;
 
-  [[nodiscard]] engine::Alarm alarm(const plan::TableLayout& layout, const Context& context) const;
+  [[nodiscard]] engine::Alarm alarm(const plan::TableLayout& layout, KeyedTable* cached,
+                                    const Context& context) const;
 
   // Completes "a row for each group".
   [[nodiscard]] std::string describe(bool is_stage) const;

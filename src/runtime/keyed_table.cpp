@@ -51,7 +51,8 @@ KeyedTable::KeyedTable(const plan::TableLayout& layout, const Context& context,
       storage_(context.storage),
       keys_(layout.key_types.span(), memory),
       places_(memory),
-      deadlines_(memory) {
+      deadlines_(memory),
+      floors_(layout.deadline_columns.size(), PG_INT64_MIN) {
   pg::call([&] {
     table_ = find_table(storage_, layout_);
     Relation relation = table_open(table_, NoLock);
@@ -156,6 +157,7 @@ void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> 
     auto* nulls = arena.allocate<std::uint8_t>(groups.size());
     for (const Row row : rows) {
       times[row] = deadline(groups[row], which);
+      floors_[which] = std::min(floors_[which], deadline(groups[row], which));
       nulls[row] = deadline(groups[row], which) == engine::kNever ? 1 : 0;
     }
     columns[layout_.deadline_columns[which]] = {times, nulls};

@@ -83,6 +83,9 @@ class KeyedTable {
     return deadlines_[std::size_t{group} * layout_.deadline_columns.size() + which];
   }
 
+  // No stored row has an earlier one. See stored_keys.h.
+  int64& deadline_floor(int which) { return floors_[which]; }
+
   // Whether the table has been truncated or rewritten since this object was made.
   [[nodiscard]] bool has_moved() const;
 
@@ -102,6 +105,7 @@ class KeyedTable {
   pg::KeyTable keys_;
   std::pmr::vector<ItemPointerData> places_;
   std::pmr::vector<int64> deadlines_;
+  std::vector<int64> floors_;
 };
 
 }  // namespace weir::runtime

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "catalog/schema.h"
@@ -12,6 +13,9 @@
 #include "stream/numbers.h"
 
 extern "C" {
+#include "access/heapam.h"
+#include "common/hashfn.h"
+#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 }
@@ -36,6 +40,41 @@ ItemPointerData to_pointer(Place place) {
   return pointer;
 }
 
+// A root is replaced at every step, and an old snapshot anywhere keeps all of its versions, which
+// the index would have to walk. So a process remembers where it wrote a node. That is only a guess.
+ItemPointerData& last_written(Oid table, int64 id) {
+  static std::array<ItemPointerData, 8192> places;
+  return places[hash_combine(murmurhash32(table), murmurhash32(id)) % places.size()];
+}
+
+// Raises and throws.
+Place read_row(pg::RowView row, std::string& bytes) {
+  const NullableDatum stored = row.tuple == nullptr ? pg::kNull : row.at(kNode);
+  if (stored.isnull) throw engine::CorruptData("a tree's node is missing");
+  bytea* node = DatumGetByteaPP(stored.value);
+  bytes = engine::unsealed(pg::bytes_of(PointerGetDatum(node)));
+  if (PointerGetDatum(node) != stored.value) pfree(node);
+  return to_place(row.tuple->t_self);
+}
+
+// Raises and throws.
+std::optional<Place> read_guess(Oid table_id, Snapshot snapshot, int64 id, std::string& bytes) {
+  HeapTupleData tuple;
+  tuple.t_self = last_written(table_id, id);
+  if (!ItemPointerIsValid(&tuple.t_self)) return std::nullopt;
+  Relation table = table_open(table_id, AccessShareLock);
+  std::optional<Place> place;
+  Buffer buffer = InvalidBuffer;
+  if (table->rd_tableam == GetHeapamTableAmRoutine() &&
+      ItemPointerGetBlockNumber(&tuple.t_self) < RelationGetNumberOfBlocks(table) &&
+      heap_fetch(table, snapshot, &tuple, &buffer, false)) {
+    if (const pg::RowView row{table, &tuple}; row.number(kId) == id) place = read_row(row, bytes);
+    ReleaseBuffer(buffer);
+  }
+  table_close(table, NoLock);
+  return place;
+}
+
 }  // namespace
 
 NodeTable::NodeTable(const char* storage, Snapshot snapshot) : snapshot_(snapshot) {
@@ -58,16 +97,11 @@ NodeTable::NodeTable(const char* storage, int number) : snapshot_(SnapshotSelf) 
 Place NodeTable::read(std::int64_t id, std::string& bytes) {
   return pg::call([&] {
     CHECK_FOR_INTERRUPTS();
+    if (const auto place = read_guess(table_, snapshot_, id, bytes)) return *place;
     pg::OrderedScan scan(table_, index_,
                          {pg::index_key(kId, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id))},
                          snapshot_);
-    const pg::RowView row = scan.next();
-    const NullableDatum stored = row.tuple == nullptr ? pg::kNull : row.at(kNode);
-    if (stored.isnull) throw engine::CorruptData("a tree's node is missing");
-    bytea* node = DatumGetByteaPP(stored.value);
-    bytes = engine::unsealed(pg::bytes_of(PointerGetDatum(node)));
-    if (PointerGetDatum(node) != stored.value) pfree(node);
-    const Place place = to_place(row.tuple->t_self);
+    const Place place = read_row(scan.next(), bytes);
     scan.end();
     return place;
   });
@@ -91,6 +125,7 @@ void NodeTable::write(std::span<const Node> nodes) {
       pointers[row] = to_pointer(nodes[row].place);
     }
     write_rows(table_, std::array{engine::Column{ids}, engine::Column{values}}, rows, pointers);
+    for (const engine::Row row : rows) last_written(table_, nodes[row].id) = pointers[row];
     nodes = nodes.subspan(rows.size());
     arena.reset();
   }

@@ -83,11 +83,12 @@ void Partitions::each_due(int deadline, int64 below, engine::Arena& arena, const
     flush(arena);
     keep_within_memory(arena);
   };
-  each_due_key(layout_, deadline, below, context_, arena, settle);
+  each_due_key(layout_, cache_ ? &cache_->table : nullptr, deadline, below, context_, arena,
+               settle);
 }
 
 int64 Partitions::earliest(int deadline) const {
-  return earliest_deadline(layout_, deadline, context_);
+  return earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, deadline, context_);
 }
 
 void Partitions::begin_step() {

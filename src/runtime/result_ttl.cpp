@@ -42,7 +42,7 @@ class ResultTtl final : public Operator {
   }
 
   engine::Alarm alarm() override {
-    return horizon_.passing(earliest_deadline(layout_, 0, context_));
+    return horizon_.passing(earliest_deadline(layout_, nullptr, 0, context_));
   }
 
   void describe(std::vector<Description>& lines) const override {

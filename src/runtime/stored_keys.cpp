@@ -4,6 +4,7 @@
 #include "pg/column_filler.h"
 #include "pg/compat.h"
 #include "pg/rows.h"
+#include "runtime/keyed_table.h"
 
 extern "C" {
 #include "access/heapam.h"
@@ -20,11 +21,13 @@ Oid table_of(const plan::TableLayout& layout, const Context& context) {
 }
 
 // Raises.
-pg::OrderedScan scan_due(const plan::TableLayout& layout, int deadline, int64 below,
-                         const Context& context) {
+pg::OrderedScan scan_due(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
+                         int64 below, const Context& context) {
+  const int64 floor = cached == nullptr ? PG_INT64_MIN : cached->deadline_floor(deadline);
   return {table_of(layout, context),
           catalog::internal_relation(plan::deadline_index_name(context.storage, layout, deadline)),
-          {pg::index_key(1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(below))},
+          {pg::index_key(1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(floor)),
+           pg::index_key(1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(below))},
           SnapshotSelf};
 }
 
@@ -54,21 +57,24 @@ void visit_keys(const plan::TableLayout& layout, engine::Arena& arena, Next next
 
 }  // namespace
 
-void each_due_key(const plan::TableLayout& layout, int deadline, int64 below,
+void each_due_key(const plan::TableLayout& layout, KeyedTable* cached, int deadline, int64 below,
                   const Context& context, engine::Arena& arena, const VisitKeys& visit) {
-  pg::OrderedScan scan = pg::call([&] { return scan_due(layout, deadline, below, context); });
+  pg::OrderedScan scan =
+      pg::call([&] { return scan_due(layout, cached, deadline, below, context); });
   const auto next = [&] { return scan.next(); };
   visit_keys(layout, arena, next, visit);
   pg::call([&] { scan.end(); });
 }
 
-int64 earliest_deadline(const plan::TableLayout& layout, int deadline, const Context& context) {
+int64 earliest_deadline(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
+                        const Context& context) {
   return pg::call([&] {
-    pg::OrderedScan scan = scan_due(layout, deadline, engine::kNever, context);
+    pg::OrderedScan scan = scan_due(layout, cached, deadline, engine::kNever, context);
     const pg::RowView row = scan.next();
     const int64 time =
         row.tuple == nullptr ? engine::kNever : row.number(layout.deadline_columns[deadline] + 1);
     scan.end();
+    if (cached != nullptr) cached->deadline_floor(deadline) = time;
     return time;
   });
 }

@@ -7,16 +7,22 @@
 
 namespace weir::runtime {
 
+class KeyedTable;
+
 // Gets the keys a batch at a time, in the arena. It may write or erase their rows, and others, as
 // long as they then no longer qualify; and it may discard the table's cache.
 using VisitKeys = std::function<void(std::span<const engine::Column> keys, engine::Selection rows)>;
 
+// In these two, `cached` is the table's cache, or null. It remembers where the live rows begin, for
+// an old snapshot anywhere keeps all those that have gone in the index.
+
 // Those whose deadline is less than `below`, earliest first.
-void each_due_key(const plan::TableLayout& layout, int deadline, int64 below,
+void each_due_key(const plan::TableLayout& layout, KeyedTable* cached, int deadline, int64 below,
                   const Context& context, engine::Arena& arena, const VisitKeys& visit);
 
 // engine::kNever if no row has one.
-int64 earliest_deadline(const plan::TableLayout& layout, int deadline, const Context& context);
+int64 earliest_deadline(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
+                        const Context& context);
 
 // Those of the groups that an error had left out when this was called.
 void each_failed_key(const plan::TableLayout& layout, const Context& context, engine::Arena& arena,

@@ -159,12 +159,13 @@ class TopN final : public Relay {
       if (cached_bytes() > state_memory_bytes()) discard();
     };
     write(horizon, arena);
-    each_due_key(layout_, 0, horizon, context_, arena, close);
+    each_due_key(layout_, cache_ ? &cache_->table : nullptr, 0, horizon, context_, arena, close);
   }
 
   engine::Alarm alarm() override {
     if (top_.closes < 0) return {};
-    return plan::kClosed.passing(earliest_deadline(layout_, 0, context_));
+    return plan::kClosed.passing(
+        earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, 0, context_));
   }
 
   void flush(engine::Arena& arena) override {

@@ -75,3 +75,22 @@ def test_a_cursor_delays_the_vacuum_but_not_the_view(db: Database) -> None:
     reader.rollback()
     touch_all(db, 2)
     assert vacuums(db) > 0
+
+
+def test_an_old_snapshot_makes_steps_no_dearer(db):
+    """It keeps every expired group in the index of deadlines, and every version of a tree's root."""
+    db.execute("""
+        CREATE STREAM ticks (n int, ts timestamptz) WITH (event_time = 'ts', lateness = '0');
+        CREATE CONTINUOUS VIEW brief WITH (ttl = '5 s', ttl_column = 'ts') AS
+          SELECT ts, count(*) FROM ticks GROUP BY ts;
+        CREATE CONTINUOUS VIEW peak AS SELECT max(n) FROM sliding(ticks, '300 s')""")
+    db.connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()")
+    for step in range(60):
+        db.execute("INSERT INTO ticks SELECT n, to_timestamp(n)"
+                   f" FROM generate_series({step * 100}, {step * 100 + 99}) n")
+        db.sync()
+    assert db.rows("SELECT count(*), (TABLE peak) FROM brief") == [(6, 5999)]
+    db.execute("SELECT pg_terminate_backend(pid, 10000) FROM weir.workers"
+               " WHERE database = current_database()")  # which reports its statistics
+    read = dict(db.rows("SELECT indexrelname, idx_tup_read FROM pg_stat_all_indexes"))
+    assert 0 < read["brief$due0"] < 1000 and read["peak$nodes$key"] < 60, read
