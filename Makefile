@@ -16,6 +16,8 @@ make test              run every test in a private cluster; ARGS='regress:views 
 make lint              check format, layers, C++, Python and shell; ARGS='tidy src/pg' picks some
 make format            reformat the C++
 make bench             measure against the baselines; ARGS='--only w1,catchup --repeat 1'
+make faults            check that results stay exact through 1,000 faults; ARGS='--faults 50 --seed 2'
+make soak              check for an hour that memory, disk and delay level off; ARGS='--minutes 10'
 make fuzz              run each fuzz target briefly; ARGS='--seconds 60 NAME'
 make scratch           keep a private cluster running; ARGS='up DIR', 'env DIR' or 'down DIR'
 make compile-commands  write the compilation database that clangd reads
@@ -161,6 +163,9 @@ format: deps-lint
 bench: deps-run
 	@$(HARNESS) bench $(ARGS)
 
+faults soak: deps-run
+	@$(HARNESS) $@ $(ARGS)
+
 fuzz: deps-fuzz
 	@$(HARNESS) harness.fuzz $(ARGS)
 
@@ -171,4 +176,4 @@ compile-commands: deps-test
 	@$(HARNESS) harness.cmake
 
 .PHONY: FORCE uninstall-library help deps deps-run deps-test deps-lint deps-fuzz run test lint \
-	format bench fuzz scratch compile-commands
+	format bench faults soak fuzz scratch compile-commands

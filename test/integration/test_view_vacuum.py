@@ -78,7 +78,7 @@ def test_a_cursor_delays_the_vacuum_but_not_the_view(db: Database) -> None:
 
 
 def test_an_old_snapshot_makes_steps_no_dearer(db):
-    """It keeps every expired group in the index of deadlines, and every version of a tree's root."""
+    """It keeps all expired groups in the index of deadlines, and all versions of a tree's root."""
     db.execute("""
         CREATE STREAM ticks (n int, ts timestamptz) WITH (event_time = 'ts', lateness = '0');
         CREATE CONTINUOUS VIEW brief WITH (ttl = '5 s', ttl_column = 'ts') AS

@@ -1,0 +1,1 @@
+"""Faults of every kind, dealt to a server under load. `make faults` runs them."""

@@ -1,0 +1,121 @@
+"""What a fault acts on: a server with the workload, and a second database that needs a worker."""
+
+import contextlib
+import os
+import random
+import re
+from collections.abc import Callable
+
+import psycopg
+
+import stream_load
+from faults.writers import Writers
+from harness.cluster import Cluster, Settings, wait_until
+from harness.database import Database
+
+# The launcher takes one slot, so the two databases must share the other.
+SETTINGS: Settings = {"max_worker_processes": 2, "max_logical_replication_workers": 0,
+                      "deadlock_timeout": "100ms", "log_min_error_statement": "panic"}
+
+_PATIENCE = 600
+_WARNING = re.compile(r"WARNING:  (.*)")
+_EXPECTED_WARNING = re.compile(
+    "at fail point|File too large|due to user request|worker was terminated|all slots are taken")
+
+
+class Target:
+    def __init__(self, cluster: Cluster, seed: int) -> None:
+        self.cluster = cluster
+        self.chance = random.Random(seed)
+        self.db = Database.create(cluster, "faults")
+        stream_load.create(self.db)
+        self.db.execute("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
+                        " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
+        self.rival = Database.create(cluster, "rival")
+        self.rival.execute("""
+            CREATE STREAM naps (seconds float8);
+            CREATE CONTINUOUS VIEW slept AS SELECT count(pg_sleep(seconds)::text) FROM naps""")
+        self.writers = Writers(self.db, seed)
+        self._expected_crashes: list[str] = []
+
+    def wait(self, condition: Callable[[], object], what: str) -> None:
+        """The server may be down meanwhile."""
+        def holds() -> object:
+            with contextlib.suppress(psycopg.OperationalError):
+                return condition()
+            return False
+        wait_until(holds, what, _PATIENCE)
+
+    def process(self, kind: str) -> int:
+        """A worker, a launcher or a writer that is there just now; busy, if any is."""
+        found: list[int] = []
+
+        def look() -> list[int]:
+            found.extend(pid for (pid,) in self.db.rows(
+                """SELECT pid FROM pg_stat_activity
+                   WHERE (backend_type = 'pg_weir ' || %s OR application_name ^@ %s)
+                     AND coalesce(datname = current_database(), backend_type ~ 'launcher')
+                   ORDER BY state""", [kind, kind]))
+            return found
+        self.wait(look, f"a {kind}")
+        return found[0]
+
+    def signal(self, kind: str, number: int) -> int:
+        """Returns the process that got it."""
+        while True:
+            pid = self.process(kind)
+            with contextlib.suppress(ProcessLookupError):
+                if pid in self.cluster.processes():
+                    os.kill(pid, number)
+                    return pid
+
+    def expect_crash(self, pid: int, number: int) -> None:
+        self._expected_crashes.append(f"(PID {pid}) was terminated by signal {number:d}")
+
+    def has_crashed(self, pid: int, logged: int) -> bool:
+        """For a process that is gone. If it has, this waits for the recovery."""
+        # The postmaster logs a child's death before it takes another connection.
+        self.reconnect()
+        self.wait(lambda: self.db.session, "a connection")
+        return f"(PID {pid}) was terminated" in self.cluster.log()[logged:]
+
+    def await_recovery(self, logged: int) -> None:
+        """From a crash that came after so much of the log."""
+        self.wait(lambda: "ready to accept" in self.cluster.log()[logged:], "recovery")
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        self.db.disconnect()
+        self.rival.disconnect()
+
+    def await_progress(self) -> None:
+        read = "SELECT sum(events) FROM totals"
+        before = self.db.value(read)
+        self.wait(lambda: self.db.value(read) != before, "the queries to read on")
+
+    def check_log(self) -> None:
+        crashes = [crash for crash in self.cluster.crashes()
+                   if not any(expected in crash for expected in self._expected_crashes)]
+        assert crashes == [], crashes
+        warnings = {warning for warning in _WARNING.findall(self.cluster.log())
+                    if not _EXPECTED_WARNING.search(warning)}
+        assert not warnings, warnings
+
+    def check(self) -> int:
+        """With the writers stopped. Returns the number of events."""
+        for (name,) in self.db.rows("SELECT gid FROM pg_prepared_xacts"):
+            self.db.execute(f"COMMIT PREPARED '{name}'")
+        self.resume_all()
+        # Nobody has to write or call weir.sync() for the work to go on.
+        self.wait(lambda: self.db.value(
+            "SELECT bool_and(state = 'running' AND lag_events = 0) FROM weir.queries"),
+            "every query to catch up")
+        stream_load.check(self.db)
+        self.check_log()
+        events: int = self.db.value("SELECT count(*) FROM s")
+        assert events >= sum(self.writers.acknowledged), "a commit is lost"
+        return events
+
+    def resume_all(self) -> None:
+        for (name,) in self.db.rows("SELECT name FROM weir.queries WHERE state = 'paused'"):
+            self.db.execute(f"ALTER CONTINUOUS VIEW {name} RESUME")

@@ -1,0 +1,1 @@
+"""A long, light load under which memory, disk and delay must level off. `make soak` runs it."""
