@@ -214,8 +214,11 @@ bool dispatch(const Command& command) {
       }
       return false;
     case T_RefreshMatViewStmt:
-      if (catalog::is_internal(peek(pg::as<RefreshMatViewStmt>(statement)->relation)))
-        end_restore();
+      if (!catalog::is_internal(peek(pg::as<RefreshMatViewStmt>(statement)->relation)))
+        return false;
+      // pg_upgrade has carried over whether it is populated, and cannot give it a new file.
+      if (IsBinaryUpgrade) return true;
+      end_restore();
       return false;
     case T_CopyStmt:
       check_may_load(pg::as<CopyStmt>(statement));

@@ -18,10 +18,10 @@ from harness.project import HarnessError
 _NOBODY = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
-def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+def run(*command: str | Path, folder: Path = Path("/")) -> subprocess.CompletedProcess[str]:
     """Runs a command as the server's account, out of reach of Ctrl-C, and captures its output."""
     return subprocess.run(
-        command, cwd="/", text=True, start_new_session=True,
+        command, cwd=folder, text=True, start_new_session=True,
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         user=_NOBODY.pw_uid if _NOBODY else None,
         group=_NOBODY.pw_gid if _NOBODY else None,
