@@ -10,9 +10,13 @@ define HELP
 make                   build the extension
 make install           install it into the PostgreSQL that PG_CONFIG names
 make installcheck      run the SQL and isolation tests on the server that PG* variables name
+make dist              pack the last commit as a source archive, in the build folder
+make deb               make a Debian package for the PostgreSQL that PG_CONFIG names, there too
 make deps              install the missing Debian or Ubuntu packages
 make run               run an example in a private cluster, then open psql
 make test              run every test in a private cluster; ARGS='regress:views unit' picks some
+make test-all          the same on PostgreSQL 15 to 18, and pg_upgrade; ARGS='--only 18 regress'
+make test-packages     run the README's example from the archive, the package and a clone
 make lint              check format, layers, C++, Python and shell; ARGS='tidy src/pg' picks some
 make format            reformat the C++
 make bench             measure against the baselines; ARGS='--only w1,catchup --repeat 1'
@@ -36,6 +40,9 @@ endef
 EXTENSION = pg_weir
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_weir.control)
 
+RELEASE = pg_weir-$(EXTENSION_VERSION)
+PACKAGES = $(BUILD)
+
 find_sorted = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
 SOURCES := $(call find_sorted,src,*.cpp)
@@ -50,7 +57,7 @@ MODULES = $(BUILD)/pg_weir
 DATA_built = $(BUILD)/pg_weir--$(EXTENSION_VERSION).sql
 UPDATES = updates
 DATA = $(wildcard $(UPDATES)/pg_weir--*.sql)
-EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp regress isolation native-off)
+EXTRA_CLEAN = $(addprefix $(BUILD)/,obj stamp deb regress isolation native-off)
 
 RESULTS = $(BUILD)
 REGRESS = $(basename $(notdir $(call find_sorted,sql,*.sql)))
@@ -64,7 +71,7 @@ override with_llvm = no
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 ifeq ($(PGXS),)
 
-all install installcheck uninstall clean:
+all install installcheck uninstall clean deb:
 	$(error $(PG_CONFIG) leads to no PGXS: run `make deps`, or set PG_CONFIG)
 
 else
@@ -129,9 +136,19 @@ uninstall: uninstall-library
 uninstall-library:
 	rm -f '$(DESTDIR)$(pkglibdir)/pg_weir$(DLSUFFIX)'
 
+deb: all
+	rm -rf $(BUILD)/deb
+	$(MAKE) install DESTDIR='$(abspath $(BUILD))/deb'
+	@mkdir -p $(PACKAGES)
+	packaging/deb.sh $(BUILD)/deb $(EXTENSION_VERSION) $(MAJORVERSION) $(PACKAGES)
+
 -include $(OBJECTS:.o=.d)
 
 endif
+
+dist:
+	@mkdir -p $(PACKAGES)
+	git archive --prefix=$(RELEASE)/ --output=$(PACKAGES)/$(RELEASE).tar.gz HEAD
 
 # Development. These work before PostgreSQL is installed: the harness calls make again to build.
 
@@ -145,7 +162,7 @@ help:
 deps:
 	@PG_CONFIG='$(PG_CONFIG)' test/harness/deps.sh run test lint
 
-deps-run deps-test deps-lint deps-fuzz: deps-%:
+deps-run deps-test deps-lint deps-fuzz deps-package: deps-%:
 	@PG_CONFIG='$(PG_CONFIG)' test/harness/deps.sh $*
 
 run: deps-run
@@ -153,6 +170,14 @@ run: deps-run
 
 test: deps-test
 	@$(HARNESS) harness.suites $(ARGS)
+
+test-all: deps-test
+	@$(HARNESS) harness.versions $(ARGS)
+
+test-packages: deps-test deps-package
+	@$(HARNESS) pytest test/integration/release/test_packages.py $(ARGS)
+
+.PHONY: dist deb test-all test-packages deps-package
 
 lint: deps-lint
 	@$(HARNESS) harness.lint $(ARGS)

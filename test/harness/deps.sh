@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing for the given jobs: run, test, lint, fuzz.
+# Installs the Debian or Ubuntu packages that are missing for the given jobs of packages_for().
 # It needs neither Python nor PostgreSQL, and is silent when nothing is missing.
 set -euo pipefail
 
@@ -24,6 +24,7 @@ packages_for() {
     test) echo cmake ninja-build libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist ;;
     lint) packages_for test && echo clang-format clang-tidy python3-flake8 python3-mypy shellcheck ;;
     fuzz) echo cmake ninja-build clang libclang-rt-dev ;;
+    package) echo dpkg-dev git ;;
     *) fail "unknown job $1" ;;
   esac
 }

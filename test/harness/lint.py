@@ -60,7 +60,7 @@ def main() -> int:
     paths = [Path(word).resolve() for word in words if word not in CHECKS]
     if missing := [path for path in paths if not path.exists()]:
         parser.error(f"{missing[0].name} is neither a check nor a path")
-    paths = paths or [ROOT / name for name in (".ci", "contrib_docs", "src", "test")]
+    paths = paths or [ROOT / name for name in (".ci", "contrib_docs", "packaging", "src", "test")]
     files = sorted({file for path in paths for file in (path, *path.rglob("*")) if file.is_file()})
 
     failed = []

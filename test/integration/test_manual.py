@@ -80,7 +80,7 @@ def test_page(page, make_cluster, tmp_path):
         pytest.fail("\n".join(wrong), pytrace=False)
 
 
-def test_the_readmes_clicks_change_and_leave_under_watch(cluster, tmp_path):
+def watch_readme_example(cluster, tmp_path):
     source, shown = re.findall(r"^```sql watched\n(.*?)^```\n\n```text\n(.*?)^```$",
                                PAGES[0].read_text(), re.M | re.S)[0]
     (tmp_path / "clicks.sql").write_text(source)
@@ -104,6 +104,10 @@ def test_the_readmes_clicks_change_and_leave_under_watch(cluster, tmp_path):
         finally:
             psql.terminate()
     database.drop()
+
+
+def test_the_readmes_clicks_change_and_leave_under_watch(cluster, tmp_path):
+    watch_readme_example(cluster, tmp_path)
 
 
 def test_links_lead_somewhere():
