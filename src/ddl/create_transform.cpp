@@ -9,12 +9,12 @@
 #include "catalog/settings.h"
 #include "catalog/transform.h"
 #include "ddl/cycles.h"
+#include "ddl/dependants.h"
 #include "ddl/restart.h"
 #include "ddl/storage.h"
 #include "ddl/transforms.h"
 #include "ddl/window_source.h"
 #include "pg/nodes.h"
-#include "pg/rows.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/transform.h"
@@ -24,11 +24,9 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -177,12 +175,7 @@ bool restore_insert(const Command& command) {
 }
 
 void note_dropped_rule(Oid rule) {
-  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
-                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
-                       SnapshotSelf);
-  const pg::RowView row = scan.next();
-  const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
-  scan.end();
+  const Oid relation = relation_of_rule(rule);
   if (!catalog::is_internal(relation)) return;
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
   if (bereft == NIL) {

@@ -48,12 +48,7 @@ Oid find_in_dependants(Oid catalog, Oid object, Visit visit) {
 }
 
 Oid view_of_rule(Oid rule) {
-  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
-                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
-                       SnapshotSelf);
-  const pg::RowView row = scan.next();
-  const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
-  scan.end();
+  const Oid relation = relation_of_rule(rule);
   return get_rel_relkind(relation) == RELKIND_VIEW ? relation : InvalidOid;
 }
 
@@ -142,6 +137,16 @@ Oid holder_of_text(Oid type, const List* views) {
 }
 
 }  // namespace
+
+Oid relation_of_rule(Oid rule) {
+  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
+                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
+                       SnapshotSelf);
+  const pg::RowView row = scan.next();
+  const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
+  scan.end();
+  return relation;
+}
 
 Oid continuous_dependant(Oid catalog, Oid object) {
   return find_in_dependants(catalog, object, [&](ObjectAddress dependant) -> Oid {

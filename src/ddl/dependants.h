@@ -6,6 +6,9 @@
 
 namespace weir::ddl {
 
+// InvalidOid if the rule is gone. It sees what the present command has done.
+Oid relation_of_rule(Oid rule);
+
 // Refuses to replace an object that a continuous view is defined with, even through plain views.
 void check_may_replace(Oid catalog, Oid object);
 

@@ -81,6 +81,7 @@ class JoinStore {
  private:
   // In the order of their fences.
   using Runs = boost::container::small_vector<std::unique_ptr<Run>, 1>;
+  // NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector never allocates
   struct Key {
     int64 key = 0;
     Runs runs = {};
