@@ -244,7 +244,9 @@ def built_in_calls(db: Database) -> list[str]:
         FROM pg_aggregate JOIN pg_proc ON oid = aggfnoid
         WHERE pronamespace = 'pg_catalog'::regnamespace ORDER BY oid""")
     assert len(aggregates) >= 148
-    return [call for aggregate in aggregates for call in calls_of(*aggregate)]
+    # From 18, min() and max() take and return a record, which no view can have as a column.
+    return [call for name, kind, parameters in aggregates if parameters != ["record"]
+            for call in calls_of(name, kind, parameters)]
 
 
 def test_every_built_in_aggregate(sample: Database) -> None:
