@@ -64,8 +64,9 @@ void begin_restore() {
 }
 
 void check_may_load(const CopyStmt* statement) {
-  if (!statement->is_from || !names_internal_schema(statement->relation) ||
-      !pg::may_use_schema(catalog::internal_schema()) || !catalog::is_ready()) {
+  // Any other role is refused for lack of the right.
+  if (!statement->is_from || !superuser() || !names_internal_schema(statement->relation) ||
+      !catalog::is_ready()) {
     return;
   }
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
