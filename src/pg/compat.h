@@ -174,20 +174,6 @@ inline bool is_virtual([[maybe_unused]] const FormData_pg_attribute& column) {
 #endif
 }
 
-// Makes a statement need the right to read one more column of a relation that it reads.
-inline void require_select(PlannedStmt* statement, Oid relation, AttrNumber column) {
-#if PG_VERSION_NUM >= 160000
-  const std::span entries = each<RTEPermissionInfo>(statement->permInfos);
-#else
-  const std::span entries = each<RangeTblEntry>(statement->rtable);
-#endif
-  for (auto* entry : entries) {
-    if (entry->relid != relation) continue;
-    entry->selectedCols =
-        bms_add_member(entry->selectedCols, column - FirstLowInvalidHeapAttributeNumber);
-  }
-}
-
 // For a query that takes range table entries from another.
 inline void copy_permissions([[maybe_unused]] const Query* from, [[maybe_unused]] Query* to) {
 #if PG_VERSION_NUM >= 160000

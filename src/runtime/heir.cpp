@@ -67,7 +67,8 @@ class RowBatch {
 template <typename Next, typename Visit>
 void each_batch(const plan::TableLayout& layout, engine::Arena& arena, Next next, Visit visit) {
   const engine::Arena::Mark mark = arena.mark();
-  for (bool has_more = true; has_more; arena.rewind(mark)) {
+  bool has_more = true;
+  while (has_more) {
     RowBatch batch(layout, arena);
     pg::call([&] {
       while (has_more && !batch.is_full()) {
@@ -78,6 +79,7 @@ void each_batch(const plan::TableLayout& layout, engine::Arena& arena, Next next
       }
     });
     if (batch.rows() > 0) visit(batch);
+    arena.rewind(mark);
   }
 }
 

@@ -95,9 +95,8 @@ void retry_rejected(Context& context, engine::Arena& arena, const InsertRows& in
                   [&] { settle_output(letters[row], error ? error->what() : nullptr); });
       if (!error) rows.push_back(row);
     }
-    std::vector<Column> columns;
-    for (int i = 0; i < outputs.size(); ++i)
-      columns.push_back({values + i * count, nulls + i * count});
+    std::vector<Column> columns(outputs.size());
+    for (int i = 0; i < outputs.size(); ++i) columns[i] = {values + i * count, nulls + i * count};
     if (!rows.empty()) insert(columns, rows);
   }
 }
