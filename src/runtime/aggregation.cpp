@@ -61,10 +61,7 @@ class Aggregation final : public Operator, public Heir {
     if (next_ == nullptr) results_.describe(lines);
   }
 
-  void begin_step() override {
-    time_ = plan::closes_when_told(grouping_) ? engine::Time{} : now();
-    if (cache_ && cache_->has_moved()) discard();
-  }
+  void begin_step() override { time_ = plan::closes_when_told(grouping_) ? engine::Time{} : now(); }
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     // All that an event can make fail, short of a transition function, comes before any change.

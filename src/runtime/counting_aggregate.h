@@ -27,7 +27,6 @@ class CountingAggregate : public TableAggregate {
  public:
   void add(const TableInput& input, engine::Arena& arena) final;
   void flush(engine::Arena& arena) override { counts_.flush(arena); }
-  [[nodiscard]] bool has_moved() const final { return counts_.has_moved(); }
 
  protected:
   explicit CountingAggregate(const TableCall& call);

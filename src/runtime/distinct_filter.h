@@ -21,7 +21,6 @@ class DistinctFilter {
   // These are as in TableAggregate.
   void flush(engine::Arena& arena) { counts_.flush(arena); }
   void forget(int64 group_id) { counts_.forget(group_id); }
-  [[nodiscard]] bool has_moved() const { return counts_.has_moved(); }
 
  private:
   std::span<const engine::Column> stored_inputs(const engine::GroupId* numbers,

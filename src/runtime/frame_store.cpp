@@ -219,10 +219,6 @@ void FrameStore::save(GroupId partition, engine::ByteWriter& out) {
   frames().save(partition, out);
 }
 
-void FrameStore::begin_step() {
-  if (cache_ && cache_->table.has_moved()) discard();
-}
-
 void FrameStore::discard() {
   cache_.reset();
   queue_.discard();

@@ -36,7 +36,6 @@ class FrameStore {
   [[nodiscard]] int64 earliest_expiry() const;
 
   // For the Operator's methods of these names.
-  void begin_step();
   void flush(engine::Arena& arena) { flush(engine::kDawn, arena); }
   void discard();
   [[nodiscard]] std::size_t bytes() const;

@@ -203,13 +203,6 @@ engine::Column GroupCache::finish(std::size_t call, std::span<const GroupId> gro
   return calls_[call].in_table->finish(groups, ids_, direct, arena);
 }
 
-bool GroupCache::has_moved() const {
-  return table_.has_moved() || std::ranges::any_of(calls_, [](const Call& call) {
-           return (call.distinct && call.distinct->has_moved()) ||
-                  (call.in_table && call.in_table->has_moved());
-         });
-}
-
 std::size_t GroupCache::bytes() const {
   std::size_t bytes = memory_.bytes();
   for (const Call& call : calls_) bytes += call.aggregate ? call.aggregate->other_bytes() : 0;

@@ -60,7 +60,6 @@ class GroupCache {
   plan::Hidden& hidden(engine::GroupId group) { return hidden_[group]; }
 
   KeyedTable& table() { return table_; }
-  [[nodiscard]] bool has_moved() const;
   [[nodiscard]] std::size_t bytes() const;
 
  private:

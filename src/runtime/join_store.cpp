@@ -36,7 +36,7 @@ JoinStore::JoinStore(int table, Order order, bool counts_matches, const Context&
     : table_(table, context), order_(order), counts_matches_(counts_matches) {}
 
 void JoinStore::begin_step() {
-  if (!table_.has_moved()) return;
+  if (std::exchange(has_begun_, true)) return;
   greatest_key_ = table_.greatest_key();
   discard();
 }

@@ -115,6 +115,7 @@ class JoinStore {
   // new one is then never looked for in the table.
   int64 whole_above_ = kGreatestRank;
   int64 greatest_key_ = kGreatestRank;  // no stored key is greater
+  bool has_begun_ = false;              // a step, the first of which looks that up
 
   int64 floor_ = engine::kDawn;  // no run that has yet to be visited is due earlier
 };

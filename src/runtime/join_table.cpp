@@ -73,15 +73,6 @@ void JoinTable::erase(std::span<const ItemPointerData> places) const {
   if (!places.empty()) erase_rows(table_, places);
 }
 
-bool JoinTable::has_moved() {
-  return pg::call([&] {
-    Relation table = table_open(table_, AccessShareLock);
-    const Oid before = std::exchange(file_, pg::file_of(table));
-    table_close(table, NoLock);
-    return before != file_;
-  });
-}
-
 int64 JoinTable::greatest_key() const {
   return pg::call([&] {
     Relation table = table_open(table_, AccessShareLock);

@@ -42,9 +42,6 @@ class JoinTable {
   void write(std::span<Row> rows, engine::Arena& arena);
   void erase(std::span<const ItemPointerData> places) const;
 
-  // Whether it has been truncated or rewritten since the last call.
-  bool has_moved();
-
   // kLeastRank if there is none.
   [[nodiscard]] int64 greatest_key() const;
 
@@ -84,7 +81,6 @@ class JoinTable {
  private:
   Oid table_ = InvalidOid;
   Oid key_index_ = InvalidOid;
-  Oid file_ = InvalidOid;
   uint64 writes_ = 0;
   int number_;
   const char* storage_;

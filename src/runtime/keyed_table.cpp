@@ -56,18 +56,8 @@ KeyedTable::KeyedTable(const plan::TableLayout& layout, const Context& context,
   pg::call([&] {
     table_ = find_table(storage_, layout_);
     Relation relation = table_open(table_, NoLock);
-    file_ = pg::file_of(relation);
     complete_ = RelationGetNumberOfBlocks(relation) == 0;
     table_close(relation, NoLock);
-  });
-}
-
-bool KeyedTable::has_moved() const {
-  return pg::call([&] {
-    Relation relation = table_open(table_, AccessShareLock);
-    const bool moved = pg::file_of(relation) != file_;
-    table_close(relation, NoLock);
-    return moved;
   });
 }
 

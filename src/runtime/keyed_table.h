@@ -86,9 +86,6 @@ class KeyedTable {
   // No stored row has an earlier one. See stored_keys.h.
   int64& deadline_floor(int which) { return floors_[which]; }
 
-  // Whether the table has been truncated or rewritten since this object was made.
-  [[nodiscard]] bool has_moved() const;
-
   [[nodiscard]] Oid oid() const { return table_; }
 
  private:
@@ -100,7 +97,6 @@ class KeyedTable {
   const plan::TableLayout& layout_;
   const char* storage_;
   Oid table_ = InvalidOid;
-  Oid file_ = InvalidOid;
   bool complete_ = false;  // every key of the table is in the cache
   pg::KeyTable keys_;
   std::pmr::vector<ItemPointerData> places_;

@@ -83,7 +83,6 @@ class OverOperator : public Relay {
     if (over.lead > 0) description_.state += ", its last " + std::to_string(over.lead) + " rows";
   }
 
-  void begin_step() override { store_.begin_step(); }
   void flush(engine::Arena& arena) override { store_.flush(arena); }
   void discard() override { store_.discard(); }
   [[nodiscard]] std::size_t cached_bytes() const override { return store_.bytes(); }
@@ -205,10 +204,7 @@ class WithPeers final : public OverOperator {
         std::min(waiting_.least_key(), store_.earliest_expiry()));
   }
 
-  void begin_step() override {
-    OverOperator::begin_step();
-    waiting_.discard();
-  }
+  void begin_step() override { waiting_.discard(); }
   void flush(engine::Arena& arena) override {
     OverOperator::flush(arena);
     waiting_.flush(arena);

@@ -21,7 +21,6 @@ using engine::Word;
 
 class Head : public Relay {
  public:
-  void begin_step() final { partitions_.begin_step(); }
   void flush(engine::Arena& arena) final { partitions_.flush(arena); }
   void discard() final { partitions_.discard(); }
   [[nodiscard]] std::size_t cached_bytes() const final { return partitions_.bytes(); }

@@ -91,10 +91,6 @@ int64 Partitions::earliest(int deadline) const {
   return earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, deadline, context_);
 }
 
-void Partitions::begin_step() {
-  if (cache_ && cache_->table.has_moved()) discard();
-}
-
 void Partitions::flush(engine::Arena& arena) {
   if (!cache_) return;
   std::vector<GroupId> changed = cache_->changed.take();

@@ -51,7 +51,6 @@ class Partitions {
   [[nodiscard]] int64 earliest(int deadline) const;
 
   // For the Operator's methods of these names.
-  void begin_step();
   void flush(engine::Arena& arena);
   void discard() { cache_.reset(); }
   [[nodiscard]] std::size_t bytes() const { return cache_ ? cache_->memory.bytes() : 0; }

@@ -49,9 +49,6 @@ class TableAggregate {
                                         engine::Arena& /*arena*/) {
     throw std::logic_error("this aggregate has no partial state");
   }
-
-  // See KeyedTable::has_moved().
-  [[nodiscard]] virtual bool has_moved() const { return false; }
 };
 
 // What a TableAggregate is made from. All that it refers to outlives the aggregate.

@@ -121,10 +121,6 @@ class TopN final : public Relay {
     for (const pg::KeyType& type : layout_.key_types) note_key(type);
   }
 
-  void begin_step() override {
-    if (cache_ && cache_->table.has_moved()) discard();
-  }
-
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     if (filter_.is_after(kLeader)) return;
     context_.touched = true;

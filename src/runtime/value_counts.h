@@ -45,7 +45,6 @@ class ValueCounts {
   // See TableAggregate::forget().
   void forget(int64 group_id);
 
-  [[nodiscard]] bool has_moved() const { return table_->has_moved(); }
   [[nodiscard]] Oid oid() const { return table_->oid(); }
 
   // The count in a row's state column.
