@@ -2,6 +2,7 @@
 
 #include "catalog/internal_index.h"
 #include "catalog/schema.h"
+#include "pg/guessed_row.h"
 #include "pg/rows.h"
 
 extern "C" {
@@ -11,7 +12,6 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
@@ -37,18 +37,11 @@ ItemPointerData& last_seen(Oid table, Key key) {
 }
 
 HeapTuple fetch_guess(Relation table, Key key, ItemPointerData place) {
-  if (!ItemPointerIsValid(&place) ||
-      ItemPointerGetBlockNumber(&place) >= RelationGetNumberOfBlocks(table)) {
-    return nullptr;
-  }
-  HeapTupleData tuple;
-  tuple.t_self = place;
-  Buffer buffer = InvalidBuffer;
-  if (!heap_fetch(table, GetActiveSnapshot(), &tuple, &buffer, false)) return nullptr;
-  const pg::RowView row{table, &tuple};
-  const bool matches = row.oid(1) == key.relation && (!key.number || row.number(2) == key.number);
-  HeapTuple copy = matches ? heap_copytuple(&tuple) : nullptr;
-  ReleaseBuffer(buffer);
+  HeapTuple copy = nullptr;
+  pg::visit_guessed_row(table, place, GetActiveSnapshot(), [&](pg::RowView row) {
+    if (row.oid(1) == key.relation && (!key.number || row.number(2) == key.number))
+      copy = heap_copytuple(row.tuple);
+  });
   return copy;
 }
 

@@ -8,14 +8,13 @@
 #include "catalog/schema.h"
 #include "engine/seal.h"
 #include "engine/value_bytes.h"
+#include "pg/guessed_row.h"
 #include "pg/rows.h"
 #include "runtime/table_writer.h"
 #include "stream/numbers.h"
 
 extern "C" {
-#include "access/heapam.h"
 #include "common/hashfn.h"
-#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 }
@@ -59,18 +58,13 @@ Place read_row(pg::RowView row, std::string& bytes) {
 
 // Raises and throws.
 std::optional<Place> read_guess(Oid table_id, Snapshot snapshot, int64 id, std::string& bytes) {
-  HeapTupleData tuple;
-  tuple.t_self = last_written(table_id, id);
-  if (!ItemPointerIsValid(&tuple.t_self)) return std::nullopt;
+  const ItemPointerData guess = last_written(table_id, id);
+  if (!ItemPointerIsValid(&guess)) return std::nullopt;
   Relation table = table_open(table_id, AccessShareLock);
   std::optional<Place> place;
-  Buffer buffer = InvalidBuffer;
-  if (table->rd_tableam == GetHeapamTableAmRoutine() &&
-      ItemPointerGetBlockNumber(&tuple.t_self) < RelationGetNumberOfBlocks(table) &&
-      heap_fetch(table, snapshot, &tuple, &buffer, false)) {
-    if (const pg::RowView row{table, &tuple}; row.number(kId) == id) place = read_row(row, bytes);
-    ReleaseBuffer(buffer);
-  }
+  pg::visit_guessed_row(table, guess, snapshot, [&](pg::RowView row) {
+    if (row.number(kId) == id) place = read_row(row, bytes);
+  });
   table_close(table, NoLock);
   return place;
 }
