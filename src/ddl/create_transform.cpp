@@ -175,7 +175,7 @@ bool restore_insert(const Command& command) {
 }
 
 void note_dropped_rule(Oid rule) {
-  const Oid relation = relation_of_rule(rule);
+  const Oid relation = find_rule(rule).relation;
   if (!catalog::is_internal(relation)) return;
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
   if (bereft == NIL) {

@@ -20,7 +20,6 @@
 #include "ddl/window_syntax.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
-#include "pg/rows.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "plan/meaning.h"
@@ -30,11 +29,9 @@
 extern "C" {
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_rewrite.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -123,13 +120,7 @@ bool replace_plain_view(const Command& command, const RangeVar* name) {
 }  // namespace
 
 void check_new_rule(Oid rule) {
-  pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
-                       {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
-                       SnapshotSelf);
-  const pg::RowView row = scan.next();
-  const Oid view = row.oid(Anum_pg_rewrite_ev_class);
-  const bool is_query = DatumGetChar(row.at(Anum_pg_rewrite_ev_type).value) == '0' + CMD_SELECT;
-  scan.end();
+  const auto [view, is_query] = find_rule(rule);
   if (is_query && view != vetted_view && OidIsValid(catalog::internal_schema()) &&
       !catalog::is_internal(view) && catalog::storage_of(view) == NIL) {
     check_may_replace(RelationRelationId, view);

@@ -48,7 +48,7 @@ Oid find_in_dependants(Oid catalog, Oid object, Visit visit) {
 }
 
 Oid view_of_rule(Oid rule) {
-  const Oid relation = relation_of_rule(rule);
+  const Oid relation = find_rule(rule).relation;
   return get_rel_relkind(relation) == RELKIND_VIEW ? relation : InvalidOid;
 }
 
@@ -138,14 +138,18 @@ Oid holder_of_text(Oid type, const List* views) {
 
 }  // namespace
 
-Oid relation_of_rule(Oid rule) {
+Rule find_rule(Oid rule) {
   pg::OrderedScan scan(RewriteRelationId, RewriteOidIndexId,
                        {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(rule))},
                        SnapshotSelf);
   const pg::RowView row = scan.next();
-  const Oid relation = row.tuple == nullptr ? InvalidOid : row.oid(Anum_pg_rewrite_ev_class);
+  Rule found;
+  if (row.tuple != nullptr) {
+    found = {row.oid(Anum_pg_rewrite_ev_class),
+             DatumGetChar(row.at(Anum_pg_rewrite_ev_type).value) == '0' + CMD_SELECT};
+  }
   scan.end();
-  return relation;
+  return found;
 }
 
 Oid continuous_dependant(Oid catalog, Oid object) {

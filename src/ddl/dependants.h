@@ -6,8 +6,13 @@
 
 namespace weir::ddl {
 
-// InvalidOid if the rule is gone. It sees what the present command has done.
-Oid relation_of_rule(Oid rule);
+struct Rule {
+  Oid relation = InvalidOid;  // invalid if the rule is gone
+  bool is_query = false;      // of a view
+};
+
+// It sees what the present command has done.
+Rule find_rule(Oid rule);
 
 // Refuses to replace an object that a continuous view is defined with, even through plain views.
 void check_may_replace(Oid catalog, Oid object);

@@ -293,6 +293,8 @@ void on_utility(PlannedStmt* planned, const char* text, bool read_only_tree,
 
 void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
   if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
+  if (access == OAT_NAMESPACE_SEARCH)
+    guard_schema_search(object, static_cast<ObjectAccessNamespaceSearch*>(argument));
   if (catalog == RelationRelationId && part > 0)
     note_column_change(object, static_cast<AttrNumber>(part));
   if (access == OAT_POST_CREATE && catalog == RewriteRelationId) check_new_rule(object);

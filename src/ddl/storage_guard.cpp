@@ -1,7 +1,6 @@
 #include "ddl/storage_guard.h"
 
 #include <span>
-#include <utility>
 
 #include "catalog/schema.h"
 #include "ddl/storage.h"
@@ -9,7 +8,6 @@
 
 extern "C" {
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "lib/stringinfo.h"
 #include "utils/acl.h"
@@ -21,7 +19,6 @@ extern "C" {
 namespace weir::ddl {
 namespace {
 
-object_access_hook_type next_access_hook = nullptr;
 ExecutorCheckPerms_hook_type next_permissions_hook = nullptr;
 
 bool is_in_ddl = false;
@@ -31,20 +28,6 @@ bool is_in_ddl = false;
       ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
       errmsg("only a superuser can change or lock what is in schema %s", catalog::kInternalSchema),
       errdetail("It holds the logs of streams, and the rows and state of continuous views."));
-}
-
-void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void* argument) {
-  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, part, argument);
-  if (access != OAT_NAMESPACE_SEARCH) return;
-  // The search path is worked out once, for statements of all kinds.
-  auto* search = static_cast<ObjectAccessNamespaceSearch*>(argument);
-  if ((search->ereport_on_violation && !is_in_ddl) || superuser() ||
-      object != get_namespace_oid(catalog::kInternalSchema, true) ||
-      object != catalog::internal_schema()) {
-    return;
-  }
-  if (search->ereport_on_violation) refuse_change();
-  search->result = false;
 }
 
 // Our own writes do not pass the executor.
@@ -100,8 +83,18 @@ void with_storage_guarded(const Command& command, void (*work)(const Command&)) 
   PG_END_TRY();
 }
 
+void guard_schema_search(Oid schema, ObjectAccessNamespaceSearch* search) {
+  // The search path is worked out once, for statements of all kinds.
+  if ((search->ereport_on_violation && !is_in_ddl) || superuser() ||
+      schema != get_namespace_oid(catalog::kInternalSchema, true) ||
+      schema != catalog::internal_schema()) {
+    return;
+  }
+  if (search->ereport_on_violation) refuse_change();
+  search->result = false;
+}
+
 void install_storage_guard() {
-  next_access_hook = std::exchange(object_access_hook, on_access);
   next_permissions_hook = ExecutorCheckPerms_hook;
   ExecutorCheckPerms_hook = on_permissions;
 }

@@ -5,6 +5,10 @@
 
 #include "ddl/command.h"
 
+extern "C" {
+#include "catalog/objectaccess.h"
+}
+
 namespace weir::ddl {
 
 // Takes back what ALTER DEFAULT PRIVILEGES has granted on a new internal relation.
@@ -16,6 +20,9 @@ void forgo_statistics(Oid table, const List* columns);
 
 // Does the work of a command, during which an ordinary role's DDL cannot name an internal relation.
 void with_storage_guarded(const Command& command, void (*work)(const Command&));
+
+// Called when the server looks a name up in a schema.
+void guard_schema_search(Oid schema, ObjectAccessNamespaceSearch* search);
 
 // Called while the library is preloaded.
 void install_storage_guard();

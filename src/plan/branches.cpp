@@ -72,10 +72,6 @@ bool merges_clocks(const Join& join, int column) {
          has_clock(*join.sides[1], merged->times[1]);
 }
 
-bool has_value(const Side& side, int column) {
-  return std::ranges::count(side.values, column, &Side::Value::column) > 0;
-}
-
 Expr* merge_times(Plan& plan, Join& join, const Expr* value, std::array<int, 2> times) {
   for (const Join::MergedTime& known : join.merged_times) {
     if (equal(known.value, value)) return reference_to(plan, known.column);
@@ -124,6 +120,10 @@ Expr* pass_up(Plan& plan, Side& side, Expr* expression) {
   Expr* value = map_fields(expression, pass);
   if (!IsA(value, RowExpr) || !side.is_nullable) return value;
   return only_where(pass(pg::as<Expr>(makeBoolConst(true, false))), value);
+}
+
+bool has_value(const Side& side, int column) {
+  return std::ranges::count(side.values, column, &Side::Value::column) > 0;
 }
 
 Expr* merged_time(Plan& plan, const Stage& head, const Expr* value) {

@@ -107,6 +107,9 @@ bool keeps_events(const Stage& stage);
 // Makes a Side of the branch in hand, and leaves none in hand.
 Side* end_branch(Plan& plan);
 
+// Whether the side passes the column on.
+bool has_value(const Side& side, int column);
+
 // The value, above a join, of an expression over one of its sides.
 Expr* pass_up(Plan& plan, Side& side, Expr* expression);
 

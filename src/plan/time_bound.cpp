@@ -102,7 +102,7 @@ std::optional<Shifted> as_shifted(const Reading& reading, Expr* expression) {
     return as_shifted(reading, pg::as<RelabelType>(expression)->arg);
   for (const Side* side : reading.join.sides) {
     const int column = pg::referenced_column(expression);
-    if (std::ranges::count(side->values, column, &Side::Value::column) == 0) continue;
+    if (!has_value(*side, column)) continue;
     const auto near =
         reading.match < 0 ? std::nullopt : as_time_of_match(*side, column, reading.match);
     if (near) return near;

@@ -17,6 +17,9 @@ from harness.database import Database
 SETTINGS: Settings = {"max_worker_processes": 2, "max_logical_replication_workers": 0,
                       "deadlock_timeout": "100ms", "log_min_error_statement": "panic"}
 
+FAIL_AT = ("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
+           " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
+
 _PATIENCE = 600
 _WARNING = re.compile(r"WARNING:  (.*)")
 _EXPECTED_WARNING = re.compile(
@@ -29,8 +32,7 @@ class Target:
         self.chance = random.Random(seed)
         self.db = Database.create(cluster, "faults")
         stream_load.create(self.db)
-        self.db.execute("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
-                        " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
+        self.db.execute(FAIL_AT)
         self.rival = Database.create(cluster, "rival")
         self.rival.execute("""
             CREATE STREAM naps (seconds float8);

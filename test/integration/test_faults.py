@@ -7,12 +7,9 @@ from psycopg import errors
 
 from faults.campaign import deal, shuffled
 from faults.kinds import FAULTS
-from faults.target import SETTINGS, Target
+from faults.target import FAIL_AT, SETTINGS, Target
 from harness import account
 from harness.cluster import temporary_cluster, wait_until
-
-FAIL_AT = ("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
-           " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
 
 
 def test_a_short_campaign(installation):
