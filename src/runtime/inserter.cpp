@@ -241,7 +241,7 @@ Description Inserter::describe() const {
   Description line{std::string(updates_ ? "upsert into " : "insert into ") +
                    pg::call([&] { return get_rel_name(target_); })};
   if (way_ == Way::kRowByRow || cache_) line.fallbacks.emplace_back("a row at a time");
-  if (cache_) line.state = "the rows that it updates again in one step";
+  if (cache_) line.state = "the rows that it updates in one step";
   return line;
 }
 

@@ -1,11 +1,13 @@
 #include "runtime/upsert_cache.h"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "pg/compat.h"
 #include "pg/compat_insert.h"
+#include "pg/hash_table.h"
 #include "runtime/index_columns.h"
 #include "runtime/insert_source.h"
 #include "stream/capture.h"
@@ -38,7 +40,8 @@ struct UpsertCache::Place {
 
 struct UpsertCache::Entry {
   Place place;
-  HeapTuple row;  // null if that version is the latest
+  HeapTuple row;               // null if that version is the latest
+  std::optional<uint32> hash;  // of its shortcut
 
   bool is_changed;
   HeapTuple before;
@@ -74,17 +77,20 @@ bool may_see_table(Node* node, Index /*depth*/) {
          check_functions_in_node(node, is_users, nullptr);
 }
 
-HTAB* make_hash_table(Size key_size, Size entry_size, MemoryContext memory) {
-  HASHCTL shape{};
-  shape.keysize = key_size;
-  shape.entrysize = entry_size;
-  shape.hcxt = memory;
-  return hash_create("pg_weir upserts", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
-
 std::span<const Trigger> triggers_of(Relation table) {
   if (table->trigdesc == nullptr) return {};
   return {table->trigdesc->triggers, static_cast<std::size_t>(table->trigdesc->numtriggers)};
+}
+
+// Keeps other transactions from changing the version in the slot. False if one already has.
+bool claim_row(ResultRelInfo* target, TupleTableSlot* stored, EState* executor) {
+  HeapTuple version = ExecFetchSlotHeapTuple(stored, false, nullptr);
+  if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(version->t_data))) return true;
+  ItemPointerData place = stored->tts_tid;
+  TM_FailureData failure;
+  return table_tuple_lock(target->ri_RelationDesc, &place, executor->es_snapshot, stored,
+                          executor->es_output_cid, ExecUpdateLockMode(executor, target),
+                          LockWaitBlock, 0, &failure) == TM_Ok;
 }
 
 List* change_writers(Relation table) {
@@ -174,7 +180,7 @@ bool UpsertCache::apply(const Table& table, TupleTableSlot* row) {
   check_row(target, row, executor, CMD_INSERT);
   const uint32 hash = hash_columns(table.arbiters, row);
   Entry* entry = entry_by_shortcut(table, hash, row);
-  if (entry == nullptr) entry = entry_by_index(table, hash, row);
+  if (entry == nullptr) entry = entry_by_table(table, hash, row);
   if (entry == nullptr) return false;
 
   ExprContext* values = statement_->ps.ps_ExprContext;
@@ -218,35 +224,42 @@ UpsertCache::Entry* UpsertCache::entry_by_shortcut(const Table& table, uint32 ha
   return differ(table.arbiters, table.existing, row) ? nullptr : shortcut->entry;
 }
 
-// Null also if that row is not yet this transaction's.
-UpsertCache::Entry* UpsertCache::entry_by_index(const Table& table, uint32 hash,
+// Null also if another transaction has just changed that row.
+UpsertCache::Entry* UpsertCache::entry_by_table(const Table& table, uint32 hash,
                                                 TupleTableSlot* row) {
   Relation relation = table.target->ri_RelationDesc;
+  EState* executor = statement_->ps.state;
   ItemPointerData found;
-  if (!pg::find_conflict(table.target, row, statement_->ps.state, &found) ||
-      !table_tuple_fetch_row_version(relation, &found, SnapshotAny, table.stored)) {
+  if (recent_.fetch(hash, relation, executor->es_snapshot, table.stored) &&
+      !differ(table.arbiters, table.stored, row)) {
+    found = table.stored->tts_tid;
+  } else if (!pg::find_conflict(table.target, row, executor, &found) ||
+             !table_tuple_fetch_row_version(relation, &found, SnapshotAny, table.stored)) {
     return nullptr;
   }
-  HeapTuple stored = ExecFetchSlotHeapTuple(table.stored, false, nullptr);
-  if (!TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(stored->t_data))) return nullptr;
+  if (!claim_row(table.target, table.stored, executor)) return nullptr;
 
   Entry* entry = entry_for({RelationGetRelid(relation), ItemPointerGetBlockNumber(&found),
                             ItemPointerGetOffsetNumber(&found)});
-  ExecStoreHeapTuple(entry->row != nullptr ? entry->row : stored, table.existing, false);
-  if (!differ(table.arbiters, table.existing, row))
+  ExecStoreHeapTuple(
+      entry->row != nullptr ? entry->row : ExecFetchSlotHeapTuple(table.stored, false, nullptr),
+      table.existing, false);
+  if (!differ(table.arbiters, table.existing, row)) {
     static_cast<Shortcut*>(hash_search(shortcuts_, &hash, HASH_ENTER, nullptr))->entry = entry;
+    entry->hash = hash;
+  }
   return entry;
 }
 
 UpsertCache::Entry* UpsertCache::entry_for(const Place& place) {
   if (empty()) {
-    shortcuts_ = make_hash_table(sizeof(uint32), sizeof(Shortcut), memory_.get());
-    entries_ = make_hash_table(sizeof place, sizeof(Entry), memory_.get());
+    shortcuts_ = pg::make_hash_table(sizeof(uint32), sizeof(Shortcut), memory_.get());
+    entries_ = pg::make_hash_table(sizeof place, sizeof(Entry), memory_.get());
   }
   bool is_known = false;
   void* entry = hash_search(entries_, &place, HASH_ENTER, &is_known);
   return is_known ? static_cast<Entry*>(entry)
-                  : new (entry) Entry{place, nullptr, false, nullptr, nullptr};
+                  : new (entry) Entry{place, nullptr, {}, false, nullptr, nullptr};
 }
 
 void UpsertCache::set(Entry& entry, HeapTuple row) {
@@ -310,6 +323,7 @@ void UpsertCache::write(std::span<Entry* const> entries) {
     ItemPointerData old = entry->place.pointer();
     ExecForceStoreHeapTuple(entry->row, slot, false);
     pg::update_row(target, &old, slot, executor);
+    if (entry->hash) recent_.remember(*entry->hash, *slot);
     ResetPerTupleExprContext(executor);
   }
   ExecResetTupleTable(executor->es_tupleTable, false);

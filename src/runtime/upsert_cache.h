@@ -1,10 +1,10 @@
-// Keeps in memory the rows that an upsert updates again and again in one step.
+// Keeps in memory the rows that an upsert updates in one step.
 //
 // A transaction cannot prune the versions that it has itself replaced, and each probe of a key
-// passes them all, so n updates of one row would take n² time. Here the executor gets only a key's
-// first row. That leaves a version which no other transaction can touch. Later rows are applied to
-// a copy of it, with the statement's own expressions and the table's constraints, and the copy is
-// written once. The table's change logs are still told of each.
+// passes them all, so n updates of one row would take n² time. Here the executor gets only the rows
+// that are new or change a key. A row that is in the way is locked, and updates are applied to a
+// copy of it, with the statement's own expressions and the table's constraints. The copy is written
+// once. The table's change logs are still told of each update.
 //
 // Methods raise.
 #pragma once
@@ -12,6 +12,7 @@
 #include <span>
 
 #include "pg/memory.h"
+#include "runtime/recent_versions.h"
 
 extern "C" {
 #include "nodes/execnodes.h"
@@ -49,15 +50,16 @@ class UpsertCache {
   bool apply(const Table& table, TupleTableSlot* row);
   Table& table_for(TupleTableSlot* row);
   Entry* entry_by_shortcut(const Table& table, uint32 hash, TupleTableSlot* row);
-  Entry* entry_by_index(const Table& table, uint32 hash, TupleTableSlot* row);
+  Entry* entry_by_table(const Table& table, uint32 hash, TupleTableSlot* row);
   Entry* entry_for(const Place& place);
   void set(Entry& entry, HeapTuple row);
-  static void write(std::span<Entry* const> entries);
+  void write(std::span<Entry* const> entries);
 
   pg::OwnedContext memory_{"pg_weir upserts"};
   HTAB* entries_ = nullptr;
   HTAB* shortcuts_ = nullptr;
   Entry* changed_ = nullptr;  // a chain of those that the statement has changed
+  RecentVersions recent_;
 
   // These last for the statement.
   ModifyTableState* statement_ = nullptr;

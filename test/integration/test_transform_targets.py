@@ -136,6 +136,43 @@ def test_hot_keys_leave_few_versions(make_cluster: Callable[..., Cluster], memor
     db.disconnect()
 
 
+def test_an_old_snapshot_does_not_lengthen_the_way_to_a_hot_key(own_db: Database) -> None:
+    db = own_db
+    db.execute("""CREATE STREAM s (k int); CREATE TABLE sums (k int PRIMARY KEY, n int);
+        CREATE CONTINUOUS TRANSFORM t AS INSERT INTO sums SELECT k, 1 FROM s
+          ON CONFLICT (k) DO UPDATE SET n = sums.n + 1""")
+    db.connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE sums")
+    for _ in range(100):
+        db.execute("INSERT INTO s VALUES (1), (2)")
+        db.sync()
+    # Stopping the worker makes it report.
+    db.execute("SELECT pg_terminate_backend(pid, 10000) FROM weir.workers")
+    assert 0 < db.value("SELECT pg_stat_get_numscans('sums_pkey'::regclass)") < 20
+    assert db.rows("TABLE sums ORDER BY k") == [(1, 100), (2, 100)]
+
+
+@pytest.mark.parametrize("change", [
+    "UPDATE sums SET n = n + 10", "UPDATE sums SET k = k + 1", "DELETE FROM sums WHERE k = 1",
+    "TRUNCATE sums", "VACUUM FULL sums", "CLUSTER sums USING sums_pkey"])
+def test_an_upsert_sees_what_others_did_to_its_rows(source: Database, change: str) -> None:
+    db = source
+    upsert = ("INSERT INTO {} AS old SELECT k, id FROM {}"
+              " ON CONFLICT (k) DO UPDATE SET n = old.n * 2 + excluded.n")
+    events = "(VALUES (1, 5), (2, 3), (3, 1)) e (id, k)"
+    for table in ("sums", "plain_sums"):
+        db.execute(f"CREATE TABLE {table} (k int PRIMARY KEY, n bigint)")
+    db.execute("CREATE CONTINUOUS TRANSFORM t AS " + upsert.format("sums", "s"))
+    for turn in range(6):
+        db.execute(f"INSERT INTO s SELECT * FROM {events}")
+        db.execute(upsert.format("plain_sums", events))
+        db.sync()
+        if turn == 2:
+            for statement in (change, "VACUUM sums"):
+                db.execute(statement)
+                db.execute(statement.replace("sums", "plain_sums"))
+    assert db.rows("TABLE sums ORDER BY k") == db.rows("TABLE plain_sums ORDER BY k")
+
+
 def test_two_upserts_share_a_table(source: Database) -> None:
     db = source
     db.execute("CREATE TABLE sums (k int PRIMARY KEY, n bigint)")

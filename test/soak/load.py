@@ -11,14 +11,12 @@ _PATIENCE = 120
 
 # {long} bounds what is kept, and {short} is a window. The visitors never repeat for long, so
 # nothing that is keyed by them levels off unless it is removed.
-# The upsert's key moves on too: under an old snapshot, each INSERT ... ON CONFLICT of one key costs
-# the server more than the last.
 _DEFINITIONS = """
     CREATE STREAM clicks (n bigint, page int, visitor bigint, ts timestamptz)
       WITH (event_time = 'ts', lateness = '0', retention = {long});
     CREATE SEQUENCE numbers;
     CREATE TABLE pages AS SELECT page, page % 7 AS site FROM generate_series(0, 99) page;
-    CREATE TABLE totals (thousand bigint PRIMARY KEY, clicks bigint);
+    CREATE TABLE totals (part int PRIMARY KEY, clicks bigint);
 
     CREATE CONTINUOUS VIEW by_site AS
       SELECT site, count(*), sum(1000 / (n % 1000)) FROM clicks JOIN pages USING (page) GROUP BY 1;
@@ -35,8 +33,8 @@ _DEFINITIONS = """
       SELECT count(*) FROM clicks a JOIN clicks b
         ON b.n = a.n + 50 AND b.ts BETWEEN a.ts AND a.ts + interval {short};
     CREATE CONTINUOUS TRANSFORM totalling AS
-      INSERT INTO totals AS old SELECT n / 1000, 1 FROM clicks
-      ON CONFLICT (thousand) DO UPDATE SET clicks = old.clicks + 1;
+      INSERT INTO totals AS old SELECT page % 5, 1 FROM clicks
+      ON CONFLICT (part) DO UPDATE SET clicks = old.clicks + 1;
 
     CREATE STREAM relayed WITH (retention = {long}) AS SELECT n FROM clicks;
     CREATE CONTINUOUS VIEW last_in_line WITH (notify = 'arrived') AS SELECT count(*) FROM relayed;
