@@ -21,9 +21,16 @@ namespace {
 
 using stream::FailPoint;
 
-// In microseconds. A step that is behind reads on for this long, so that a hot group is written
-// once for many events, and then ends at the next transaction.
-constexpr int64 kStepTime = 250'000;
+// In microseconds. A step that is behind reads on, so that a hot group is written once for many
+// events, and then ends at the next transaction. The dearer its writing was, the longer it reads.
+int64 reading_time(std::span<Task* const> tasks) {
+  constexpr int64 kShortest = 250'000;
+  constexpr int64 kLongest = 2'000'000;
+  constexpr int64 kReadingToWriting = 4;
+  int64 writing = 0;
+  for (const Task* task : tasks) writing += task->flush_time;
+  return std::clamp(kReadingToWriting * writing, kShortest, kLongest);
+}
 
 class Step {
  public:
@@ -170,7 +177,7 @@ class Step {
     Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
     stream::MergedReader reader(stretches_, snapshot, wants);
     reader.stop_before(limit_);
-    const TimestampTz deadline = GetCurrentTimestamp() + kStepTime;
+    const TimestampTz deadline = GetCurrentTimestamp() + reading_time(tasks_);
     for (auto next = reader.next(); !next.empty(); next = reader.next()) {
       for (Task* task : tasks_)
         process(*blame(task), next, task->pause_on_error ? &reader : nullptr);
@@ -241,7 +248,9 @@ class Step {
 
   void finish(Task& task) {
     tell_time(*task.program);
+    const TimestampTz start = GetCurrentTimestamp();
     const bool changed = task.program->end_step();
+    task.flush_time = GetCurrentTimestamp() - start;
     stream::pass(FailPoint::kStepFlushed);
     task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;

@@ -42,6 +42,7 @@ struct Task {
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
   Sweeper sweeper;
+  int64 flush_time = 0;  // in microseconds: how long it took to end its last step
 
   // After an error it steps alone; and while `careful_steps` last, with care (see
   // Program::process).
