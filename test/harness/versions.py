@@ -7,14 +7,13 @@ in the build folder, each beside a build of its own.
 import argparse
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import suites
-from harness.project import BUILD, JOBS, PG_CONFIG, HarnessError, make_command, run_tool
+from harness import conda, suites
+from harness.project import BUILD, JOBS, PG_CONFIG, make_command, run_tool
 
 VERSIONS = (15, 16, 17, 18)
 _DAY = 24 * 3600
@@ -34,20 +33,9 @@ def fetch(version: int) -> Server:
     if major_version(PG_CONFIG) == version:
         return Server(PG_CONFIG, BUILD)
     build = BUILD / f"pg{version}"
-    prefix = build / "postgresql"
-    # Written last, so that an interrupted download is begun again.
-    complete = prefix / "complete"
-    if not complete.exists():
-        if not shutil.which("micromamba"):
-            raise HarnessError(
-                f"PostgreSQL {version} is fetched with micromamba, which is not on PATH. Install "
-                "it, or test a server that you have with `make test PG_CONFIG=... BUILD=...`")
-        print(f"Fetching PostgreSQL {version} into {prefix}")
-        shutil.rmtree(prefix, ignore_errors=True)
-        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-                        "--override-channels", "--channel", "conda-forge", f"postgresql={version}"],
-                       check=True)
-        complete.touch()
+    prefix = conda.fetch(
+        build / "postgresql", f"postgresql={version}",
+        hint="Install it, or test a server that you have with `make test PG_CONFIG=... BUILD=...`")
     return Server(str(prefix / "bin/pg_config"), build)
 
 
