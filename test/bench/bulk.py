@@ -69,7 +69,7 @@ def catch_up(session: Session) -> Iterator[Figure]:
             session.load(database, files, max(session.connections))
             times.append(resume(database, "by_url"))
             session.check(W1, database)
-    yield Figure("W1 catch-up", session.events / median(times), RATE, at_least=20e6)
+    yield Figure("W1 catch-up", session.events / median(times), RATE, at_least=50e6)
 
 
 def wal(session: Session) -> Iterator[Figure]:

@@ -17,6 +17,8 @@ from nexmark.queries import QUERIES, SETUP
 # For each core, as the Nexmark project publishes them for Flink 1.13 on its own hardware.
 _FLINK = {"q0": 155_000, "q4": 34_000, "q5": 22_000, "q7": 12_000, "q8": 146_000, "q9": 14_000,
           "q20": 19_000}
+# The least speed aimed at, as a multiple of those.
+_TO_FLINK = 3
 
 
 def catch_up(session: Session) -> Iterator[Figure]:
@@ -48,4 +50,4 @@ def catch_up(session: Session) -> Iterator[Figure]:
     template.drop()
     for query in queries:
         yield Figure(f"Nexmark {query.name}, {query.what}", count / median(times[query.name]), RATE,
-                     at_least=_FLINK.get(query.name))
+                     at_least=_TO_FLINK * _FLINK[query.name] if query.name in _FLINK else None)

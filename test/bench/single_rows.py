@@ -57,7 +57,7 @@ def inserts(session: Session) -> Iterator[Figure]:
         table, stream = max(table, median(tables)), max(stream, median(streams))
     yield Figure("Single rows", stream, "{:,.0f} commits/s")
     yield Figure(f"Single rows to a table at {table:,.0f} commits/s", stream / table, "{:.2f}x",
-                 at_least=0.7)
+                 at_least=0.9)
 
 
 def delay(session: Session) -> Iterator[Figure]:
@@ -77,5 +77,5 @@ def delay(session: Session) -> Iterator[Figure]:
             require_equal("by_url", database.value(count), probes)
             runs.append([float(word) for word in output.split()])
     rate, p50, p99 = (median(column) for column in zip(*runs))
-    yield Figure(f"Delay at {rate:,.0f} commits/s, p50", p50, "{:.2f} ms")
-    yield Figure(f"Delay at {rate:,.0f} commits/s, p99", p99, "{:.2f} ms", under=10)
+    yield Figure(f"Delay at {rate:,.0f} commits/s, p50", p50, "{:.2f} ms", under=1)
+    yield Figure(f"Delay at {rate:,.0f} commits/s, p99", p99, "{:.2f} ms", under=5)

@@ -94,13 +94,13 @@ class Workload:
                 "FOR EACH STATEMENT EXECUTE FUNCTION summarize()"]
 
 
-W1 = Workload("w1", [View("by_url", "url", aggregates=(COUNT, SUM, AVERAGE))], reach={"heap": 1.0})
+W1 = Workload("w1", [View("by_url", "url", aggregates=(COUNT, SUM, AVERAGE))], reach={"heap": 3.0})
 
-W2 = Workload("w2", [View("by_user", "user_id", "int")], reach={"heap": 0.3, "trigger": 2.0})
+W2 = Workload("w2", [View("by_user", "user_id", "int")], reach={"heap": 0.6, "trigger": 5.0})
 
 W3 = Workload(
     "w3", [View("by_minute", "region_id", "int", aggregates=(COUNT, MAX), tumble="1 minute")],
-    on_event_time=True, reach={"heap": 1.0})
+    on_event_time=True, reach={"heap": 3.0})
 
 W4 = Workload(
     "w4", [View("by_country", "country", rest="JOIN users u ON u.id = e.user_id")],
@@ -108,9 +108,9 @@ W4 = Workload(
             "INSERT INTO users SELECT i, 'country ' || i % 200 "
             f"FROM generate_series(1, {events.USERS}) i",
             "VACUUM ANALYZE users"],
-    reach={"heap": 0.4})
+    reach={"heap": 1.5})
 
 W5 = Workload(
     "w5", [View(f"region_{i}", "url", rest=f"WHERE region_id = {i}")
            for i in range(1, events.REGIONS + 1)],
-    input_divisor=5)
+    input_divisor=5, reach={"heap": 0.5, "trigger": 5.0})
