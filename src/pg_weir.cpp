@@ -4,6 +4,7 @@
 
 #include "ddl/command.h"
 #include "ddl/native_syntax.h"
+#include "runtime/crew.h"
 #include "runtime/dead_letters.h"
 #include "runtime/launcher.h"
 #include "runtime/operator.h"
@@ -43,10 +44,15 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
       "How far a subscription or a SELECT STREAM may fall behind and still hold back retention.",
       "-1 means without limit.", &weir::stream::max_client_lag, 4 * 1024 * 1024, -1, MAX_KILOBYTES,
       PGC_SIGHUP, GUC_UNIT_KB, nullptr, nullptr, nullptr);
-  DefineCustomIntVariable("weir.max_workers",
-                          "How many databases may have a worker at once. The others take turns.",
-                          "-1 means half of max_worker_processes.", &weir::runtime::max_workers, -1,
-                          -1, INT_MAX, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(
+      "weir.max_workers",
+      "How many workers the cluster may have. With too few, databases take turns.",
+      "-1 means half of max_worker_processes.", &weir::runtime::max_workers, -1, -1, INT_MAX,
+      PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("weir.workers_per_database",
+                          "How many workers may share the queries of one database.", nullptr,
+                          &weir::runtime::workers_per_database, 2, 1, 64, PGC_SIGHUP, 0, nullptr,
+                          nullptr, nullptr);
   weir::ddl::install_native_syntax();
   MarkGUCPrefixReserved("weir");
 

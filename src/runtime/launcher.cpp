@@ -8,6 +8,7 @@
 
 #include "pg/rows.h"
 #include "pg/transaction.h"
+#include "runtime/crew.h"
 #include "stream/backlog.h"
 #include "stream/signals.h"
 
@@ -28,9 +29,6 @@ extern "C" {
 }
 
 namespace weir::runtime {
-
-int max_workers = -1;
-
 namespace {
 
 // In microseconds.
@@ -42,18 +40,6 @@ constexpr int64 kBetweenWarnings = 5 * USECS_PER_MINUTE;
 constexpr int64 kShortLife = 100'000;
 constexpr int kShortLivesForgiven = 20;
 constexpr int64 kBackoff = USECS_PER_SEC;
-
-BackgroundWorker describe_worker(const char* type, const char* function) {
-  BackgroundWorker worker{};
-  strlcpy(worker.bgw_name, type, sizeof worker.bgw_name);
-  strlcpy(worker.bgw_type, type, sizeof worker.bgw_type);
-  strlcpy(worker.bgw_library_name, "pg_weir", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, function, sizeof worker.bgw_function_name);
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  return worker;
-}
 
 class Launcher {
  public:
@@ -161,7 +147,7 @@ class Launcher {
     std::ranges::sort(databases_, {}, &Known::started_at);
     const TimestampTz now = GetCurrentTimestamp();
     std::optional<TimestampTz> next;
-    int spare = max_workers < 0 ? std::max(max_worker_processes / 2, 1) : max_workers;
+    int spare = spare_workers(0);
     for (Known& known : databases_) spare -= still_has_worker(known, now) ? 1 : 0;
     bool is_short = spare < 0;
     for (Known& known : databases_) {
@@ -181,6 +167,9 @@ class Launcher {
   void ask_for_slots(TimestampTz now) {
     for (const stream::Database& slot : stream::signals().databases) {
       if (PGPROC* worker = slot.worker) SetLatch(&worker->procLatch);
+    }
+    for (const stream::Seat& seat : stream::signals().seats) {
+      if (PGPROC* hand = seat.process) SetLatch(&hand->procLatch);
     }
     const bool none_running = std::ranges::none_of(databases_, &Known::worker);
     if (none_running && now - warned_at_ > kBetweenWarnings) {
@@ -202,11 +191,13 @@ void end_hold(void* database) {
 
 // The server would wait too, but DROP DATABASE WITH (FORCE) first demands the right to end every
 // process that it finds. Raises.
-void stop_worker(int pid) {
-  kill(pid, SIGTERM);
+void stop_workers(Oid database, int first) {
+  if (first != 0) kill(first, SIGTERM);
   const TimestampTz deadline = GetCurrentTimestamp() + kExitPatience;
-  while (BackendPidGetProc(pid) != nullptr && GetCurrentTimestamp() < deadline)
+  while ((end_hands(database) || BackendPidGetProc(first) != nullptr) &&
+         GetCurrentTimestamp() < deadline) {
     stream::pause_briefly();
+  }
 }
 
 }  // namespace
@@ -230,7 +221,7 @@ void hold_off_worker(Oid database) {
   const PGPROC* worker = held->worker;
   const int pid = worker == nullptr ? 0 : worker->pid;
   LWLockRelease(stream::signals().lock);
-  if (pid != 0 && pid != MyProcPid) stop_worker(pid);
+  if (!stream::is_worker()) stop_workers(database, pid);
 }
 
 extern "C" PGDLLEXPORT void weir_launcher_main(Datum /*argument*/) {

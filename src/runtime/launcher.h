@@ -6,13 +6,10 @@
 
 namespace weir::runtime {
 
-// weir.max_workers.
-extern int max_workers;
-
 // Called while the library is preloaded.
 void register_launcher();
 
-// For a command that needs a database to itself: stops its worker, and starts none until the
+// For a command that needs a database to itself: stops its workers, and starts none until the
 // transaction ends or the command is rolled back. Raises.
 void hold_off_worker(Oid database);
 

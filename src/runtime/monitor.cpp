@@ -167,6 +167,16 @@ void add_subscription(FunctionCallInfo call, const catalog::Subscription& earlie
            subscription->polled_at ? pg::datum(*subscription->polled_at) : pg::kNull});
 }
 
+void add_worker(FunctionCallInfo call, const PGPROC* worker, Oid database, Oid query) {
+  const char* name = worker == nullptr ? nullptr : get_database_name(database);
+  if (name == nullptr) return;
+  // Another database's OIDs mean nothing here.
+  const bool shown = database == MyDatabaseId && OidIsValid(query) && may_read(query);
+  add_row(call, {pg::datum(Int32GetDatum(worker->pid)),
+                 pg::datum(DirectFunctionCall1(namein, CStringGetDatum(name))),
+                 shown ? pg::datum(ObjectIdGetDatum(query)) : pg::kNull});
+}
+
 }  // namespace
 
 WEIR_SQL_FUNCTION(weir_streams) {
@@ -215,17 +225,10 @@ WEIR_SQL_FUNCTION(weir_subscriptions) {
 
 WEIR_SQL_FUNCTION(weir_workers) {
   InitMaterializedSRF(fcinfo, 0);
-  for (const stream::Database& database : stream::signals().databases) {
-    const PGPROC* worker = database.worker;
-    const char* name = worker == nullptr ? nullptr : get_database_name(database.id);
-    if (name == nullptr) continue;
-    // Another database's OIDs mean nothing here.
-    const Oid query = database.current_query;
-    const bool shown = database.id == MyDatabaseId && OidIsValid(query) && may_read(query);
-    add_row(fcinfo, {pg::datum(Int32GetDatum(worker->pid)),
-                     pg::datum(DirectFunctionCall1(namein, CStringGetDatum(name))),
-                     shown ? pg::datum(ObjectIdGetDatum(query)) : pg::kNull});
-  }
+  for (const stream::Database& database : stream::signals().databases)
+    add_worker(fcinfo, database.worker, database.id, database.current_query);
+  for (const stream::Seat& seat : stream::signals().seats)
+    add_worker(fcinfo, seat.process, seat.database, seat.current_query);
   PG_RETURN_VOID();
 }
 

@@ -63,7 +63,7 @@ void check_may_sync() {
     cannot_sync(ERRCODE_INVALID_TRANSACTION_STATE, "while this transaction has uncommitted events",
                 "Queries see events only once they are committed. Commit first.");
   }
-  if (stream::my_database().worker == MyProc) {
+  if (stream::is_worker()) {
     cannot_sync(ERRCODE_FEATURE_NOT_SUPPORTED, "by a continuous query",
                 "It would wait for itself.");
   }

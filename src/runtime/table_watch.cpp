@@ -68,7 +68,7 @@ bool TableWatch::unchanged() const {
 
 void TableWatch::clear_all() {
   for (stream::TableWatch& slot : stream::signals().watches) {
-    if (slot.database == MyDatabaseId) slot.database = InvalidOid;
+    if (users_of(slot) > 0) slot.database = InvalidOid;
   }
 }
 

@@ -1,5 +1,5 @@
 // Tells whether any of some tables has been written since a snapshot, so that a copy of them is
-// never used stale. Writers count their commits in stream/commit.cpp. For a database's worker only.
+// never used stale. Writers count their commits in stream/commit.cpp. For workers only.
 #pragma once
 
 #include <vector>
@@ -19,7 +19,7 @@ class TableWatch {
   // False also if it cannot be told.
   [[nodiscard]] bool unchanged() const;
 
-  // Frees the slots that an earlier worker of this database left behind.
+  // Frees the slots of this process, as it exits.
   static void clear_all();
 
  private:

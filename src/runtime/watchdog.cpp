@@ -85,7 +85,7 @@ void stop_watch() {
   pg::call([] { disable_timeout(timer(), false); });
   // The turn has ended by itself before it noticed.
   if (reason != Reason::kNone) QueryCancelPending = 0;
-  stream::my_database().current_query = InvalidOid;
+  stream::my_current_query() = InvalidOid;
 }
 
 pg::Error explain_cancel(const pg::Error& error) {
@@ -110,7 +110,7 @@ void begin_turn(Oid query) {
   periods = 0;
   cancels = 0;
   in_query = OidIsValid(query);
-  stream::my_database().current_query = query;
+  stream::my_current_query() = query;
 }
 
 // The first period began before the turn did.

@@ -1,29 +1,23 @@
-// A database's background worker. It runs rounds while there is work, and sleeps on its latch when
+// A database's first worker. It runs rounds while there is work, and sleeps on its latch when
 // there is none. It leaves if the database has no stream, or if another database needs its slot;
 // the launcher starts one again when one is wanted.
 
 #include <algorithm>
-#include <csignal>
 
 #include "catalog/schema.h"
-#include "pg/identity.h"
 #include "pg/transaction.h"
 #include "runtime/abandoned_steps.h"
+#include "runtime/crew.h"
 #include "runtime/scheduler.h"
 #include "runtime/table_watch.h"
 #include "runtime/watchdog.h"
+#include "stream/backlog.h"
 #include "stream/signals.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
-#include "storage/sinval.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/timestamp.h"
 }
 
@@ -40,6 +34,7 @@ bool finished = false;
 
 void detach(int /*code*/, Datum /*argument*/) {
   stream::Database& database = stream::my_database();
+  end_hands(MyDatabaseId);
   TableWatch::clear_all();
   const Oid query = database.current_query;
   if (OidIsValid(query) && database.holds == 0) note_abandoned_step(query);
@@ -62,62 +57,6 @@ bool attach(stream::Database& database) {
   LWLockRelease(stream::signals().lock);
   if (free) on_shmem_exit(detach, 0);
   return free;
-}
-
-// Raises.
-void connect(Oid database) {
-  pqsignal(SIGHUP, SignalHandlerForConfigReload);
-  pqsignal(SIGTERM, die);
-  BackgroundWorkerUnblockSignals();
-  BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
-  const auto set = [](const char* name, const char* value) {
-    if (GetConfigOption(name, true, false) != nullptr)
-      SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
-  };
-  set("default_transaction_isolation", "read committed");
-  set("default_transaction_read_only", "off");
-  set("search_path", "pg_catalog, pg_temp");
-  set("transaction_timeout", "0");
-  // A step that a crash loses is simply done again, from events that came before it in the WAL.
-  set("synchronous_commit", "off");
-  // For the locks that a step cannot foresee. While it waits, so do all other queries.
-  set("lock_timeout", "100ms");
-  StartTransactionCommand();
-  pg::let_session_user_follow();
-  CommitTransactionCommand();
-  MemoryContextSwitchTo(TopMemoryContext);
-}
-
-// Raises.
-void sleep_until(std::optional<TimestampTz> time) {
-  long timeout = time ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), *time) : -1;
-  // Statistics are held back for a while, and autovacuum needs them.
-  if (const long again = pgstat_report_stat(false); again > 0) {
-    timeout = timeout < 0 ? again : std::min(timeout, again);
-  }
-  pgstat_report_activity(STATE_IDLE, nullptr);
-  WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (timeout < 0 ? 0 : WL_TIMEOUT),
-            std::min<long>(timeout, INT_MAX), PG_WAIT_EXTENSION);
-  ResetLatch(MyLatch);
-}
-
-// Returns whether the settings were read again.
-bool handle_signals() {
-  const bool reload = ConfigReloadPending != 0;
-  try {
-    pg::call([&] {
-      if (reload) {
-        ConfigReloadPending = 0;
-        ProcessConfigFile(PGC_SIGHUP);
-      }
-      if (catchupInterruptPending != 0) ProcessCatchupInterrupt();
-      CHECK_FOR_INTERRUPTS();
-    });
-  } catch (const pg::Error& error) {
-    // Between rounds there is nothing to cancel.
-    if (error.sqlstate() != ERRCODE_QUERY_CANCELED) throw;
-  }
-  return reload;
 }
 
 void serve(stream::Database& database) {
@@ -165,11 +104,12 @@ bool has_extension() {
 }  // namespace
 
 extern "C" PGDLLEXPORT void weir_worker_main(Datum argument) {
-  connect(DatumGetObjectId(argument));
+  connect_worker(DatumGetObjectId(argument));
   // The launcher also starts a worker just to see whether a database has the extension.
   if (stream::find_database(MyDatabaseId) == nullptr && !pg::entry(has_extension)) return;
   stream::Database& database = stream::my_database();
   if (!attach(database)) return;
+  while (end_hands(MyDatabaseId)) stream::pause_briefly();
   pg::entry([&] { serve(database); });
   finished = true;
 }

@@ -134,8 +134,7 @@ void pause_briefly() {
 void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   if (!options.max_backlog) return;
   const catalog::Segments segments = catalog::stream_segments(options);
-  const bool is_worker = my_database().worker == MyProc;
-  const int patience = is_worker ? 0 : backlog_timeout;
+  const int patience = is_worker() ? 0 : backlog_timeout;
   const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience);
   for (;;) {
     pg::push_latest_snapshot();
@@ -145,7 +144,7 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
     pg::without_keeping_locks([&] {
       behind = slowest ? committed_head(stream, segments).events - slowest->next.events : 0;
     });
-    if (is_worker && slowest && is_running(slowest->query)) behind = 0;
+    if (is_worker() && slowest && is_running(slowest->query)) behind = 0;
     PopActiveSnapshot();
     if (!slowest || behind < *options.max_backlog) return;
     if (GetCurrentTimestamp() >= deadline) {

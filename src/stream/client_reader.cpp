@@ -46,7 +46,7 @@ void check_may_follow(const char* what) {
     ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
             errmsg("%s cannot be used on a standby", what), errhint("Connect to the primary."));
   }
-  if (my_database().worker == MyProc) {
+  if (is_worker()) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("%s cannot be used by a continuous query", what),
             errhint("Name the stream in the query's FROM."));

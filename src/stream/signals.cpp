@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "common/hashfn.h"
+#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
@@ -12,6 +13,9 @@ extern "C" {
 }
 
 namespace weir::stream {
+
+Seat* my_seat = nullptr;
+
 namespace {
 
 constexpr const char* kName = "pg_weir";
@@ -72,6 +76,14 @@ Database& my_database() {
             errhint("Drop a database that has the extension."));
   }
   return *mine;
+}
+
+bool is_worker() {
+  return my_seat != nullptr || (MyBgworkerEntry != nullptr && my_database().worker == MyProc);
+}
+
+std::atomic<Oid>& my_current_query() {
+  return my_seat != nullptr ? my_seat->current_query : my_database().current_query;
 }
 
 Database* find_database(Oid id) {

@@ -88,6 +88,15 @@ struct Database {
   ArmedFailure failure;
 };
 
+// Of a worker that is not its database's first; see runtime/crew.h.
+struct Seat {
+  std::atomic<uint64> state;
+  std::atomic<Oid> database;
+  uint32 argument;
+  std::atomic<PGPROC*> process;
+  std::atomic<Oid> current_query;
+};
+
 // A table of which a worker has a copy in memory.
 struct TableWatch {
   std::atomic<Oid> database;  // InvalidOid in a free slot
@@ -105,6 +114,7 @@ struct Signals {
   ChangeCounter prepared;
 
   std::array<Database, 1024> databases;
+  std::array<Seat, 128> seats;
   std::array<ChangeCounter, 1024> streams;  // by a hash; sharing one only costs a needless look
   std::array<TableWatch, 512> watches;
   std::atomic<std::size_t> watches_used;  // none from here on has ever been taken
@@ -116,6 +126,13 @@ void request_signals();
 // These raise: the first if the library was not preloaded.
 Signals& signals();
 Database& my_database();
+
+// Null unless this process has one.
+extern Seat* my_seat;
+
+// Whether this process runs queries, and where it shows which one. Both raise.
+bool is_worker();
+std::atomic<Oid>& my_current_query();
 
 // Null if it has no slot; the second tries to give it one.
 Database* find_database(Oid id);
