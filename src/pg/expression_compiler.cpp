@@ -12,6 +12,7 @@
 #include "pg/interpreted_nodes.h"
 #include "pg/kernel_catalog.h"
 #include "pg/nodes.h"
+#include "pg/unary_catalog.h"
 
 extern "C" {
 #include "catalog/pg_proc.h"
@@ -109,7 +110,8 @@ class Compiler {
     if (signature) {
       function = kernel_function(*signature, std::move(function));
     } else {
-      note_fallback(call([&] { return get_func_name(use.function); }));
+      if (!specialize(use, arguments, function))
+        note_fallback(call([&] { return get_func_name(use.function); }));
       if (call([&] { return func_volatile(use.function); }) != PROVOLATILE_VOLATILE) {
         function = engine::once_per_value(std::move(function));
       }

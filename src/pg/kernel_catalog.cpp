@@ -94,6 +94,8 @@ std::optional<Operation> operation_of(Oid function) {
   return std::nullopt;
 }
 
+}  // namespace
+
 Scalar scalar_of(Oid type) {
   switch (type) {
     case BOOLOID:
@@ -120,8 +122,6 @@ Scalar scalar_of(Oid type) {
       elog(ERROR, "no kernel takes type %u", type);
   }
 }
-
-}  // namespace
 
 std::optional<engine::Signature> kernel_signature(Oid function, Oid collation) {
   const std::optional<Operation> operation = operation_of(function);

@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from harness.database import Database
+from kernel_check import ROW_BY_ROW, Case, compare_singly, make_table, run_views, where
 
 CATALOG = (Path(__file__).parents[2] / "src/pg/kernel_catalog.cpp").read_text()
 KERNELS = {operation: re.findall(r"F_(\w+)", names) for names, operation
@@ -57,23 +57,6 @@ WHERE pronamespace = 'pg_catalog'::regnamespace AND starts_with(%(name)s, pronam
 """
 
 SCHEMA = """
-CREATE FUNCTION row_by_row(source regclass, expression text, condition text)
-RETURNS TABLE (id int, value text, error text) LANGUAGE plpgsql AS $$
-DECLARE
-  kept bool;
-BEGIN
-  FOR id IN EXECUTE format('SELECT id FROM %s', source) LOOP
-    BEGIN
-      EXECUTE format('SELECT true, (%s)::text FROM (SELECT * FROM %s WHERE id = $1 OFFSET 0) t '
-                     'WHERE %s', expression, source, condition) INTO kept, value USING id;
-      error := NULL;
-    EXCEPTION WHEN OTHERS THEN
-      kept := true; value := NULL; error := SQLERRM;
-    END;
-    IF kept THEN RETURN NEXT; END IF;
-  END LOOP;
-END $$;
-
 CREATE DOMAIN positive AS int NOT NULL CHECK (VALUE > 0);
 CREATE TYPE pair AS (x int, y int);
 CREATE TABLE parent (x int);
@@ -85,66 +68,17 @@ CREATE FUNCTION twice(anyelement) RETURNS anyarray STRICT LANGUAGE plpgsql
 CREATE FUNCTION halve(int) RETURNS int LANGUAGE sql AS 'SELECT 1; SELECT $1 / 2';
 """
 
-_table_numbers = itertools.count(1)
-
-Outcomes = set[tuple[object, ...]]  # each an event's id, value and error
-
-
-@dataclass(frozen=True)
-class Case:
-    expression: str
-    fallback: str | None = None  # a name that weir.explain must give; else it must give none
-    condition: str = "true"
-
-
-def where(condition: str) -> Case:
-    return Case("id", condition=condition)
-
-
-def run_views(db: Database, table: str, columns: str,
-              cases: list[Case]) -> list[tuple[Outcomes, str]]:
-    """Feeds the table's rows to a view for each case, and returns its outcomes and its plan."""
-    db.execute(f"CREATE FOREIGN TABLE {table}_stream ({columns}) SERVER weir")
-    views = [f"{table}_view_{number}" for number in range(len(cases))]
-    for view, case in zip(views, cases):
-        db.execute(f"CREATE VIEW {view} WITH (weir.continuous) AS SELECT id, {case.expression} "
-                   f"AS value FROM {table}_stream WHERE {case.condition}")
-    db.execute(f"INSERT INTO {table}_stream SELECT * FROM {table}")
-    db.sync()
-    results: list[tuple[Outcomes, str]] = []
-    for view in views:
-        rows = db.rows(f"SELECT id, value::text, NULL FROM {view} UNION ALL "
-                       f"SELECT (event->>'id')::int, NULL, message FROM weir.dead_letters "
-                       f"WHERE query = '{view}'::regclass")
-        assert len(rows) == len(set(rows))
-        plan = db.value(f"SELECT string_agg(line, E'\\n') FROM weir.explain('{view}') line")
-        results.append((set(rows), plan))
-    return results
-
 
 def check(db: Database, types: tuple[str, ...], cases: list[Case]) -> None:
     """Columns a and b have the types, and every combination of their edge values."""
-    table = f"events_{next(_table_numbers)}"
-    columns = ", ".join(["id int", *(f"{name} {type_}" for name, type_ in zip("ab", types))])
-    db.execute(f"CREATE TABLE {table} ({columns})")
-    with db.session.cursor().copy(f"COPY {table} FROM STDIN") as copy:
-        for number, row in enumerate(itertools.product(*([*EDGES[t], None] for t in types))):
-            copy.write_row((number, *row))
-
-    for case, (outcomes, plan) in zip(cases, run_views(db, table, columns, cases)):
-        expected = db.rows("SELECT * FROM row_by_row(%s, %s, %s)",
-                           [table, case.expression, case.condition])
-        assert outcomes == set(expected), (types, case)
-        fallbacks = " ".join(re.findall(r"fallback: (.*)", plan))
-        if case.fallback:
-            assert case.fallback in fallbacks, (types, case, plan)
-        else:
-            assert "vectorized" in plan and not fallbacks, (types, case, plan)
+    columns = ", ".join(f"{name} {type_}" for name, type_ in zip("ab", types))
+    table = make_table(db, columns, itertools.product(*([*EDGES[t], None] for t in types)))
+    compare_singly(db, table, cases)
 
 
 @pytest.fixture(autouse=True)
 def schema(db: Database) -> None:
-    db.execute(SCHEMA)
+    db.execute(ROW_BY_ROW + SCHEMA)
 
 
 def test_the_whole_catalog_is_read() -> None:
@@ -282,7 +216,6 @@ def test_a_volatile_function_is_called_once_for_each_row_that_reaches_it(db: Dat
         CREATE FUNCTION counted(text) RETURNS bigint LANGUAGE plpgsql
           AS $$ BEGIN RETURN nextval('public.calls'); END $$;
         CREATE TABLE t AS SELECT id, (id % 3)::text AS a FROM generate_series(1, 300) id""")
-    ((outcomes, _),) = run_views(db, "t", "id int, a text",
-                                 [Case("CASE WHEN a <> '0' THEN counted(a) END")])
+    ((outcomes, _),) = run_views(db, "t", [Case("CASE WHEN a <> '0' THEN counted(a) END")])
     assert {value for _, value, _ in outcomes} == {None, *map(str, range(1, 201))}
     assert db.value("SELECT last_value FROM calls") == 200
