@@ -27,6 +27,7 @@
 #include "runtime/combine_rewrite.h"
 #include "runtime/launcher.h"
 #include "stream/commit.h"
+#include "stream/copy.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -222,7 +223,9 @@ bool dispatch(const Command& command) {
       return false;
     case T_CopyStmt:
       check_may_load(pg::as<CopyStmt>(statement));
-      return false;
+      stream::run_copy([](const void* copy) { static_cast<const Command*>(copy)->run(); }, &command,
+                       command.completion);
+      return true;
     case T_LockStmt:
       command.run();
       check_snapshot_has_its_events(pg::as<LockStmt>(statement));

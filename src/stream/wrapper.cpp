@@ -4,10 +4,10 @@
 #include "catalog/options.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "stream/copy.h"
 #include "stream/retention.h"
 #include "stream/scan.h"
 #include "stream/signals.h"
-#include "stream/writer.h"
 
 extern "C" {
 #include "access/reloptions.h"
@@ -27,19 +27,12 @@ namespace {
       errhint("Write an event that corrects the old one. Retention and TRUNCATE remove events."));
 }
 
-struct Insertion {
-  Writer writer;
-  WCOKind policies;  // those of a partitioned table; an UPDATE of it may move a row here
-};
-
 void begin_insert(ModifyTableState* statement, ResultRelInfo* target) {
   if (OidIsValid(catalog::source_of_log(RelationGetRelid(target->ri_RelationDesc)))) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("cannot write to a change log"),
             errhint("Write to the table or the stream that the changes come from."));
   }
-  const bool is_update = statement != nullptr && statement->operation == CMD_UPDATE;
-  target->ri_FdwState = pg::make(Insertion{
-      Writer(target->ri_RelationDesc), is_update ? WCO_RLS_UPDATE_CHECK : WCO_RLS_INSERT_CHECK});
+  target->ri_FdwState = pg::make(Insertion(statement, target));
 }
 
 void begin_modify(ModifyTableState* statement, ResultRelInfo* target, List* /*private_list*/,
@@ -47,24 +40,11 @@ void begin_modify(ModifyTableState* statement, ResultRelInfo* target, List* /*pr
   if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) begin_insert(statement, target);
 }
 
-// The server leaves a foreign table's row security and constraints to its wrapper.
 TupleTableSlot* insert_row(EState* executor, ResultRelInfo* target, TupleTableSlot* row,
                            TupleTableSlot* /*plan_row*/) {
-  auto* insertion = static_cast<Insertion*>(target->ri_FdwState);
-  Relation stream = target->ri_RelationDesc;
-  if (target->ri_WithCheckOptions != NIL) {
-    ExecWithCheckOptions(insertion->policies, target, row, executor);
-  }
-  if (RelationGetDescr(stream)->constr != nullptr) ExecConstraints(target, row, executor);
-  const bool routed_as_it_is =
-      target->ri_RootResultRelInfo != nullptr &&
-      (target->ri_TrigDesc == nullptr || !target->ri_TrigDesc->trig_insert_before_row);
-  if (stream->rd_rel->relispartition && !routed_as_it_is) {
-    ExecPartitionCheck(target, row, executor, true);
-  }
-  MemoryContext outer = MemoryContextSwitchTo(GetPerTupleMemoryContext(executor));
-  insertion->writer.write(row);
-  MemoryContextSwitchTo(outer);
+  auto& insertion = *static_cast<Insertion*>(target->ri_FdwState);
+  insertion.insert(row, executor);
+  take_over_copy(insertion, row, executor);
   return row;
 }
 

@@ -63,8 +63,8 @@ void EventFormat::append(engine::BatchBuilder& builder, int64 first_ordinal,
   for (const catalog::StreamColumn& column : columns_) {
     const engine::Column values = columns[column.number - 1];
     if (column.type.by_value && !column.type.stored_as_text && values.nulls == nullptr &&
-        engine::is_dense(rows)) {
-      builder.append_words(column.slot, {values.values, rows.size()});
+        rows.back() - rows.front() + 1 == rows.size()) {
+      builder.append_words(column.slot, {values.values + rows.front(), rows.size()});
       continue;
     }
     for (const engine::Row row : rows)
@@ -83,13 +83,6 @@ Writer::Writer(Relation stream)
 
 void Writer::write(TupleTableSlot* row) {
   slot_getallattrs(row);
-  if (event_time_ != InvalidAttrNumber && row->tts_isnull[event_time_ - 1]) {
-    ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-            errmsg("null value in column \"%s\", the event time of stream \"%s\"",
-                   options_.event_time, RelationGetRelationName(stream_)),
-            errhint("Give every event a time, or give the column a default."),
-            errtablecol(stream_, event_time_));
-  }
   pg::entry([&] {
     format_.append(events().start_row(format_.layouts()), next_ordinal++, row->tts_values,
                    row->tts_isnull);
@@ -100,15 +93,22 @@ void Writer::write(TupleTableSlot* row) {
 }
 
 void Writer::write(std::span<const engine::Column> columns, engine::Selection rows) {
-  int64 greatest = engine::kDawn;
-  if (event_time_ != InvalidAttrNumber) {
-    for (const engine::Row row : rows)
-      greatest = std::max(greatest, DatumGetTimestamp(columns[event_time_ - 1].values[row]));
-  }
   pg::entry([&] {
-    format_.append(events().start_row(format_.layouts()), next_ordinal, columns, rows);
-    next_ordinal += std::ssize(rows);
-    pending_->finish_rows(rows.size(), greatest);
+    while (!rows.empty()) {
+      engine::BatchBuilder& builder = events().start_row(format_.layouts());
+      // A spill takes all that there is, so one row too many would make a batch of its own.
+      const engine::Selection some = rows.first(
+          std::min(rows.size(), engine::kBatchRows - builder.rows() % engine::kBatchRows));
+      rows = rows.subspan(some.size());
+      int64 greatest = engine::kDawn;
+      if (event_time_ != InvalidAttrNumber) {
+        for (const engine::Row row : some)
+          greatest = std::max(greatest, DatumGetTimestamp(columns[event_time_ - 1].values[row]));
+      }
+      format_.append(builder, next_ordinal, columns, some);
+      next_ordinal += std::ssize(some);
+      pending_->finish_rows(some.size(), greatest);
+    }
   });
 }
 

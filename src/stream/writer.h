@@ -38,9 +38,9 @@ class EventFormat {
 class Writer {
  public:
   explicit Writer(Relation stream);
-  void write(TupleTableSlot* row);
 
   // The columns are by attribute number. The event time must not be null.
+  void write(TupleTableSlot* row);
   void write(std::span<const engine::Column> columns, engine::Selection rows);
   [[nodiscard]] AttrNumber event_time() const { return event_time_; }
 

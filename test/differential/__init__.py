@@ -14,6 +14,7 @@
     timed_joins  interval joins, one-sided joins, and joins of closed windows
     writer       transactions that feed the streams
     oracle       what a view and its dead letters should hold
+    copy_files   inputs of COPY FROM
 
 All choices come from one random.Random, so a seed gives the same SQL every time.
 """

@@ -5,7 +5,6 @@ features.py that stores it. WEIR_SEEDS=1-50 gives other damage.
 """
 
 import contextlib
-import os
 import random
 import re
 from collections import defaultdict
@@ -16,9 +15,9 @@ from psycopg import errors
 import features
 from harness.cluster import wait_until
 from harness.database import Database
+from harness.seeds import seeds
 
-FIRST, _, LAST = os.environ.get("WEIR_SEEDS", "1").partition("-")
-SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
+SEEDS = seeds("1")
 
 
 def damaged(value, rng):

@@ -4,7 +4,6 @@ Where the SELECT has a window, it reads a naive model of that window in its plac
 WEIR_SEEDS=17 runs that seed, and WEIR_SEEDS=100-199 those, in place of the usual few.
 """
 
-import os
 from collections.abc import Iterator
 from random import Random
 
@@ -21,14 +20,10 @@ from differential.writer import paused, restart_workers, write_events
 from harness.cluster import Cluster, temporary_cluster
 from harness.database import Database
 from harness.installation import Installation
+from harness.seeds import seeds
 
 # For each family of queries: the new views in each round, of which the later start with a backlog.
 NEW_VIEWS = {"plain": (10, 3, 1), "timed": (12, 2, 2, 0), "composed": (10, 3, 2, 0)}
-
-
-def seeds() -> range:
-    first, _, last = os.environ.get("WEIR_SEEDS", "0-7").partition("-")
-    return range(int(first), int(last or first) + 1)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +89,7 @@ def run_seed(db: Database, seed: int, family: str) -> None:
                 check(name, differences(db, name, query))
 
 
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", seeds("0-7"))
 @pytest.mark.parametrize("family", NEW_VIEWS)
 def test_views_match_tables(cluster: Cluster, cramped_cluster: Cluster, seed: int,
                             family: str) -> None:
