@@ -18,7 +18,11 @@ def fetch(prefix: Path, *packages: str, hint: str = "Install it") -> Path:
             raise HarnessError(f"micromamba, which fetches {wanted}, is not on PATH. {hint}")
         print(f"Fetching {wanted} into {prefix}", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
-        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-                        "--override-channels", "--channel", "conda-forge", *packages], check=True)
+        # With --quiet, it would not say why it failed.
+        result = subprocess.run(["micromamba", "create", "--yes", "--prefix", prefix,
+                                 "--override-channels", "--channel", "conda-forge", *packages],
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if result.returncode != 0:
+            raise HarnessError(f"micromamba could not fetch {wanted}:\n{result.stdout[-2000:]}")
         complete.write_text(wanted)
     return prefix
