@@ -20,6 +20,8 @@ make test-packages     run the README's example from the archive, the package an
 make lint              check format, layers, C++, Python and shell; ARGS='tidy src/pg' picks some
 make format            reformat the C++
 make bench             measure against the baselines; ARGS='--only w1,catchup --repeat 1'
+make bench-peers       measure beside Apache Flink and DuckDB; ARGS='--only w1 --repeat 1'
+make bench-chart       draw the manual's chart from saved runs; ARGS='FILE...'
 make faults            check that results stay exact through 1,000 faults; ARGS='--faults 50 --seed 2'
 make soak              check for an hour that memory, disk and delay level off; ARGS='--minutes 10'
 make fuzz              run each fuzz target briefly; ARGS='--seconds 60 NAME'
@@ -188,6 +190,12 @@ format: deps-lint
 bench: deps-run
 	@$(HARNESS) bench $(ARGS)
 
+bench-peers: deps-run
+	@$(HARNESS) bench --peers --events 20000000 $(ARGS)
+
+bench-chart: deps-run
+	@$(HARNESS) bench.chart $(ARGS)
+
 faults soak: deps-run
 	@$(HARNESS) $@ $(ARGS)
 
@@ -201,4 +209,4 @@ compile-commands: deps-test
 	@$(HARNESS) harness.cmake
 
 .PHONY: FORCE uninstall-library help deps deps-run deps-test deps-lint deps-fuzz run test lint \
-	format bench faults soak fuzz scratch compile-commands
+	format bench bench-peers bench-chart faults soak fuzz scratch compile-commands

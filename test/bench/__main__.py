@@ -4,18 +4,24 @@ import argparse
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import bulk, chain, footprint, joins, nexmark, single_rows, steady, windows
-from bench.session import Figure, Session
+from bench import (bulk, chain, cores, footprint, joins, many, nexmark, scale, single_rows, steady,
+                   windows)
+from bench.peers import compare
+from bench.results import Figure, Run
+from bench.session import Session
 from bench.workloads import W1, W2, W3, W4, W5
-from harness.cluster import Settings, temporary_cluster
+from harness.cluster import Cluster, Settings, temporary_cluster
 from harness.installation import temporary_installation
-from harness.project import HarnessError, build_extension, parse_setting, run_tool
+from harness.project import BUILD, HarnessError, build_extension, parse_setting, run_tool
 
-MEASUREMENTS: dict[str, Callable[[Session], Iterator[Figure]]] = {
+Measurements = dict[str, Callable[[Session], Iterator[Figure]]]
+
+MEASUREMENTS: Measurements = {
     **{w.name: partial(bulk.throughput, workload=w) for w in (W1, W2, W3, W4, W5)},
     "catchup": bulk.catch_up,
     "windows": windows.catch_up,
@@ -29,7 +35,12 @@ MEASUREMENTS: dict[str, Callable[[Session], Iterator[Figure]]] = {
     "idle": footprint.idle,
     "memory": footprint.memory,
     "steady": steady.growth,
+    "scale": scale.growth,
+    "many": many.measure,
+    "cores": cores.catch_up,
 }
+BESIDE_PEERS: Measurements = {w.name: partial(compare.throughput, workload=w)
+                              for w in compare.WORKLOADS}
 
 # For views and baselines alike. No checkpoint falls inside a trial; each starts after one.
 SETTINGS: Settings = {"fsync": "on", "shared_buffers": "1GB", "work_mem": "64MB",
@@ -39,14 +50,16 @@ SETTINGS: Settings = {"fsync": "on", "shared_buffers": "1GB", "work_mem": "64MB"
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     add = parser.add_argument
-    add("--only", type=lambda text: text.split(","), default=list(MEASUREMENTS), metavar="A,B",
+    add("--only", type=lambda text: text.split(","), metavar="A,B",
         help=f"some of {', '.join(MEASUREMENTS)}")
     add("--repeat", type=int, default=3, help="report the median of this many (default 3)")
     add("--events", type=int, default=5_000_000,
         help="in a load (default 5000000); w5, steady, joins, nexmark and some windows take a "
-             "fifth, and memory ten times as many")
+             "fifth, and memory and a part of scale ten times as many")
     add("--queries", type=lambda text: text.split(","), default=[], metavar="Q,R",
         help="some of Nexmark's q0 to q23 (default all)")
+    add("--views", type=int, default=10_000,
+        help=f"that many sets against {many.MATCHED} (default 10000)")
     add("--seconds", type=int, default=5, help="of each single-row trial (default 5)")
     add("--connections", type=int, nargs="+", default=[1, 2], metavar="N",
         help="report the best of these (default 1 2)")
@@ -55,32 +68,27 @@ def parse_options() -> argparse.Namespace:
         help="a server setting")
     add("--folder", type=Path, default=Path("/var/tmp"),
         help="on the disk to measure (default /var/tmp, as /tmp may be in memory)")
+    add("--save", type=Path, default=BUILD / time.strftime("bench/runs/%Y%m%d-%H%M%S.json"),
+        metavar="FILE", help="for `make bench-chart` (default bench/runs/TIME.json in the build)")
+    add("--peers", action="store_true",
+        help=f"measure {', '.join(BESIDE_PEERS)} beside Flink and DuckDB; `make bench-peers` "
+             "does so with 20000000 events")
     options = parser.parse_args()
-    if unknown := set(options.only) - set(MEASUREMENTS):
-        parser.error(f"no measurement {', '.join(unknown)}; there are {', '.join(MEASUREMENTS)}")
+    options.known = BESIDE_PEERS if options.peers else MEASUREMENTS
+    options.only = options.only or list(options.known)
+    if unknown := set(options.only) - set(options.known):
+        parser.error(f"no measurement {', '.join(unknown)}; there are {', '.join(options.known)}")
+    if options.views < many.MATCHED:
+        parser.error(f"--views must be at least {many.MATCHED}")
     return options
 
 
-def report_line(figure: Figure) -> str:
-    line = f"{figure.what:<52}{figure.form.format(figure.value):>24}"
-    if figure.at_least is not None:
-        met, aim = figure.value >= figure.at_least, f">= {figure.form.format(figure.at_least)}"
-    elif figure.under is not None:
-        met, aim = figure.value < figure.under, f"< {figure.form.format(figure.under)}"
-    else:
-        return line
-    return f"{line}   {'met' if met else 'SHORT':<6} {aim}"
-
-
-def describe(session: Session, settings: Settings) -> str:
+def machine(cluster: Cluster) -> str:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    with session.cluster.connect() as connection:
+    with cluster.connect() as connection:
         version = connection.info.parameter_status("server_version")
     return (f"PostgreSQL {version}, {len(os.sched_getaffinity(0))} cores of "
-            f"{processor[1] if processor else os.uname().machine}\n"
-            f"{', '.join(f'{name} = {value}' for name, value in settings.items())}\n"
-            f"{session.events:,} events; the median of {session.repeat}; the best of "
-            f"{' and '.join(map(str, session.connections))} connections\n")
+            f"{processor[1] if processor else os.uname().machine}")
 
 
 def main() -> int:
@@ -90,15 +98,23 @@ def main() -> int:
     with (temporary_installation() as installation,
           temporary_cluster(installation, settings, options.folder.resolve()) as cluster):
         session = Session(cluster, options.events, options.repeat, options.seconds,
-                          options.connections, not options.no_trigger, options.queries)
-        report = [describe(session, settings)]
+                          options.connections, not options.no_trigger, options.queries,
+                          options.views)
+        run = Run(machine(cluster), ", ".join(f"{name} = {settings[name]}" for name in settings),
+                  options.events, options.repeat, options.connections, options.peers)
         try:
             for name in options.only:
                 print(f"Measuring {name}", file=sys.stderr)
-                report += map(report_line, MEASUREMENTS[name](session))
+                start = time.perf_counter()
+                for figure in options.known[name](session):
+                    run.figures.append(figure)
+                    run.save(options.save)
+                print(f"Measured {name} in {time.perf_counter() - start:.0f} s", file=sys.stderr)
         finally:
             # What was measured before a failure is still worth having.
-            print("", *report, sep="\n")
+            print(f"\n{run}")
+            if run.figures:
+                print(f"\nSaved in {options.save}")
             if crashes := cluster.crashes():
                 raise HarnessError("the server crashed:\n" + "\n".join(crashes))
     return 0

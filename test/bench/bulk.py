@@ -11,7 +11,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
 
-from bench.session import RATE, Figure, Session, resume, sync
+from bench.results import OURS, RATE, Figure, comparison
+from bench.session import Session, best, resume, sync
 from bench.workloads import W1, Workload
 
 
@@ -32,11 +33,7 @@ def _trials(session: Session, workload: Workload, connections: int) -> Iterator[
             start = session.load(database, files, connections)
             yield "trigger", time.perf_counter() - start
             session.check(workload, database)
-    with session.database(workload, workload.continuous()) as database:
-        start = session.load(database, files, connections)
-        sync(database)
-        yield "pg_weir", time.perf_counter() - start
-        session.check(workload, database)
+    yield OURS, session.trial(workload, connections)
 
 
 def throughput(session: Session, workload: Workload) -> Iterator[Figure]:
@@ -52,13 +49,9 @@ def throughput(session: Session, workload: Workload) -> Iterator[Figure]:
                   file=sys.stderr)
 
     count = session.event_count(workload)
-    rates = {way: count / min(median(runs) for runs in by_connections.values())
-             for way, by_connections in times.items()}
-    ours = rates.pop("pg_weir")
-    yield Figure(name, ours, RATE)
-    for way, rate in sorted(rates.items()):
-        yield Figure(f"{name} to {way} at {RATE.format(rate)}", ours / rate, "{:.2f}x",
-                     at_least=workload.reach.get(way))
+    rates = {way: count / best(runs) for way, runs in sorted(times.items())}
+    ours = rates.pop(OURS)
+    yield from comparison(name, ours, rates, workload.reach)
 
 
 def catch_up(session: Session) -> Iterator[Figure]:

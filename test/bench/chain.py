@@ -6,7 +6,8 @@ from statistics import median
 
 from bench import events
 from bench.footprint import worker_megabytes
-from bench.session import RATE, Figure, Session, require_equal, send, sync
+from bench.results import RATE, Figure
+from bench.session import Session, require_equal, send, sync
 from bench.workloads import W1
 from harness.database import Database
 

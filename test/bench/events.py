@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.cluster import Cluster
@@ -11,6 +12,9 @@ COLUMNS = "ts timestamptz, user_id int, url text, region_id int, amount int"
 TRANSACTIONS = 50
 USERS = 1_000_000
 REGIONS = 100
+
+# Makes the SELECT of the events numbered from its first argument up to its second.
+Source = Callable[[int, int], str]
 
 
 def _uniform(seed: int, size: int) -> str:
@@ -34,16 +38,16 @@ def binned(table: str, size: str) -> str:
     return f"(SELECT *, date_bin('{size}', ts, 'epoch') AS window_start FROM {table})"
 
 
-def files(cluster: Cluster, count: int) -> list[Path]:
+def files(cluster: Cluster, count: int, source: Source) -> list[Path]:
     """The first `count` events."""
-    folder = BUILD / "bench" / hashlib.sha256(query(0, count).encode()).hexdigest()[:12]
+    folder = BUILD / "bench" / hashlib.sha256(source(0, count).encode()).hexdigest()[:12]
     paths = [folder / f"{number:02}.csv" for number in range(TRANSACTIONS)]
     complete = folder / "complete"
     if not complete.exists():
         print(f"Generating {count:,} events", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         for number, path in enumerate(paths):
-            part = query(count * number // TRANSACTIONS, count * (number + 1) // TRANSACTIONS)
+            part = source(count * number // TRANSACTIONS, count * (number + 1) // TRANSACTIONS)
             cluster.run("psql", "-Xq", "--output", path, "-c", f"COPY ({part}) TO STDOUT CSV")
         complete.touch()
     return paths

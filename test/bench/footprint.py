@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench import events
-from bench.session import Figure, Session, require_equal, send, sync
+from bench.results import Figure
+from bench.session import Session, require_equal, send, sync
 from bench.workloads import W1
 from harness.cluster import process_status
 from harness.database import Database
@@ -19,7 +20,7 @@ _COPY_PASSES = 10
 _SAMPLE_SECONDS = 0.02
 
 
-def _workers(database: Database) -> list[int]:
+def workers(database: Database) -> list[int]:
     query = "SELECT pid FROM pg_stat_activity WHERE backend_type LIKE 'pg\\_weir%'"
     return [pid for (pid,) in database.rows(query)]
 
@@ -33,6 +34,13 @@ def _cpu_seconds(pid: int) -> float:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def cpu_percent(processes: Callable[[], list[int]], seconds: int) -> float:
+    """Waits, and returns the share of a core that the processes took meanwhile."""
+    before = sum(map(_cpu_seconds, processes()))
+    time.sleep(seconds)
+    return 100 * (sum(map(_cpu_seconds, processes())) - before) / seconds
+
+
 def _private_megabytes(pid: int) -> float:
     status = process_status(pid)
     return sum(int(status.get(name, "0").split()[0]) for name in ("RssAnon", "VmSwap")) / 1024
@@ -40,7 +48,7 @@ def _private_megabytes(pid: int) -> float:
 
 def worker_megabytes(database: Database) -> float:
     """The private memory of the largest worker."""
-    return max(map(_private_megabytes, _workers(database)), default=0)
+    return max(map(_private_megabytes, workers(database)), default=0)
 
 
 def idle(session: Session) -> Iterator[Figure]:
@@ -54,12 +62,10 @@ def idle(session: Session) -> Iterator[Figure]:
         time.sleep(_SETTLE_SECONDS)
 
         wal = database.wal_position()
-        cpu = sum(map(_cpu_seconds, cluster.processes()))
-        time.sleep(seconds)
-        cpu = sum(map(_cpu_seconds, cluster.processes())) - cpu
+        cpu = cpu_percent(cluster.processes, seconds)
         wal = database.wal_position() - wal
-    yield Figure(f"Idle for {seconds} s, the whole server's CPU", 100 * cpu / seconds,
-                 "{:.1f}% of a core", under=0.5)
+    yield Figure(f"Idle for {seconds} s, the whole server's CPU", cpu, "{:.1f}% of a core",
+                 under=0.5)
     yield Figure(f"Idle for {seconds} s, WAL", wal, "{:,.0f} bytes", under=1)
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from bench.footprint import worker_megabytes
-from bench.session import RATE, Figure, Session, require_equal, resume, sync
+from bench.results import RATE, Figure
+from bench.session import Session, require_equal, resume, sync
 from bench.workloads import Workload
 from harness.database import Database
 

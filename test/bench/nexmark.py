@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench.events import TRANSACTIONS
-from bench.session import RATE, Figure, Session, require_equal, resume
+from bench.results import RATE, Figure
+from bench.session import Session, require_equal, resume
 from harness.database import Database
 from nexmark import events
 from nexmark.queries import QUERIES, SETUP

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from bench import events
 from bench.workloads import Workload
@@ -14,20 +15,6 @@ from harness.database import Database
 from harness.project import HarnessError
 
 Client = subprocess.Popen[str]
-
-RATE = "{:,.0f} events/s"
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A line of the report."""
-
-    what: str
-    value: float
-    # A format with one field, such as "{:.2f} ms".
-    form: str
-    at_least: float | None = None
-    under: float | None = None
 
 
 @dataclass
@@ -39,6 +26,7 @@ class Session:
     connections: list[int]
     with_trigger: bool
     queries: list[str]
+    views: int
     _templates: set[str] = field(default_factory=set)
     _answers: dict[str, dict[str, object]] = field(default_factory=dict)
 
@@ -46,7 +34,7 @@ class Session:
         return self.events // workload.input_divisor
 
     def input(self, workload: Workload) -> list[Path]:
-        return events.files(self.cluster, self.event_count(workload))
+        return events.files(self.cluster, self.event_count(workload), workload.source)
 
     @contextlib.contextmanager
     def database(self, workload: Workload, statements: list[str]) -> Iterator[Database]:
@@ -87,6 +75,19 @@ class Session:
                 send(client, *commands[number::connections])
         return start
 
+    def load_and_sync(self, database: Database, files: list[Path], connections: int) -> float:
+        """The seconds from the start of a load until the views have all of it."""
+        start = self.load(database, files, connections)
+        sync(database)
+        return time.perf_counter() - start
+
+    def trial(self, workload: Workload, connections: int) -> float:
+        """The seconds that pg_weir takes for a workload, whose result is then checked."""
+        with self.database(workload, workload.continuous()) as database:
+            seconds = self.load_and_sync(database, self.input(workload), connections)
+            self.check(workload, database)
+        return seconds
+
     def check(self, workload: Workload, database: Database) -> None:
         self.compare(workload, database, {v.name: v.select("plain") for v in workload.views})
 
@@ -94,7 +95,7 @@ class Session:
         """Compares every row of each named view with a SELECT over `plain`, the input's table."""
         if workload.name not in self._answers:
             database.execute("CREATE UNLOGGED TABLE plain AS "
-                             + events.query(0, self.event_count(workload)))
+                             + workload.source(0, self.event_count(workload)))
             self._answers[workload.name] = {name: _digest(database, f"({select})")
                                             for name, select in selects.items()}
         for name, answer in self._answers[workload.name].items():
@@ -114,6 +115,11 @@ def send(client: Client, *commands: str) -> None:
 def require_equal(what: str, found: object, expected: object) -> None:
     if found != expected:
         raise HarnessError(f"wrong result in {what}: {found}, and not {expected}")
+
+
+def best(seconds: dict[int, list[float]]) -> float:
+    """Of the trials over each number of connections, the least median."""
+    return min(median(trials) for trials in seconds.values())
 
 
 def sync(database: Database) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench import events
-from bench.session import Figure, Session, require_equal, sync
+from bench.results import Figure
+from bench.session import Session, require_equal, sync
 from bench.workloads import W1
 from harness.database import Database
 from harness.project import BUILD, HarnessError, make_command

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from bench import events
 from bench.footprint import worker_megabytes
-from bench.session import Figure, Session, sync
+from bench.results import Figure
+from bench.session import Session, sync
 from bench.workloads import Workload
 
 _LENGTHS = 100

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from bench import events
-from bench.session import RATE, Figure, Session, resume
+from bench.results import RATE, Figure
+from bench.session import Session, resume
 from bench.workloads import W3, Workload
 
 _CLOCK = "(SELECT max(ts) FROM plain)"

@@ -37,15 +37,15 @@ class View:
     def _keys(self) -> str:
         return f"window_start, {self.key}" if self.tumble else self.key
 
-    def _select_from(self, item: str) -> str:
+    def select_from(self, item: str) -> str:
         calls = ", ".join(f"{each.call} AS {each.name}" for each in self.aggregates)
         return f"SELECT {self._keys}, {calls} FROM {item} e {self.rest} GROUP BY {self._keys}"
 
     def continuous_select(self) -> str:
-        return self._select_from(f"tumble(events, '{self.tumble}')" if self.tumble else "events")
+        return self.select_from(f"tumble(events, '{self.tumble}')" if self.tumble else "events")
 
     def select(self, table: str = "events") -> str:
-        return self._select_from(events.binned(table, self.tumble) if self.tumble else table)
+        return self.select_from(events.binned(table, self.tumble) if self.tumble else table)
 
     def summary_table(self) -> str:
         columns = ["window_start timestamptz"] if self.tumble else []
@@ -69,6 +69,7 @@ class Workload:
     # It takes the first of this many parts of the input.
     input_divisor: int = 1
     on_event_time: bool = False
+    source: events.Source = events.query
     # The least speed aimed at, as a multiple of a baseline's.
     reach: dict[str, float] = field(default_factory=dict)
 
