@@ -26,6 +26,8 @@ from harness.installation import temporary_installation
 from harness.project import (BUILD, JOBS, ROOT, HarnessError, build_extension, make_command,
                              parse_setting, run_tool)
 
+TIMEOUT = 900
+
 # A test's line from pg_regress, in the form of PostgreSQL 15 and in the TAP of later versions.
 _REGRESS_RESULTS = (re.compile(r"test (?P<name>\S+) +\.\.\. (?P<outcome>\w+)"),
                     re.compile(r"(?P<outcome>ok|not ok) +\d+ +[-+] (?P<name>\S+)"))
@@ -166,7 +168,7 @@ def main() -> int:
     parser.add_argument("--sanitize", action="store_true", help="unit tests under ASan and UBSan")
     parser.add_argument("--set", action="append", type=parse_setting, default=[],
                         metavar="NAME=VALUE", help="a server setting for regress and isolation")
-    parser.add_argument("--timeout", type=float, default=900, help="seconds for each suite")
+    parser.add_argument("--timeout", type=float, default=TIMEOUT, help="seconds for each suite")
     options = parser.parse_intermixed_args()
     chosen = [argument.partition(":") for argument in options.suites]
     if unknown := [suite for suite, _, _ in chosen if suite not in SUITES]:

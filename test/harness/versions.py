@@ -71,6 +71,8 @@ def main() -> int:
                         metavar="SUITE[:WHICH]", help="as for `make test`, or `upgrade`")
     parser.add_argument("--only", default=VERSIONS, metavar="N,N", help="these major versions",
                         type=lambda text: sorted(map(int, text.split(","))))
+    parser.add_argument("--timeout", type=float, default=suites.TIMEOUT,
+                        help="seconds for each suite")
     options = parser.parse_intermixed_args()
     if options.suites == ["upgrade"] and len(options.only) < 2:
         parser.error("an upgrade takes two versions")
@@ -82,7 +84,8 @@ def main() -> int:
     for version, server in servers.items():
         if chosen:
             print(f"\n===== PostgreSQL {version}")
-            results[f"PostgreSQL {version}"] = run_suites(server, chosen)
+            results[f"PostgreSQL {version}"] = run_suites(
+                server, [*chosen, f"--timeout={options.timeout}"])
         # The unit tests involve no server, so once is enough.
         chosen = [suite for suite in chosen if suite.partition(":")[0] != "unit"]
     if "upgrade" in options.suites and oldest != newest:
