@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from random import Random
 
 DEFINITIONS = """
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
 CREATE TYPE pair AS (amount numeric, label text);
 CREATE DOMAIN natural_number AS integer CHECK (VALUE >= 0);

@@ -10,6 +10,7 @@ from random import Random
 
 from differential.kinds import DEFINITIONS, KINDS, LONG
 from differential.timeline import Timeline
+from harness.collations import create_collations
 from harness.database import Database
 
 SMALL_TABLES = ("small", "tiny", "parted", "small_view")
@@ -48,6 +49,7 @@ class Schema:
         columns = ", ".join(f"{name} {KINDS[kind].declaration}"
                             for name, kind in self.columns.items())
         options = f"OPTIONS ({self.timeline.options})" if self.timeline else ""
+        create_collations(db)
         db.execute(DEFINITIONS + _AGGREGATES + f"""
             CREATE SCHEMA live;
             CREATE SCHEMA plain;

@@ -6,6 +6,7 @@ import random
 import psycopg
 import pytest
 
+from harness.collations import create_collations
 from harness.database import Database
 
 # Column: its type, and the values that it takes besides NULL. No total of these overflows.
@@ -149,6 +150,7 @@ def make_rows() -> list[list[object]]:
 @pytest.fixture
 def sample(db: Database) -> Database:
     """Has the rows in the table `plain`, in the order of their ids."""
+    create_collations(db)
     db.execute("CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad')")
     db.execute("CREATE TYPE pair AS (number integer, label text)")
     columns = ", ".join(f"{name} {kind}" for name, (kind, _) in COLUMNS.items())
@@ -259,7 +261,7 @@ def test_user_defined_aggregates(sample: Database) -> None:
         "joined(word)", "run(flag)", "until_zero(i2)", "tally(*)", "gathered(i4)",
         "gathered(word)", "gathered(mood)", "gathered(pair)", "longest(word)", "width(i4, id, 1)",
         "width(VARIADIC moods)", "last_of(n)", "last_of(mood)", "scribbled(i4)",
-        'greatest_text(word COLLATE "C")', 'greatest_text(word COLLATE "und-x-icu")', "spread(n)",
+        'greatest_text(word COLLATE "C")', "greatest_text(word COLLATE linguistic)", "spread(n)",
         "spread(n_odd)", "mean(n_wide)", "quantile(0.5) WITHIN GROUP (ORDER BY word)",
         "suffixed('<') WITHIN GROUP (ORDER BY word)", "gathered(i4 ORDER BY word DESC, id)",
         "joined(DISTINCT word)", "spread(n ORDER BY id DESC)",
@@ -269,7 +271,7 @@ def test_user_defined_aggregates(sample: Database) -> None:
 def test_order_by_and_distinct(sample: Database) -> None:
     assert_same(sample, [
         "array_agg(i4 ORDER BY i4 DESC NULLS LAST)", "array_agg(id ORDER BY mood, pair, id DESC)",
-        "string_agg(word, padded ORDER BY word COLLATE \"und-x-icu\", id)",
+        "string_agg(word, padded ORDER BY word COLLATE linguistic, id)",
         "json_agg(pair ORDER BY id USING >)", "array_agg(DISTINCT word)",
         "array_agg(DISTINCT i8 ORDER BY i8 DESC)", "string_agg(DISTINCT word, ',')",
         "jsonb_agg(DISTINCT mood)", "count(DISTINCT n)", "sum(DISTINCT i4)", "max(DISTINCT word)",

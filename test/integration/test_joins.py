@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pytest
 
 from harness.cluster import Cluster
+from harness.collations import create_collations
 from harness.database import Database
 from joined_streams import JoinedStreams, state_tables
 
@@ -91,8 +92,7 @@ def test_views_with_views_and_windows(db: Database) -> None:
 
 def test_keys_and_conditions(db: Database) -> None:
     streams = JoinedStreams(db)
-    db.execute("CREATE COLLATION caseless"
-               " (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+    create_collations(db)
     for condition in [
             "x.k = y.big", "x.word = y.word::varchar", "x.word = y.word COLLATE caseless",
             "x.n = y.n", "x.n = y.k", "x.f = y.f", "x.f::float4 = y.f", "x.m = y.m",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.collations import create_collations, has_icu
 from harness.database import Database
 from kernel_check import ROW_BY_ROW, Case, compare_singly, make_table, run_views, where
 
@@ -204,8 +205,9 @@ def test_nodes(db: Database, types: tuple[str, ...], cases: list[Case]) -> None:
 
 
 def test_a_nondeterministic_collation_is_left_to_the_server(db: Database) -> None:
-    db.execute("CREATE COLLATION caseless "
-               "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
+    if not has_icu(db):
+        pytest.skip("the server is built without ICU")
+    create_collations(db)
     check(db, ("text", "text"), [Case("a = b COLLATE caseless", "texteq"),
                                  Case("a COLLATE caseless IN ('a', 'b')", "ANY")])
 
