@@ -38,6 +38,9 @@ def test_for_all_tables(publisher, make_cluster):
         subscribe(db, publisher, "ALL TABLES")
         wait_for_more()
         db.execute("ALTER SUBSCRIPTION feed REFRESH PUBLICATION")
+        # A table's first copy may fail, and be tried again, if any other is dropped as it starts.
+        wait_until(lambda: db.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"),
+                   "the first copies")
         publisher.execute("TRUNCATE appended; INSERT INTO brief VALUES (2)")
     publisher.execute("DROP VIEW appended; CREATE CONTINUOUS VIEW appended AS"
                       f" {stream_load.VIEWS['appended'].format(s='s')}")
