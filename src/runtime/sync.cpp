@@ -69,6 +69,13 @@ void check_may_sync() {
   }
 }
 
+// A lock that was kept through the next wait could hold up a command such as VACUUM FULL, and the
+// worker behind that.
+template <typename Body>
+void look(Body body) {
+  pg::without_keeping_locks([&] { pg::with_latest_snapshot(body); });
+}
+
 template <typename Wanted>
 pg::Array<Awaited> awaited_queries(TimestampTz called_at, Wanted is_wanted) {
   pg::Array<Awaited> queries;
@@ -140,7 +147,7 @@ void wait_for(const pg::Array<Awaited>& queries, std::optional<TimestampTz> dead
       AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
   for (int round = 0;; ++round) {
     MemoryContext outer = MemoryContextSwitchTo(scratch);
-    pg::with_latest_snapshot([&] {
+    look([&] {
       for (Awaited& awaited : queries) awaited.done = awaited.done || is_done(awaited);
     });
     MemoryContextSwitchTo(outer);
@@ -173,8 +180,8 @@ WEIR_SQL_FUNCTION(weir_sync) {
     // After one round, all that was committed has its place, and a failed query has had a try.
     if (!stream::wait_for_round(deadline, true)) time_out(queries);
     const pg::Array<Awaited> before = queries;
-    queries = pg::with_latest_snapshot([&] {
-      return awaited_queries(called_at, [&](const catalog::Position& position) {
+    look([&] {
+      queries = awaited_queries(called_at, [&](const catalog::Position& position) {
         return streams == NIL || list_member_oid(streams, position.stream);
       });
     });
@@ -185,7 +192,8 @@ WEIR_SQL_FUNCTION(weir_sync) {
       break;
     }
     wait_for(queries, deadline);
-    const List* outputs = pg::with_latest_snapshot([&] { return outputs_of(queries); });
+    const List* outputs = NIL;
+    look([&] { outputs = outputs_of(queries); });
     if (outputs == NIL) break;
     if (list_length(outputs) >= list_length(streams)) ++passes_in_loop;
     streams = outputs;

@@ -138,10 +138,12 @@ void wait_for_backlog(Oid stream, const catalog::StreamOptions& options) {
   const TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), patience);
   for (;;) {
     pg::push_latest_snapshot();
-    const std::optional<catalog::Position> slowest = catalog::slowest_reader(stream);
+    std::optional<catalog::Position> slowest;
     int64 behind = 0;
-    // Writers whose transactions overlap would otherwise keep every segment from being truncated.
+    // Writers whose transactions overlap would otherwise keep every segment from being truncated,
+    // and one that waits could hold up a VACUUM FULL, and the worker behind that.
     pg::without_keeping_locks([&] {
+      slowest = catalog::slowest_reader(stream);
       behind = slowest ? committed_head(stream, segments).events - slowest->next.events : 0;
     });
     if (is_worker() && slowest && is_running(slowest->query)) behind = 0;
@@ -164,21 +166,26 @@ catalog::Head settled_head(Oid stream) { return settled_heads({&stream, 1})[0]; 
 pg::Array<catalog::Head> settled_heads(std::span<const Oid> streams) {
   const auto placed = [&] {
     pg::Array<catalog::Head> heads;
-    for (const Oid stream : streams) heads.push_back(catalog::read_head(stream));
+    pg::without_keeping_locks([&] {
+      for (const Oid stream : streams) heads.push_back(catalog::read_head(stream));
+    });
     return heads;
   };
   pg::push_latest_snapshot();
   pg::Array<catalog::Head> heads = placed();
   pg::Array<int64> committed;
   bool is_settled = true;
-  for (const Oid stream : streams) {
-    committed.push_back(heads[committed.size()].events);
-    each_unplaced(catalog::stream_segments(catalog::stream_options(stream)), catalog::read_tick(),
-                  PG_INT64_MAX, GetActiveSnapshot(), [&](const Commit& commit) {
-                    committed.back() += commit.events;
-                    is_settled = false;
-                  });
-  }
+  // The worker, which is waited for below, may be queued behind a command that wants these tables.
+  pg::without_keeping_locks([&] {
+    for (const Oid stream : streams) {
+      committed.push_back(heads[committed.size()].events);
+      each_unplaced(catalog::stream_segments(catalog::stream_options(stream)), catalog::read_tick(),
+                    PG_INT64_MAX, GetActiveSnapshot(), [&](const Commit& commit) {
+                      committed.back() += commit.events;
+                      is_settled = false;
+                    });
+    }
+  });
   PopActiveSnapshot();
   // Only a round that begins now is sure to place all of them.
   while (!is_settled) {

@@ -43,6 +43,34 @@ def test_rewriting_tables_and_indexes(db):
     check_nothing_failed(db, logged)
 
 
+def test_who_waits_for_the_worker_does_not_hold_up_a_rewrite(db):
+    """The worker would queue behind the rewrite, and so the wait could not end."""
+    db.execute("""
+        CREATE STREAM s (n int) WITH (max_backlog = 1); CREATE STREAM relayed (n int);
+        CREATE CONTINUOUS TRANSFORM relay AS INSERT INTO relayed TABLE s;
+        CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM relayed""")
+    tables = db.value("SELECT string_agg(oid::regclass::text, ', ') FROM pg_class"
+                      " WHERE relnamespace = 'weir_data'::regnamespace AND relkind = 'r'")
+    rewrite = f"SET lock_timeout = '20s'; VACUUM FULL {tables}"
+    db.execute("INSERT INTO s VALUES (1)")
+    waiter = db.connect()
+    with waiter.transaction():
+        waiter.execute("SELECT weir.sync()")
+        db.psql(rewrite)
+
+    db.execute("ALTER CONTINUOUS TRANSFORM relay PAUSE; INSERT INTO s VALUES (2)")
+    waiter.execute("SET weir.backlog_timeout = '1min'")
+    waits = f"SELECT wait_event_type FROM pg_stat_activity WHERE pid = {waiter.info.backend_pid}"
+    with ThreadPoolExecutor() as pool:
+        insert = pool.submit(waiter.execute, "INSERT INTO s VALUES (3)")
+        wait_until(lambda: db.value(waits) == "Extension", "the writer to wait")
+        db.psql(rewrite)
+        db.execute("ALTER CONTINUOUS TRANSFORM relay RESUME")
+        insert.result()
+    db.sync()
+    assert db.value("TABLE v") == 3
+
+
 @pytest.mark.parametrize("table", ['"s$log0"', '"v$nodes"', "_positions"])
 def test_an_index_that_reindex_concurrently_has_retired_is_not_read(db, table):
     db.execute("""
