@@ -57,12 +57,12 @@ def throughput(session: Session, workload: Workload) -> Iterator[Figure]:
 def catch_up(session: Session) -> Iterator[Figure]:
     files, times = session.input(W1), []
     for _ in range(session.repeat):
-        with session.database(W1, W1.continuous()) as database:
+        with session.workers(1), session.database(W1, W1.continuous()) as database:
             database.execute("ALTER CONTINUOUS VIEW by_url PAUSE")
             session.load(database, files, max(session.connections))
             times.append(resume(database, "by_url"))
             session.check(W1, database)
-    yield Figure("W1 catch-up", session.events / median(times), RATE, at_least=50e6)
+    yield Figure("W1 catch-up on one worker", session.events / median(times), RATE, at_least=50e6)
 
 
 def wal(session: Session) -> Iterator[Figure]:

@@ -3,7 +3,6 @@
 The views are paused for the load, and then run one at a time.
 """
 
-import contextlib
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,9 +11,6 @@ from statistics import median
 from bench.results import RATE, Figure
 from bench.session import Session, resume
 from bench.workloads import COUNT, W2, Aggregate, View, Workload
-from harness.cluster import Cluster, wait_until
-
-_SETTING = "weir.workers_per_database"
 
 _DIGEST = Aggregate("digest", "text", "max(md5(url || amount))",
                     "greatest(v.digest, excluded.digest)")
@@ -25,32 +21,13 @@ _VIEWS = {"W2": W2.views[0],
 _WORKLOAD = Workload("cores", list(_VIEWS.values()))
 
 
-def _value(cluster: Cluster) -> str:
-    """As a new process has it."""
-    return cluster.run("psql", "-XAtc", f"SHOW {_SETTING}").strip()
-
-
-def _configure(cluster: Cluster, value: str) -> None:
-    cluster.configure({_SETTING: value})
-    cluster.run("psql", "-Xc", "SELECT pg_reload_conf()")
-    wait_until(lambda: _value(cluster) == value, f"{_SETTING} to be {value}")
-
-
-@contextlib.contextmanager
-def _workers(cluster: Cluster, count: int) -> Iterator[None]:
-    before = _value(cluster)
-    _configure(cluster, str(count))
-    yield
-    _configure(cluster, before)
-
-
 def catch_up(session: Session) -> Iterator[Figure]:
     statements = [*_WORKLOAD.continuous(),
                   *(f"ALTER CONTINUOUS VIEW {view.name} PAUSE" for view in _WORKLOAD.views)]
     files = session.input(_WORKLOAD)
     times: dict[tuple[str, int], list[float]] = defaultdict(list)
     for count in (1, 2) * session.repeat:
-        with _workers(session.cluster, count), session.database(_WORKLOAD, statements) as database:
+        with session.workers(count), session.database(_WORKLOAD, statements) as database:
             session.load(database, files, max(session.connections))
             for what, view in _VIEWS.items():
                 database.execute("CHECKPOINT")

@@ -1,6 +1,6 @@
 """The rate at which each Nexmark query catches up, in events of all three kinds.
 
-The queries are paused for the load, and then run one at a time on the worker's one core.
+The queries are paused for the load, and then run one at a time on one worker.
 """
 
 import sys
@@ -40,8 +40,9 @@ def catch_up(session: Session) -> Iterator[Figure]:
             database.execute(f"ALTER {query.kind} {query.name} PAUSE")
         events.load(database, TRANSACTIONS)
         for query in queries:
-            database.execute("CHECKPOINT")
-            times[query.name].append(resume(database, query.name, query.kind))
+            with session.workers(1):
+                database.execute("CHECKPOINT")
+                times[query.name].append(resume(database, query.name, query.kind))
             print(f"{query.name}: {times[query.name][-1]:.2f} s", file=sys.stderr)
             if query.name not in answers:
                 answers[query.name] = query.answer(database)

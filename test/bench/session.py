@@ -10,11 +10,13 @@ from statistics import median
 
 from bench import events
 from bench.workloads import Workload
-from harness.cluster import Cluster
+from harness.cluster import Cluster, wait_until
 from harness.database import Database
 from harness.project import HarnessError
 
 Client = subprocess.Popen[str]
+
+_WORKERS = "weir.workers_per_database"
 
 
 @dataclass
@@ -50,6 +52,14 @@ class Session:
             database.execute(statement)
         yield database
         database.drop()
+
+    @contextlib.contextmanager
+    def workers(self, count: int) -> Iterator[None]:
+        """Gives a database at most this many workers meanwhile."""
+        before = _show(self.cluster, _WORKERS)
+        _reconfigure(self.cluster, _WORKERS, str(count))
+        yield
+        _reconfigure(self.cluster, _WORKERS, before)
 
     @contextlib.contextmanager
     def psql(self, database: Database, folder: Path) -> Iterator[tuple[Client, int]]:
@@ -100,6 +110,17 @@ class Session:
                                             for name, select in selects.items()}
         for name, answer in self._answers[workload.name].items():
             require_equal(name, _digest(database, name), answer)
+
+
+def _show(cluster: Cluster, setting: str) -> str:
+    """Its value in a new process."""
+    return cluster.run("psql", "-XAtc", f"SHOW {setting}").strip()
+
+
+def _reconfigure(cluster: Cluster, setting: str, value: str) -> None:
+    cluster.configure({setting: value})
+    cluster.run("psql", "-Xc", "SELECT pg_reload_conf()")
+    wait_until(lambda: _show(cluster, setting) == value, f"{setting} to be {value}")
 
 
 def _digest(database: Database, relation: str) -> object:
