@@ -130,15 +130,21 @@ Position position_in(pg::RowView row) {
           {row.number(11), row.number(12)}};
 }
 
-pg::Array<Position> positions_by(const char* index, std::initializer_list<ScanKeyData> keys) {
-  pg::Array<Position> positions;
+bool is_marked(pg::RowView position) { return DatumGetBool(position.at(13).value); }
+
+Offset read_floor(Oid stream) {
+  return read("_floors", {stream}, [](pg::RowView row) {
+    return Offset{row.number(2), row.number(3)};
+  });
+}
+
+pg::OrderedScan scan_readers(Oid stream, bool dormant) {
   const Oid table = internal_relation("_positions");
-  pg::scan_in_order({table, internal_index(table, index), keys, GetActiveSnapshot()},
-                    [&](pg::RowView row) {
-                      positions.push_back(position_in(row));
-                      return true;
-                    });
-  return positions;
+  return {table,
+          internal_index(table, "_positions_stream"),
+          {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream)),
+           pg::index_key(2, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(dormant))},
+          GetActiveSnapshot()};
 }
 
 constexpr Oid kOnlyRow = 1;
@@ -228,14 +234,15 @@ pg::Array<Position> read_positions(Oid query) {
   pg::Array<Position> positions;
   for (int64 number = 0, streams = 1; number < streams; ++number) {
     streams = read("_positions", {query, number}, [&](pg::RowView row) {
-      positions.push_back(position_in(row));
+      Position& position = positions.push_back(position_in(row));
+      if (is_marked(row)) position.skip_to(read_floor(position.stream));
       return row.number(3);
     });
   }
   return positions;
 }
 
-void write_positions(std::span<const Position> positions) {
+void write_positions(std::span<const Position> positions, bool dormant) {
   for (int64 number = 0; const Position& position : positions) {
     write("_positions",
           {oid_datum(position.query), pg::datum(number), pg::datum(int64{std::ssize(positions)}),
@@ -243,17 +250,52 @@ void write_positions(std::span<const Position> positions) {
            pg::datum(position.next.marks), pg::datum(position.events_in),
            pg::datum(position.stepped_at), pg::datum(position.time.clock),
            pg::datum(position.time.watermark), pg::datum(position.alarm.clock),
-           pg::datum(position.alarm.watermark)},
+           pg::datum(position.alarm.watermark), pg::datum(BoolGetDatum(dormant))},
           number);
     ++number;
   }
 }
 
-pg::Array<Position> all_positions() { return positions_by("_positions_pkey", {}); }
+bool is_dormant(Oid query) { return read("_positions", {query, 0}, is_marked); }
+
+void write_floor(Oid stream, Offset floor) {
+  write("_floors", {oid_datum(stream), pg::datum(floor.events), pg::datum(floor.marks)});
+}
+
+pg::Array<Position> awake_readers_of(Oid stream) {
+  pg::Array<Position> positions;
+  pg::scan_in_order(scan_readers(stream, false), [&](pg::RowView row) {
+    positions.push_back(position_in(row));
+    return true;
+  });
+  return positions;
+}
+
+std::optional<Position> dormant_readers_of(Oid stream) {
+  std::optional<Position> position;
+  pg::scan_in_order(scan_readers(stream, true), [&](pg::RowView row) {
+    position = Position{row.oid(1), stream, read_floor(stream)};
+    return false;
+  });
+  return position;
+}
 
 pg::Array<Position> readers_of(Oid stream) {
-  return positions_by("_positions_stream",
-                      {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream))});
+  pg::Array<Position> positions = awake_readers_of(stream);
+  if (const std::optional<Position> dormant = dormant_readers_of(stream))
+    positions.push_back(*dormant);
+  return positions;
+}
+
+int count_other_readers(Oid stream, Oid query) {
+  int count = 0;
+  for (const bool dormant : {false, true}) {
+    pg::scan_in_order(scan_readers(stream, dormant), [&](pg::RowView row) {
+      count += row.oid(1) != query ? 1 : 0;
+      return true;
+    });
+  }
+  return count;
 }
 
 std::optional<Position> slowest_reader(Oid stream) {
@@ -283,6 +325,17 @@ void write_outputs(Oid query, std::span<const Oid> streams) {
   write("_outputs", {oid_datum(query), pg::datum(PointerGetDatum(array))});
 }
 
+pg::Array<Oid> queries_with_outputs() {
+  pg::Array<Oid> queries;
+  const Oid table = internal_relation("_outputs");
+  pg::scan_in_order({table, internal_index(table, "_outputs_pkey"), {}, GetActiveSnapshot()},
+                    [&](pg::RowView row) {
+                      queries.push_back(row.oid(1));
+                      return true;
+                    });
+  return queries;
+}
+
 Status read_status(Oid query) {
   return read("_statuses", {query}, [](pg::RowView row) {
     return Status{DatumGetBool(row.at(2).value), DatumGetBool(row.at(3).value), row.string(4),
@@ -297,7 +350,7 @@ void write_status(Oid query, const Status& status) {
 }
 
 void forget_progress(Oid relation) {
-  for (const char* name : {"_heads", "_tails", "_positions", "_outputs", "_statuses"}) {
+  for (const char* name : {"_heads", "_tails", "_floors", "_positions", "_outputs", "_statuses"}) {
     remove(name, relation);
   }
   forget_dead_letters(relation);

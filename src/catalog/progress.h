@@ -83,18 +83,33 @@ struct Position {
   engine::Alarm alarm = {};
 
   bool operator==(const Position&) const = default;
+
+  // Counts the events up to there as read, unless it is further.
+  void skip_to(Offset floor) {
+    if (!floor.reaches(next)) return;
+    events_in += floor.events - next.events;
+    next = floor;
+  }
 };
 // One for each stream of a query. Together they are one point in the database's order.
 pg::Array<Position> read_positions(Oid query);
-void write_positions(std::span<const Position> positions);
+void write_positions(std::span<const Position> positions, bool dormant = false);
 
-pg::Array<Position> all_positions();
+// See runtime/dormancy.h.
+bool is_dormant(Oid query);
+void write_floor(Oid stream, Offset floor);
+
+// One of a stream's dormant readers stands for them all, at their floor.
+pg::Array<Position> awake_readers_of(Oid stream);
+std::optional<Position> dormant_readers_of(Oid stream);
 pg::Array<Position> readers_of(Oid stream);
 std::optional<Position> slowest_reader(Oid stream);
+int count_other_readers(Oid stream, Oid query);
 
 // Some of them may have been dropped since.
 pg::Array<Oid> read_outputs(Oid query);
 void write_outputs(Oid query, std::span<const Oid> streams);
+pg::Array<Oid> queries_with_outputs();
 
 struct Status {
   bool paused = false;

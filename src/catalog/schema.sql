@@ -65,9 +65,17 @@ CREATE TABLE weir_data._positions (
   watermark bigint NOT NULL,
   alarm_clock bigint NOT NULL,
   alarm_watermark bigint NOT NULL,
+  dormant boolean NOT NULL,  -- it has also read all before its stream's floor
   PRIMARY KEY (query, number)
 ) USING heap;
-CREATE INDEX _positions_stream ON weir_data._positions (stream);
+CREATE INDEX _positions_stream ON weir_data._positions (stream, dormant);
+
+-- No event before here is still of concern to a dormant query; see runtime/dormancy.h.
+CREATE TABLE weir_data._floors (
+  stream regclass PRIMARY KEY,
+  events bigint NOT NULL,
+  marks bigint NOT NULL
+) USING heap;
 
 -- The streams that a query's steps have been seen to write, in whatever way. It is not dumped: the
 -- next step that writes one notes it again.
@@ -110,6 +118,7 @@ SELECT pg_extension_config_dump('weir_data._sequencer', '');
 SELECT pg_extension_config_dump('weir_data._heads', '');
 SELECT pg_extension_config_dump('weir_data._tails', '');
 SELECT pg_extension_config_dump('weir_data._positions', '');
+SELECT pg_extension_config_dump('weir_data._floors', '');
 SELECT pg_extension_config_dump('weir_data._statuses', '');
 SELECT pg_extension_config_dump('weir_data._dead_letters', '');
 SELECT pg_extension_config_dump('weir_data._ready', '');

@@ -8,14 +8,13 @@
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/sources.h"
-#include "stream/commit.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
 #include "utils/inval.h"
 }
 
@@ -88,7 +87,7 @@ bool alter_view(const Command& command) {
   PreventCommandIfReadOnly("ALTER VIEW");
   statement = pg::copy(statement);
   const Oid view = lock_owned(statement->relation, AlterTableGetLockLevel(statement->cmds));
-  LockRelationOid(catalog::definition_of(view), catalog::kCommandLock);
+  stream::stop_query(view);
 
   const catalog::SortedOptions before = catalog::stored_view_options(view);
   List* ours = list_copy(before.ours);
@@ -114,7 +113,6 @@ bool alter_view(const Command& command) {
   command.run(statement);
   give_storage_to_owner(view);
   catalog::store_view_options(view, {ours, catalog::stored_view_options(view).stock});
-  stream::note_definitions_changed();
   return true;
 }
 

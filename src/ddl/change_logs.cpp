@@ -16,6 +16,7 @@
 #include "plan/inputs.h"
 #include "plan/source_states.h"
 #include "stream/log.h"
+#include "stream/stop_query.h"
 #include "stream/writer.h"
 
 extern "C" {
@@ -57,7 +58,7 @@ Oid view_behind(Oid relation) {
 // Waits for whatever may be changing the relation's rows, and keeps it out.
 void lock_out_writers(Oid relation, LOCKMODE table_lock) {
   if (const Oid view = view_behind(relation); OidIsValid(view)) {
-    LockRelationOid(catalog::definition_of(view), catalog::kCommandLock);
+    stream::stop_query(view);
   } else {
     lock_family(relation, table_lock);
   }

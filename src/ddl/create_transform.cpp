@@ -155,7 +155,7 @@ void define_transform(const Command& command, const ViewStmt* statement) {
   catalog::tie_to_target(view, transform.insert.target);
   give_storage_to_owner(view);
   check_no_cycle(view);
-  stream::note_definitions_changed(true);
+  stream::note_query_changed(view, true);
   note_definition(command, view, paused);
   if (replaces) return carry_positions(view, parsed.start_at_latest);
   start_view(view, parsed.start_at_latest);

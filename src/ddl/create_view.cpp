@@ -208,7 +208,7 @@ bool create_view(const Command& command) {
   options.ours = list_concat(catalog::with_option(NIL, "continuous", "true"), options.ours);
   catalog::store_view_options(view, options);
   catalog::attach_storage(view, storage);
-  stream::note_definitions_changed(!restoring);
+  stream::note_query_changed(view, !restoring);
   // A restored definition has its owner already, and must not run as the role that restores it.
   if (restoring) return true;
   give_storage_to_owner(view);

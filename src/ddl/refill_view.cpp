@@ -14,6 +14,7 @@
 #include "runtime/initial_load.h"
 #include "runtime/rebuild.h"
 #include "runtime/result_log.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -97,10 +98,6 @@ void take_positions(const NewQuery& query, std::span<catalog::Position> position
   }
 }
 
-void stop_old_query(Oid view) {
-  LockRelationOid(catalog::definition_of(view), catalog::kCommandLock);
-}
-
 struct Course {
   ReplayStart start;
   const plan::Inheritance* inheritance = nullptr;  // null unless there are bequests
@@ -132,7 +129,7 @@ void run(const NewQuery& query, const Course& course) {
 
   // Most of the way, the old query can go on running.
   if (course.plays_past && course.policy == Policy::kReplace) rebuild.catch_up_with(query.view);
-  pg::call([&] { stop_old_query(query.view); });
+  pg::call([&] { stream::stop_query(query.view); });
   if (course.plays_past) rebuild.catch_up_with(query.view);
   letters.settle(query.definition);
   rebuild.set_past(nullptr, nullptr);
@@ -187,7 +184,7 @@ void refill_view(const NewQuery& query, StartAt at, MayLose may_lose, bool is_pa
       course.plays_past = !inheritance->takes_all_state && !inheritance->is_complete();
     }
   }
-  if (course.policy != Policy::kReplace) stop_old_query(query.view);
+  if (course.policy != Policy::kReplace) stream::stop_query(query.view);
 
   pg::push_latest_snapshot();
   const pg::Array<catalog::Position> old_positions = catalog::read_positions(query.view);

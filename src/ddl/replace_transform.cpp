@@ -18,6 +18,7 @@
 #include "plan/transform.h"
 #include "runtime/dead_letters.h"
 #include "runtime/program.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/table.h"
@@ -108,6 +109,7 @@ List* replace_transform(Oid view, const NewTransform& with, bool may_lose_state)
   const catalog::ViewOptions after = catalog::read_view_options(with.options);
   const Oid old_definition = catalog::definition_of(view);
   LockRelationOid(old_definition, AccessExclusiveLock);
+  stream::stop_query(view);
   const List* relations = catalog::storage_of(view);
   const List* tables = list_delete_oid(list_copy(relations), old_definition);
   const bool holds_state = has_state(tables);

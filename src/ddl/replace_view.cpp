@@ -18,6 +18,7 @@
 #include "plan/meaning.h"
 #include "plan/sources.h"
 #include "stream/commit.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -167,7 +168,7 @@ class Replacement {
         catalog::with_option(query.stored_options, "storage", query.options.storage);
     query.plan = plan::outline_of(view_);
     LockRelationOid(view_, AccessExclusiveLock);
-    LockRelationOid(query.definition, catalog::kCommandLock);
+    stream::stop_query(view_);
     CacheInvalidateRelcacheByRelid(query.definition);  // for the settings
     swap(query, false);
   }
@@ -226,7 +227,7 @@ class Replacement {
       status.definition = text.empty() ? nullptr : pnstrdup(text.data(), text.size());
       catalog::write_status(view_, status);
     });
-    stream::note_definitions_changed(true);
+    stream::note_query_changed(view_, true);
   }
 
   const Command* command_;

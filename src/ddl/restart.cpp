@@ -19,6 +19,7 @@
 #include "stream/backlog.h"
 #include "stream/clock.h"
 #include "stream/commit.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -67,14 +68,14 @@ void truncate_view(Oid view) {
   }
   LockRelationOid(view, AccessExclusiveLock);
   const Oid definition = catalog::definition_of(view);
-  LockRelationOid(definition, catalog::kCommandLock);
+  stream::stop_query(view);
   runtime::log_all_rows(view, -1);
   const List* tables = list_delete_oid(catalog::storage_of(view), definition);
   for (int i = 0; i < list_length(tables); ++i) {
     pg::run_as_superuser(
         psprintf("TRUNCATE ONLY %s", catalog::qualified_name(list_nth_oid(tables, i))));
   }
-  stream::note_definitions_changed(true);
+  stream::note_query_changed(view, true);
   pg::with_latest_snapshot([&] { catalog::forget_dead_letters(view); });
   start_view(view, true);
   if (const char* channel = catalog::view_options(view).notify)

@@ -202,10 +202,10 @@ void give_storage_to_owner(Oid relation) {
 }
 
 void note_dropped(Oid relation) {
-  stream::note_definitions_changed();
   catalog::remove_subscriptions_to(relation);
   const List* storage = catalog::storage_of(relation);
   const bool is_view = get_rel_relkind(relation) == RELKIND_VIEW;
+  stream::note_query_changed(is_view ? relation : InvalidOid);
   MemoryContext outer = MemoryContextSwitchTo(TopTransactionContext);
   note_for_transaction(dropped, Dropped{relation, is_view, list_copy(storage)});
   MemoryContextSwitchTo(outer);

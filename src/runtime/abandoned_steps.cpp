@@ -29,9 +29,11 @@ pg::Error error_of(const AbandonedStep& step) {
 
 void note_abandoned_step(Oid query) {
   auto& steps = stream::my_database().abandoned_steps;
+  LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE);
   auto* step = std::ranges::find(steps, query, &AbandonedStep::query);
   if (step == steps.end()) step = std::ranges::min_element(steps, {}, &AbandonedStep::at);
   *step = {query, step->query == query ? step->times + 1 : 1, turn_time(), GetCurrentTimestamp()};
+  LWLockRelease(stream::signals().lock);
 }
 
 void forget_abandoned_step(Oid query) {
@@ -40,14 +42,10 @@ void forget_abandoned_step(Oid query) {
   }
 }
 
-void recall_abandoned_steps(Roster& roster) {
-  for (AbandonedStep& step : stream::my_database().abandoned_steps) {
-    const auto found = roster.tasks().find(step.query);
-    if (found == roster.tasks().end() || found->second.paused) {
-      step = {};
-      continue;
-    }
-    Task& task = found->second;
+void recall_abandoned_step(Task& task) {
+  if (task.paused) return forget_abandoned_step(task.view);
+  for (const AbandonedStep step : stream::my_database().abandoned_steps) {
+    if (step.query != task.view) continue;
     task.failures = step.times - 1;
     task.after_error(error_of(step), false, step.turn_time);
     task.not_before -= GetCurrentTimestamp() - step.at;

@@ -2,7 +2,7 @@
 // otherwise begin with the same step, and if that query is why, no other would ever get further.
 #pragma once
 
-#include "runtime/roster.h"
+#include "runtime/task.h"
 
 namespace weir::runtime {
 
@@ -12,8 +12,8 @@ void note_abandoned_step(Oid query);
 // Once the query has committed a step.
 void forget_abandoned_step(Oid query);
 
-// Treats each as an error of its query, which is reported if its turn was long or it is one of
+// Treats any as an error of the task, which is reported if its turn was long or it is one of
 // several. Outside a transaction. Throws.
-void recall_abandoned_steps(Roster& roster);
+void recall_abandoned_step(Task& task);
 
 }  // namespace weir::runtime

@@ -1,6 +1,7 @@
 #include "runtime/chains.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/watchdog.h"
 
@@ -11,7 +12,6 @@ extern "C" {
 namespace weir::runtime {
 namespace {
 
-constexpr int kUnknown = -2;
 constexpr int kInHand = -1;
 
 bool is_at_heads(const Roster& roster, const Task& task) {
@@ -21,45 +21,25 @@ bool is_at_heads(const Roster& roster, const Task& task) {
   });
 }
 
-class Linker {
- public:
-  explicit Linker(std::map<Oid, Task>& tasks) {
-    for (auto& [view, task] : tasks) {
-      task.depth = kUnknown;
-      task.sources.clear();
-      task.is_linked = true;
-      for (const Oid stream : task.outputs) writers_.emplace(stream, &task);
-      for (const pg::RelationLock lock : task.locks) {
-        if (lock.mode == RowExclusiveLock) writers_.emplace(lock.relation, &task);
-      }
+void link(Roster& roster, Task& task) {
+  const Links& links = roster.links();
+  if (std::exchange(task.depth_as_of, links.version()) == links.version()) return;
+  task.depth = kInHand;
+  task.sources.clear();
+  int depth = 0;
+  const auto follow_writers = [&](Oid relation, bool is_looked_up) {
+    for (const Oid view : links.writers_of(relation)) {
+      Task& writer = *roster.find(view);
+      link(roster, writer);
+      if (writer.depth == kInHand) continue;
+      depth = std::max(depth, writer.depth + 1);
+      if (is_looked_up && std::ranges::count(task.sources, view) == 0) task.sources.push_back(view);
     }
-  }
-
-  void link(Task& task) {
-    if (task.depth != kUnknown) return;
-    task.depth = kInHand;
-    int depth = 0;
-    const auto follow_writers = [&](Oid relation, bool is_looked_up) {
-      for (auto [each, end] = writers_.equal_range(relation); each != end; ++each) {
-        Task& writer = *each->second;
-        link(writer);
-        if (writer.depth == kInHand) continue;
-        depth = std::max(depth, writer.depth + 1);
-        if (is_looked_up && std::ranges::count(task.sources, writer.view) == 0)
-          task.sources.push_back(writer.view);
-      }
-    };
-    for (const catalog::Position& position : task.positions) follow_writers(position.stream, false);
-    for (const pg::RelationLock lock : task.locks) {
-      if (lock.mode == AccessShareLock && task.position_in(lock.relation) == nullptr)
-        follow_writers(lock.relation, true);
-    }
-    task.depth = depth;
-  }
-
- private:
-  std::multimap<Oid, Task*> writers_;
-};
+  };
+  for (const catalog::Position& position : task.positions) follow_writers(position.stream, false);
+  for (const Oid relation : links.uses_of(task.view).looked_up) follow_writers(relation, true);
+  task.depth = depth;
+}
 
 }  // namespace
 
@@ -76,19 +56,42 @@ bool learn_locks(Task& task) {
   return true;
 }
 
-void link_chains(std::map<Oid, Task>& tasks) {
-  if (std::ranges::all_of(tasks, [](const auto& each) { return each.second.is_linked; })) return;
-  Linker linker(tasks);
-  for (auto& [view, task] : tasks) linker.link(task);
+void link_chains(Roster& roster) {
+  for (auto& [view, task] : roster.tasks()) roster.links().note(task);
+  for (auto& [view, task] : roster.tasks()) link(roster, task);
+}
+
+bool is_independent(Roster& roster, const Task& task) {
+  const Links& links = roster.links();
+  const auto is_alone = [&](const std::set<Oid>& views) {
+    return views.size() == views.count(task.view);
+  };
+  const auto is_unwritten = [&](Oid relation) { return is_alone(links.writers_of(relation)); };
+  return task.outputs.empty() &&
+         std::ranges::all_of(task.positions, is_unwritten, &catalog::Position::stream) &&
+         std::ranges::all_of(links.uses_of(task.view).looked_up, is_unwritten) &&
+         std::ranges::all_of(links.uses_of(task.view).written, [&](Oid relation) {
+           return is_unwritten(relation) && is_alone(links.lookers_of(relation));
+         });
+}
+
+bool has_lent_source(Roster& roster, const Task& task) {
+  return std::ranges::any_of(task.sources, [&](Oid view) {
+    return roster.find(view)->whereabouts == Task::Whereabouts::kLent;
+  });
 }
 
 stream::Place sources_reach(Roster& roster, const Task& task) {
   stream::Place reach = stream::kLastPlace;
   for (const Oid view : task.sources) {
-    const Task& source = roster.tasks().at(view);
-    if (!source.paused && !source.has_error && !source.every && !source.awaited &&
-        source.not_before <= GetCurrentTimestamp() && !is_at_heads(roster, source) &&
-        !would_overfill(roster, source)) {
+    const Task& source = *roster.find(view);
+    if (source.whereabouts == Task::Whereabouts::kDormant) {
+      const Dormitory* dormitory = roster.dormitory_of(source.positions[0].stream);
+      if (dormitory != nullptr && !dormitory->awaited)
+        reach = std::min(reach, std::max(source.reached, dormitory->reached));
+    } else if (!source.paused && !source.has_error && !source.every && !source.awaited &&
+               source.not_before <= GetCurrentTimestamp() && !is_at_heads(roster, source) &&
+               !would_overfill(roster, source)) {
       reach = std::min(reach, source.reached);
     }
   }

@@ -2,8 +2,6 @@
 // that one writes and another looks up. It goes by what their steps have locked and written.
 #pragma once
 
-#include <map>
-
 #include "runtime/roster.h"
 
 namespace weir::runtime {
@@ -12,9 +10,15 @@ namespace weir::runtime {
 // whether it has tried, and so has read the task's rows again.
 bool learn_locks(Task& task);
 
-// Sets each task's `sources` and `depth`, unless all are linked. A loop, which a trigger can make,
-// is cut somewhere.
-void link_chains(std::map<Oid, Task>& tasks);
+// Brings the `sources` and `depth` of the tasks that are awake up to date. A loop, which a trigger
+// can make, is cut somewhere.
+void link_chains(Roster& roster);
+
+// Whether no other task has to do with what this one writes, or writes what it reads.
+bool is_independent(Roster& roster, const Task& task);
+
+// If so, it must wait for that to be given back.
+bool has_lent_source(Roster& roster, const Task& task);
 
 // A lookup sees what was committed before its event or with it. So a task reads only up to here,
 // where the first of its sources stands. One that is paused, has failed, is put off or has `every`

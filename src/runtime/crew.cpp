@@ -41,7 +41,7 @@ bool move(Seat& seat, uint64 hiring, State from, State to) {
   return seat.state.compare_exchange_strong(expected, hiring + to);
 }
 
-void dismiss(Seat& seat, uint64 hiring) {
+void send_off(Seat& seat, uint64 hiring) {
   if (move(seat, hiring, kReserved, kFree) || !move(seat, hiring, kTaken, kDismissed)) return;
   if (PGPROC* process = seat.process) SetLatch(&process->procLatch);
 }
@@ -53,12 +53,13 @@ int hands_before(const Seat* end) {
   }));
 }
 
-void leave_seat(int /*code*/, Datum /*argument*/) {
+void leave_seat(int /*code*/, Datum database) {
   Seat& seat = *stream::my_seat;
   TableWatch::clear_all();
   seat.process = nullptr;
   seat.current_query = InvalidOid;
   seat.state = hiring_of(seat) + kFree;
+  stream::wake(*reinterpret_cast<stream::Database*>(DatumGetPointer(database)));
   stream::wake_launcher();
 }
 
@@ -154,6 +155,8 @@ std::unique_ptr<Hand> Hand::hire(const char* function, uint32 argument) {
       hiring = hiring_of(*seat) + kStates;
       seat->database = MyDatabaseId;
       seat->argument = argument;
+      seat->is_busy = false;
+      for (std::atomic<Oid>& loan : seat->loans) loan = InvalidOid;
       seat->state = hiring + kReserved;
     }
     LWLockRelease(signals().lock);
@@ -171,7 +174,7 @@ std::unique_ptr<Hand> Hand::hire(const char* function, uint32 argument) {
 
 // Neither of these can fail.
 Hand::~Hand() {
-  dismiss(seat_, hiring_);
+  dismiss();
   if (handle_ != nullptr) pfree(handle_);
 }
 
@@ -181,6 +184,16 @@ bool Hand::is_gone() const {
          pg::call([&] { return GetBackgroundWorkerPid(handle_, &pid); }) == BGWH_STOPPED;
 }
 
+void Hand::dismiss() const { send_off(seat_, hiring_); }
+
+void Hand::if_seated(const std::function<void(Seat&)>& change) const {
+  pg::call([&] {
+    LWLockAcquire(signals().lock, LW_SHARED);
+    if (hiring_of(seat_) == hiring_) change(seat_);
+    LWLockRelease(signals().lock);
+  });
+}
+
 void Hand::wake() const {
   if (PGPROC* process = seat_.process) SetLatch(&process->procLatch);
 }
@@ -188,9 +201,12 @@ void Hand::wake() const {
 std::optional<uint32> report_for_work(Datum argument) {
   auto& seats = signals().seats;
   Seat& seat = seats[DatumGetUInt64(argument) % seats.size()];
-  if (!move(seat, DatumGetUInt64(argument) / seats.size(), kReserved, kTaken)) return std::nullopt;
+  const stream::Database* database = stream::find_database(seat.database);
+  if (database == nullptr ||
+      !move(seat, DatumGetUInt64(argument) / seats.size(), kReserved, kTaken))
+    return std::nullopt;
   stream::my_seat = &seat;
-  on_shmem_exit(leave_seat, 0);
+  on_shmem_exit(leave_seat, PointerGetDatum(database));
   seat.process = MyProc;
   if (seat.state % kStates == kDismissed) return std::nullopt;
   connect_worker(seat.database);
@@ -208,7 +224,7 @@ bool end_hands(Oid database) {
     const uint64 hiring = hiring_of(seat);
     if (is_free(seat) || seat.database != database) continue;
     had_any = true;
-    dismiss(seat, hiring);
+    send_off(seat, hiring);
     const PGPROC* process = seat.process;
     const int pid = process == nullptr ? 0 : process->pid;
     if (pid != 0 && seat.state == hiring + kDismissed) kill(pid, SIGTERM);

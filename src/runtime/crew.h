@@ -3,6 +3,7 @@
 // first worker begins only once all seats of its database are free.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -50,9 +51,11 @@ class Hand {
   // Whether it has left, or could not be started. The hirer's latch is set when it does.
   [[nodiscard]] bool is_gone() const;
   void wake() const;
+  void dismiss() const;
 
-  // Only its own until it is gone; hold Signals::lock to be sure of that.
-  [[nodiscard]] stream::Seat& seat() const { return seat_; }
+  // Once it is gone, that may be another's; so changes go through the second.
+  [[nodiscard]] const stream::Seat& seat() const { return seat_; }
+  void if_seated(const std::function<void(stream::Seat&)>& change) const;
 
   // As for shm_mq_attach().
   [[nodiscard]] BackgroundWorkerHandle* handle() const { return handle_; }

@@ -13,8 +13,8 @@
 #include "pg/nodes.h"
 #include "runtime/faults.h"
 #include "runtime/privileges.h"
-#include "stream/commit.h"
 #include "stream/numbers.h"
+#include "stream/stop_query.h"
 
 extern "C" {
 #include "access/detoast.h"
@@ -366,13 +366,12 @@ std::optional<TimestampTz> expire_dead_letters() {
 WEIR_SQL_FUNCTION(weir_retry) {
   const Oid query = PG_GETARG_OID(0);
   PreventCommandIfReadOnly("weir.retry()");
-  const Oid definition = catalog::definition_of(query);
+  catalog::view_options(query);  // refuses any other relation
   if (!pg::owns_relation(query))
     aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_VIEW, get_rel_name(query));
   LockRelationOid(query, AccessShareLock);
-  LockRelationOid(definition, catalog::kCommandLock);
+  stream::stop_query(query);
   LockRelationOid(letters(), RowExclusiveLock);
-  stream::note_definitions_changed();
 
   int64 marked = 0;
   pg::push_latest_snapshot();

@@ -8,7 +8,8 @@ void deliver(Program& program, const stream::Delivery& delivery, const OnEventFa
     case stream::Delivery::Kind::kEvents:
       program.process(
           *delivery.events, delivery.first, delivery.count,
-          [&](engine::Row row, const pg::Error& error) { on_fault(*delivery.events, row, error); });
+          [&](engine::Row row, const pg::Error& error) { on_fault(*delivery.events, row, error); },
+          delivery.rows);
       break;
     case stream::Delivery::Kind::kPunctuation:
       program.punctuate(delivery.stream, delivery.time.clock);

@@ -170,14 +170,14 @@ void Program::each_operator(const std::function<void(Operator&, engine::Arena&)>
 }
 
 void Program::process(stream::EventBatch& events, engine::Row first, engine::Row count,
-                      const OnFault& on_fault) {
+                      const OnFault& on_fault, engine::Selection only) {
   Fork& fork = **std::ranges::find(forks_, events.stream(), &Fork::stream);
   const engine::Row size = fork.goes_singly() ? 1 : count;
   as_owner([&] {
     const engine::Arena::Mark mark = arena().mark();
     process_rows(events, first, count, on_fault);
     for (engine::Row row = first; !fork.scans().empty() && row < first + count; row += size) {
-      process_run(fork, events, row, size, on_fault);
+      process_run(fork, events, row, size, on_fault, size == count ? only : engine::Selection{});
       arena().rewind(mark);
     }
     if (std::ranges::none_of(operators_, &Operator::is_full)) return;
@@ -205,9 +205,10 @@ void Program::process_rows(stream::EventBatch& changes, engine::Row first, engin
 }
 
 void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row first,
-                          engine::Row count, const OnFault& on_fault) {
+                          engine::Row count, const OnFault& on_fault, engine::Selection only) {
   // A batch that cannot be decoded is the fault of no one event.
-  const engine::Batch batch{count, blank_columns(*context_.plan, arena()), engine::all_rows(count)};
+  const engine::Batch batch{count, blank_columns(*context_.plan, arena()),
+                            only.empty() ? engine::all_rows(count) : only};
   for (const Scan* scan : fork.scans()) scan->read(events, first, batch, arena());
   if (uses_time()) advance(fork.stream(), time_after(events, first + count));
 
@@ -252,6 +253,11 @@ std::size_t Program::cached_bytes() const {
   std::size_t bytes = 0;
   for (const auto& each : operators_) bytes += each->cached_bytes();
   return bytes;
+}
+
+std::size_t Program::own_bytes() const {
+  constexpr std::size_t kOperatorBytes = 2048;
+  return context_.memory.bytes() + kOperatorBytes * operators_.size();
 }
 
 void Program::release_largest_cache() {

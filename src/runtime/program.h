@@ -45,10 +45,10 @@ class Program {
   void each_operator(const std::function<void(Operator&, engine::Arena&)>& visit);
 
   // An event that fails is left out and passed to `on_fault`; see feed.h. A late one becomes a dead
-  // letter.
+  // letter. If there are `only` any, counted from `first`, the others are known to have no effect.
   using OnFault = std::function<void(engine::Row, const pg::Error&)>;
   void process(stream::EventBatch& events, engine::Row first, engine::Row count,
-               const OnFault& on_fault);
+               const OnFault& on_fault, engine::Selection only = {});
 
   // The same for the rows that a view has to begin with, which are no changes(). See
   // initial_load.h.
@@ -75,6 +75,7 @@ class Program {
 
   [[nodiscard]] std::size_t cached_bytes() const;
   void release_largest_cache();
+  [[nodiscard]] std::size_t own_bytes() const;  // roughly, without the caches
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] std::vector<Description> describe() const;
@@ -85,7 +86,7 @@ class Program {
   void process_rows(stream::EventBatch& changes, engine::Row first, engine::Row count,
                     const OnFault& on_fault);
   void process_run(Fork& fork, stream::EventBatch& events, engine::Row first, engine::Row count,
-                   const OnFault& on_fault);
+                   const OnFault& on_fault, engine::Selection only = {});
 
   Context context_;
   Oid owner_ = InvalidOid;

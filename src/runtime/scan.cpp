@@ -119,10 +119,7 @@ void Scan::describe(std::vector<Description>& lines) const {
     }));
   }
   const Oid stream = context_.clocks.stream_of(input_);
-  const auto others =
-      std::ranges::count_if(pg::call(catalog::all_positions), [&](const catalog::Position& other) {
-        return other.query != context_.view && other.stream == stream;
-      });
+  const int others = pg::call([&] { return catalog::count_other_readers(stream, context_.view); });
   std::string name = pg::call([&] { return get_rel_name(input_.relation); });
   if (input_.kind == plan::Input::Kind::kChanges) name = "changes of " + name;
   lines.push_back({.what = "scan " + name + " (" + columns + ")",

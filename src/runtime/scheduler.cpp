@@ -1,14 +1,13 @@
 #include "runtime/scheduler.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "runtime/abandoned_steps.h"
-#include "runtime/chains.h"
 #include "runtime/dead_letters.h"
+#include "runtime/dormancy.h"
 #include "runtime/faults.h"
-#include "runtime/step.h"
+#include "runtime/stepper.h"
 #include "stream/fail_points.h"
 #include "stream/followers.h"
 #include "stream/signals.h"
@@ -23,7 +22,6 @@ namespace {
 
 // In microseconds.
 constexpr int64 kBetweenUpkeeps = USECS_PER_SEC;
-constexpr int64 kAlarmGrain = 10'000;  // alarms this close together ring as one
 constexpr int64 kFirstBackoff = 5'000;
 constexpr int64 kLongestBackoff = 10 * USECS_PER_SEC;
 
@@ -41,7 +39,7 @@ void Scheduler::run_round() {
   stream::Database& database = stream::my_database();
   const uint64 ticket = database.tickets;
   const bool urgent = database.urgent.exchange(false);
-  next_round_.reset();
+  timer_ = {};
   jobless_ = false;
   std::optional<pg::Error> error;
   try {
@@ -49,7 +47,9 @@ void Scheduler::run_round() {
     wall_ = GetCurrentTimestamp();
     tick();
     sequencer_.vouch_for(wall_);
-    if (round_ == 0) recall_abandoned_steps(roster_);
+    if (std::exchange(is_first_round_, false)) {
+      for (auto& [view, task] : roster_.tasks()) recall_abandoned_step(task);
+    }
     run_steps(urgent);
     keep_up(urgent);
     jobless_ = roster_.logs().empty();
@@ -60,8 +60,8 @@ void Scheduler::run_round() {
   if (error) {
     roster_.forget_logs();
     sequencer_ = {};
-    come_back_by(GetCurrentTimestamp() +
-                 std::min(kFirstBackoff << std::min(failed_rounds_++, 20), kLongestBackoff));
+    timer_.set_by(GetCurrentTimestamp() +
+                  std::min(kFirstBackoff << std::min(failed_rounds_++, 20), kLongestBackoff));
     if (is_conflict(*error) || failed_rounds_ < kTriesBeforeReport) {
       if (urgent) database.urgent = true;
       return;
@@ -73,12 +73,9 @@ void Scheduler::run_round() {
   publish(ticket, error);
 }
 
-void Scheduler::come_back_by(TimestampTz time) {
-  next_round_ = std::min(next_round_.value_or(time), time);
-}
-
 void Scheduler::tick() {
   while (!place_some()) pg::check_for_interrupts();
+  roster_.next_place = sequencer_.next_place();
 }
 
 bool Scheduler::place_some() {
@@ -115,115 +112,24 @@ bool Scheduler::place_some() {
   return complete;
 }
 
-bool Scheduler::alarm_rings(const catalog::Position& position, bool urgent) {
-  const engine::Alarm alarm = position.alarm;
-  if (alarm == engine::Alarm{}) return false;
-  const stream::StreamLog& log = *roster_.log_of(position.stream);
-  const TimestampTz wall = urgent ? wall_ : engine::floor_time(wall_, kAlarmGrain);
-  if (alarm.rings_at(log.time_at(wall))) return true;
-  const TimestampTz time =
-      pg::call([&] { return log.timekeeping.wake_time(log.head.clock, alarm, wall); });
-  if (time < END_TIMESTAMP) {
-    come_back_by(engine::floor_time(std::max(time, wall_ + 1) - 1, kAlarmGrain) + kAlarmGrain);
-  }
-  return false;
-}
-
-bool Scheduler::is_due(Task& task, TimestampTz now, bool urgent) {
-  if (task.paused || task.positions.empty()) return false;
-  bool is_behind = false;
-  bool rings = false;
-  for (const catalog::Position& position : task.positions) {
-    const stream::StreamLog* log = roster_.log_of(position.stream);
-    if (log == nullptr) return false;
-    is_behind = is_behind || !position.next.reaches(log->head.end());
-    rings = alarm_rings(position, urgent) || rings;
-  }
-  if (!is_behind) task.reached = sequencer_.next_place();
-  if (rings || is_behind) {
-    const TimestampTz time = task.every ? task.positions[0].stepped_at + *task.every : now;
-    if (urgent || time <= now) {
-      task.due.clear();
-      for (const catalog::Position& position : task.positions)
-        task.due.push_back(roster_.log_of(position.stream)->head);
-      task.due_before = sequencer_.next_place();
-    } else {
-      come_back_by(time);
-      rings = false;
-    }
-  }
-  if (task.has_read_what_is_due() && !rings && task.seeded && !task.has_retries &&
-      !task.has_error) {
-    task.awaited.reset();
-    return false;
-  }
-  if ((!task.is_resting() && urgent) || task.not_before <= now) return true;
-  come_back_by(task.not_before);
-  return false;
-}
-
 void Scheduler::run_steps(bool urgent) {
-  ++round_;
-  std::vector<Oid> held_back;
-  for (std::vector<Task*> tasks; !(tasks = next_in_line(urgent)).empty();) {
-    std::erase_if(tasks, [&](const Task* task) {
-      const bool must_wait = would_overfill(roster_, *task);
-      if (must_wait) held_back.push_back(task->view);
-      return must_wait;
-    });
-    if (run_together(tasks)) tick();
+  std::set<Oid> streams_read;
+  lender_.collect(streams_read);
+  lender_.announce(wall_);
+  examine_newcomers(roster_);
+  Stepper stepper(roster_, timer_, wall_, urgent);
+  for (;;) {
+    scout_ahead(roster_, timer_);
+    std::vector<Task*> tasks = stepper.next_in_line();
+    if (tasks.empty()) break;
+    lender_.share_out(tasks);
+    if (stepper.run(tasks)) tick();
   }
-  // Whatever a reader is still waiting for has its own timer.
-  for (const Oid view : held_back) {
-    const auto task = roster_.tasks().find(view);
-    if (task != roster_.tasks().end() && !would_overfill(roster_, task->second)) come_back_by(0);
-  }
-}
-
-// Of the tasks that are due and have not had their turn in this round, those of the least depth.
-std::vector<Task*> Scheduler::next_in_line(bool urgent) {
-  std::vector<Task*> due;
-  const TimestampTz now = GetCurrentTimestamp();
-  for (auto& [view, task] : roster_.tasks()) {
-    if (task.last_round != round_ && is_due(task, now, urgent)) due.push_back(&task);
-  }
-  if (due.size() > 1)
-    std::erase_if(due,
-                  [&](Task* task) { return learn_locks(*task) && !is_due(*task, now, urgent); });
-  if (due.empty()) return due;
-  link_chains(roster_.tasks());
-  const int depth = std::ranges::min(due, {}, &Task::depth)->depth;
-  std::erase_if(due, [&](const Task* task) { return task->depth > depth; });
-  for (Task* task : due) task->last_round = round_;
-  return due;
-}
-
-bool Scheduler::run_together(const std::vector<Task*>& tasks) {
-  // Queries that have the same to read share the scan. One that has had errors goes alone, so that
-  // its next one costs the others nothing.
-  using Start = std::tuple<Oid, int64, int64>;
-  using Company = std::tuple<std::vector<Start>, stream::Place, Oid>;
-  std::map<Company, std::vector<Task*>> steps;
-  for (Task* task : tasks) {
-    std::vector<Start> starts;
-    for (const catalog::Position& position : task->positions)
-      starts.emplace_back(position.stream, position.next.events, position.next.marks);
-    const bool alone =
-        task->careful_steps > 0 || task->failures > 0 || task->stop || task->has_error;
-    const stream::Place limit = task->has_read_what_is_due()
-                                    ? stream::Place{}
-                                    : std::min(task->due_before, sources_reach(roster_, *task));
-    steps[{std::move(starts), limit, alone ? task->view : InvalidOid}].push_back(task);
-  }
-  bool has_written = false;
-  for (const auto& [company, members] : steps) {
-    has_written = run_step(roster_, members, std::get<1>(company), wall_) || has_written;
-    for (const Start& start : std::get<0>(company)) note_activity(std::get<0>(start));
-    for (Task* task : members) {
-      if (is_due(*task, GetCurrentTimestamp(), false)) come_back_by(0);
-    }
-  }
-  return has_written;
+  streams_read.merge(stepper.finish());
+  for (const Oid stream : store_floors(roster_, timer_)) streams_read.insert(stream);
+  for (const Oid stream : streams_read) note_activity(stream);
+  // A borrower that could not even start says nothing.
+  if (lender_.has_loans()) timer_.set_by(GetCurrentTimestamp() + kBetweenUpkeeps);
 }
 
 void Scheduler::note_activity(Oid stream) {
@@ -246,7 +152,7 @@ void Scheduler::keep_up(bool urgent) {
       upkeep.last = now;
       upkeep.has_news = false;
     }
-    if (upkeep.due) come_back_by(*upkeep.due);
+    if (upkeep.due) timer_.set_by(*upkeep.due);
   }
   if (roster_.logs().empty()) return;
 
@@ -257,7 +163,7 @@ void Scheduler::keep_up(bool urgent) {
   if (letters_due_ && *letters_due_ <= now) {
     in_transaction([&] { letters_due_ = pg::call(expire_dead_letters); });
   }
-  if (letters_due_) come_back_by(*letters_due_);
+  if (letters_due_) timer_.set_by(*letters_due_);
 }
 
 void Scheduler::publish(uint64 ticket, const std::optional<pg::Error>& error) {
@@ -265,12 +171,14 @@ void Scheduler::publish(uint64 ticket, const std::optional<pg::Error>& error) {
   if (database.served == ticket) return;
   decltype(database.awaited_locks) locks{};
   auto* end = locks.begin();
+  const auto add = [&](std::optional<pg::RelationLock> lock) {
+    if (lock && end != locks.end() && std::find(locks.begin(), end, *lock) == end) *end++ = *lock;
+  };
   for (const auto& [view, task] : roster_.tasks()) {
-    if (task.awaited && !task.paused && end != locks.end() &&
-        std::find(locks.begin(), end, *task.awaited) == end) {
-      *end++ = *task.awaited;
-    }
+    if (!task.paused) add(task.awaited);
   }
+  for (const stream::StreamLog& log : roster_.logs())
+    add(roster_.dormitory_of(log.stream)->awaited);
   pg::call([&] {
     LWLockAcquire(stream::signals().lock, LW_EXCLUSIVE);
     database.awaited_locks = locks;

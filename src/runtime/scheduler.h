@@ -1,13 +1,15 @@
-// A worker's work, in rounds: a tick, then one step for each query that is due, then retention.
-// Queries go in the order of their chains, with a further tick wherever one has written events, so
-// one round can take an event from end to end.
+// The first worker's work, in rounds: a tick, then one step for each query that is due, then
+// retention. Queries go in the order of their chains, with a further tick wherever one has written
+// events, so one round can take an event from end to end.
 #pragma once
 
 #include <map>
 #include <optional>
-#include <vector>
 
+#include "runtime/loans.h"
 #include "runtime/roster.h"
+#include "runtime/timer.h"
+#include "stream/retention.h"
 
 namespace weir::runtime {
 
@@ -17,7 +19,7 @@ class Scheduler {
   void run_round();
 
   // When the next round is due if nothing is committed meanwhile; it may be past.
-  [[nodiscard]] std::optional<TimestampTz> next_round() const { return next_round_; }
+  [[nodiscard]] std::optional<TimestampTz> next_round() const { return timer_.due; }
 
   // Whether there was no stream to run in the last round, and nothing went wrong.
   [[nodiscard]] bool is_jobless() const { return jobless_; }
@@ -39,23 +41,19 @@ class Scheduler {
   void tick();
   bool place_some();  // false if it had to leave commits for the next tick
   void run_steps(bool urgent);
-  std::vector<Task*> next_in_line(bool urgent);
-  bool run_together(const std::vector<Task*>& tasks);  // returns whether any wrote to a stream
-  bool is_due(Task& task, TimestampTz now, bool urgent);
-  bool alarm_rings(const catalog::Position& position, bool urgent);  // or sets a timer
   void keep_up(bool urgent);
   void note_activity(Oid stream);
-  void come_back_by(TimestampTz time);
   void publish(uint64 ticket, const std::optional<pg::Error>& error);
 
   Roster roster_;
   stream::Sequencer sequencer_;
-  uint64 round_ = 0;
+  Lender lender_{roster_};
+  bool is_first_round_ = true;
   TimestampTz wall_ = 0;  // just before this round's first tick
   std::map<Oid, Upkeep> upkeep_;
   std::optional<TimestampTz> letters_due_ = 0;
   uint64 letters_seen_ = 0;
-  std::optional<TimestampTz> next_round_;
+  Timer timer_;
   bool jobless_ = false;
   int failed_rounds_ = 0;
 };

@@ -5,9 +5,11 @@
 #include "catalog/schema.h"
 #include "runtime/abandoned_steps.h"
 #include "runtime/dead_letters.h"
+#include "runtime/dormancy.h"
 #include "runtime/faults.h"
 #include "runtime/outputs.h"
 #include "runtime/playback.h"
+#include "runtime/router.h"
 #include "runtime/watchdog.h"
 #include "stream/fail_points.h"
 
@@ -31,6 +33,9 @@ int64 reading_time(std::span<Task* const> tasks) {
   for (const Task* task : tasks) writing += task->flush_time;
   return std::clamp(kReadingToWriting * writing, kShortest, kLongest);
 }
+
+// In microseconds. Turns this long tell what an event costs, however few there were.
+constexpr int64 kTellingTime = 50'000;
 
 class Step {
  public:
@@ -65,7 +70,13 @@ class Step {
 
   void committed() {
     outputs_.committed();
+    int64 events = 0;
+    for (std::size_t i = 0; i < ends_.size(); ++i)
+      events += ends_[i].events - stretches_[i].begin.events;
     for (Task* task : tasks_) {
+      if (events >= engine::kBatchRows || (events > 0 && task->turns_time > kTellingTime))
+        task->time_per_event = static_cast<double>(task->turns_time) / static_cast<double>(events);
+      task->is_marked = false;
       task->positions = next_positions(*task);
       if (reached_) task->reached = std::min(*reached_, limit_);
       task->paused = stops_here(*task);
@@ -77,6 +88,7 @@ class Step {
       forget_abandoned_step(task->view);
       task->sweeper.sweep();
     }
+    for (Task* task : sleepers_) roster_.put_to_sleep(*task);
   }
 
   void rolled_back(const pg::Error& error) {
@@ -103,7 +115,12 @@ class Step {
  private:
   // Errors from here on are this task's; or if it is null, everybody's.
   Task* blame(Task* task) {
-    if (culprit_ != nullptr) outputs_.credit(*culprit_);
+    const TimestampTz now = GetCurrentTimestamp();
+    if (culprit_ != nullptr) {
+      outputs_.credit(*culprit_);
+      culprit_->turns_time += now - turn_began_at_;
+    }
+    turn_began_at_ = now;
     begin_turn(task == nullptr ? InvalidOid : task->view);
     return culprit_ = task;
   }
@@ -116,6 +133,7 @@ class Step {
         !task.lock_and_compile()) {
       return false;
     }
+    task.find_gate();
     task.sweeper.begin_step(task.locks);
     task.program->begin_step(task.positions, task.careful_steps > 0, task.pause_on_error);
     stream::pass(FailPoint::kStepLocked);
@@ -134,6 +152,7 @@ class Step {
 
   // What CREATE, TRUNCATE and weir.retry() have left to do.
   void obey_commands(Task& task) {
+    task.turns_time = 0;
     if (!task.seeded) {
       task.program->seed();
       newly_seeded_.push_back(&task);
@@ -178,9 +197,12 @@ class Step {
     stream::MergedReader reader(stretches_, snapshot, wants);
     reader.stop_before(limit_);
     const TimestampTz deadline = GetCurrentTimestamp() + reading_time(tasks_);
+    Router router(tasks_);
+    const auto deliver = [&](Task& task, std::span<const stream::Delivery> deliveries) {
+      process(*blame(&task), deliveries, task.pause_on_error ? &reader : nullptr);
+    };
     for (auto next = reader.next(); !next.empty(); next = reader.next()) {
-      for (Task* task : tasks_)
-        process(*blame(task), next, task->pause_on_error ? &reader : nullptr);
+      router.route(next, deliver, [&] { blame(nullptr); });
       blame(nullptr);
       scratch_.reset();
       if (GetCurrentTimestamp() > deadline) reader.stop_soon();
@@ -205,7 +227,10 @@ class Step {
          });
     MemoryContextSwitchTo(outer);
     stream::pass(FailPoint::kStepFed);
-    if (task.program->cached_bytes() > before) keep_within_memory();
+    const std::size_t after = task.program->cached_bytes();
+    if (cached_bytes_) *cached_bytes_ += after - before;
+    if (after > before && (!cached_bytes_ || *cached_bytes_ > state_memory_bytes()))
+      keep_within_memory();
   }
 
   // Of the tasks outside this step, all is written, and so their programs can simply go.
@@ -214,14 +239,19 @@ class Step {
       return task.program ? task.program->cached_bytes() : 0;
     };
     for (;;) {
-      std::size_t total = 0;
+      std::size_t total = roster_.dormant_bytes();
       Task* largest = nullptr;
       for (auto& [view, task] : roster_.tasks()) {
         total += bytes_of(task);
         if (largest == nullptr || bytes_of(task) > bytes_of(*largest)) largest = &task;
       }
+      cached_bytes_ = total;
       if (total <= state_memory_bytes()) return;
-      if (std::ranges::count(tasks_, largest) > 0) {
+      // Many at once, as they are small and counting is not free.
+      const std::size_t keep = roster_.dormant_bytes() / 4 * 3;
+      if (roster_.drop_dormant_program()) {
+        while (roster_.dormant_bytes() > keep) roster_.drop_dormant_program();
+      } else if (std::ranges::count(tasks_, largest) > 0) {
         blame(largest)->program->release_largest_cache();
       } else {
         largest->program.reset();
@@ -255,8 +285,11 @@ class Step {
     task.sweeper.end_step();
     const bool seeded_now = std::ranges::count(newly_seeded_, &task) > 0;
     const std::vector<catalog::Position> next = next_positions(task);
+    const bool sleeps = may_sleep(roster_, task, next);
+    if (sleeps) sleepers_.push_back(&task);
     pg::call([&] {
-      if (next != task.positions) catalog::write_positions(next);
+      if (next != task.positions || sleeps != task.is_marked)
+        catalog::write_positions(next, sleeps);
       if (stops_here(task)) {
         task.write_status(&task.stop->error, true);
       } else if (task.has_error || seeded_now) {
@@ -273,6 +306,8 @@ class Step {
   stream::Place limit_;
   TimestampTz wall_;
   TimestampTz began_at_ = GetCurrentTimestamp();
+  TimestampTz turn_began_at_ = began_at_;
+  std::optional<std::size_t> cached_bytes_;  // of all tasks, once it has been counted
   pg::OwnedContext scratch_{"pg_weir batch"};
 
   std::vector<catalog::Offset> ends_;     // by stretch: how far it has read
@@ -281,6 +316,7 @@ class Step {
 
   std::vector<Task*> tasks_;
   std::vector<Task*> newly_seeded_;
+  std::vector<Task*> sleepers_;
   Task* culprit_ = nullptr;
   bool prepared_ = false;
   bool stopping_ = false;

@@ -42,6 +42,7 @@ struct Awaited {
   Oid stream;
   catalog::Offset head;
   engine::Time time;
+  bool is_floor;  // the query stands for all the dormant ones
   bool done;
 };
 
@@ -76,28 +77,37 @@ void look(Body body) {
   pg::without_keeping_locks([&] { pg::with_latest_snapshot(body); });
 }
 
-template <typename Wanted>
-pg::Array<Awaited> awaited_queries(TimestampTz called_at, Wanted is_wanted) {
+pg::Array<Awaited> awaited_queries(TimestampTz called_at, const List* streams) {
   pg::Array<Awaited> queries;
-  for (const catalog::Position& position : catalog::all_positions()) {
-    if (!is_wanted(position)) continue;
-    const catalog::Head head = catalog::read_head(position.stream);
+  for (int i = 0; i < list_length(streams); ++i) {
+    const Oid stream = list_nth_oid(streams, i);
+    const catalog::Head head = catalog::read_head(stream);
     engine::Time time;
-    if (head.clock.active_at != engine::kDawn && catalog::is_stream(position.stream)) {
-      time = head.clock.at(stream::Timekeeping::of(position.stream).wall(called_at));
+    if (head.clock.active_at != engine::kDawn && catalog::is_stream(stream)) {
+      time = head.clock.at(stream::Timekeeping::of(stream).wall(called_at));
     }
-    queries.push_back({position.query, position.stream, head.end(), time, false});
+    for (const catalog::Position& position : catalog::awake_readers_of(stream))
+      queries.push_back({position.query, stream, head.end(), time, false, false});
+    if (const auto dormant = catalog::dormant_readers_of(stream))
+      queries.push_back({dormant->query, stream, head.end(), time, true, false});
   }
   return queries;
 }
 
-List* outputs_of(const pg::Array<Awaited>& queries) {
-  List* streams = NIL;
-  for (const Awaited& awaited : queries) {
-    for (const Oid stream : catalog::read_outputs(awaited.query))
-      streams = list_append_unique_oid(streams, stream);
+// Of the queries that read these streams.
+List* outputs_of_readers(const List* streams) {
+  List* outputs = NIL;
+  for (const Oid query : catalog::queries_with_outputs()) {
+    if (std::ranges::none_of(catalog::read_positions(query),
+                             [&](const catalog::Position& position) {
+                               return list_member_oid(streams, position.stream);
+                             })) {
+      continue;
+    }
+    for (const Oid stream : catalog::read_outputs(query))
+      outputs = list_append_unique_oid(outputs, stream);
   }
-  return streams;
+  return outputs;
 }
 
 bool is_same_wait(const Awaited& one, const Awaited& other) {
@@ -133,22 +143,38 @@ bool is_done(const Awaited& awaited) {
   return false;
 }
 
+// The floor may have passed those that were woken meanwhile, and so they join the others.
+bool is_floor_done(Awaited floor, pg::Array<Awaited>& queries) {
+  const std::optional<catalog::Position> dormant = catalog::dormant_readers_of(floor.stream);
+  if (dormant && !dormant->next.reaches(floor.head)) return false;
+  for (const catalog::Position& position : catalog::awake_readers_of(floor.stream)) {
+    if (!position.next.reaches(floor.head) || position.alarm.rings_at(floor.time))
+      queries.push_back({position.query, floor.stream, floor.head, floor.time, false, false});
+  }
+  return true;
+}
+
 [[noreturn]] void time_out(const pg::Array<Awaited>& queries) {
   const Awaited* behind = std::ranges::find(queries, false, &Awaited::done);
   ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("weir.sync() has reached its timeout"),
-          behind == queries.end()
+          behind == queries.end() || behind->is_floor
               ? 0
               : errdetail("%s is still behind.", catalog::qualified_name(behind->query)),
           errhint("weir.queries and weir.workers show what is going on."));
 }
 
-void wait_for(const pg::Array<Awaited>& queries, std::optional<TimestampTz> deadline) {
+void wait_for(pg::Array<Awaited>& queries, std::optional<TimestampTz> deadline) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
   for (int round = 0;; ++round) {
     MemoryContext outer = MemoryContextSwitchTo(scratch);
     look([&] {
-      for (Awaited& awaited : queries) awaited.done = awaited.done || is_done(awaited);
+      for (int i = 0; i < queries.size(); ++i) {
+        if (queries[i].done) continue;
+        const bool done =
+            queries[i].is_floor ? is_floor_done(queries[i], queries) : is_done(queries[i]);
+        queries[i].done = done;
+      }
     });
     MemoryContextSwitchTo(outer);
     MemoryContextReset(scratch);
@@ -172,19 +198,15 @@ WEIR_SQL_FUNCTION(weir_sync) {
     deadline = DatumGetTimestampTz(DirectFunctionCall2(
         timestamptz_pl_interval, TimestampTzGetDatum(called_at), PG_GETARG_DATUM(0)));
   }
-  if (catalog::all_streams() == NIL) PG_RETURN_VOID();
+  const List* streams = catalog::all_streams();
+  if (streams == NIL) PG_RETURN_VOID();
 
   pg::Array<Awaited> queries;
-  const List* streams = NIL;  // in the first pass, all
   for (int passes_in_loop = 0; passes_in_loop < kPassesInLoop;) {
     // After one round, all that was committed has its place, and a failed query has had a try.
     if (!stream::wait_for_round(deadline, true)) time_out(queries);
     const pg::Array<Awaited> before = queries;
-    look([&] {
-      queries = awaited_queries(called_at, [&](const catalog::Position& position) {
-        return streams == NIL || list_member_oid(streams, position.stream);
-      });
-    });
+    look([&] { queries = awaited_queries(called_at, streams); });
     if (std::ranges::all_of(queries, [&](const Awaited& awaited) {
           return std::ranges::any_of(
               before, [&](const Awaited& done) { return is_same_wait(awaited, done); });
@@ -193,7 +215,7 @@ WEIR_SQL_FUNCTION(weir_sync) {
     }
     wait_for(queries, deadline);
     const List* outputs = NIL;
-    look([&] { outputs = outputs_of(queries); });
+    look([&] { outputs = outputs_of_readers(streams); });
     if (outputs == NIL) break;
     if (list_length(outputs) >= list_length(streams)) ++passes_in_loop;
     streams = outputs;

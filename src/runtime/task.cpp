@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
+#include "plan/gate.h"
 #include "runtime/faults.h"
 #include "runtime/watchdog.h"
 
@@ -20,7 +21,6 @@ namespace weir::runtime {
 namespace {
 
 // In microseconds.
-constexpr int64 kLockRetryTime = 20'000;
 constexpr int64 kFirstBackoff = 50'000;
 constexpr int64 kLongestConflictBackoff = 1'000'000;
 constexpr int64 kLongestBackoff = 30'000'000;
@@ -78,26 +78,33 @@ void Task::find_definition() {
   if (definition == before) return;
   program.reset();
   locks.clear();
+  tables.clear();
   stop.reset();
   stopped_under.reset();
-  is_linked = false;
+  gate.reset();
+  is_linked = is_examined = false;
   careful_steps = failures = 0;
 }
 
 void Task::refresh() {
   const catalog::ViewOptions options = catalog::view_options(view);
+  is_transform = options.is_transform;
   every = options.every;
   pause_on_error = options.pause_on_error;
   notify = options.notify == nullptr ? "" : options.notify;
 
   const catalog::Status status = catalog::read_status(view);
-  const pg::Array<catalog::Position> stored = catalog::read_positions(view);
-  const bool was_moved = !std::ranges::equal(stored, positions, is_same_point);
+  bool was_moved = false;
+  // While it stays marked, only this process has moved it, and knows best how far.
+  if (!std::exchange(is_marked, catalog::is_dormant(view)) || !is_marked) {
+    const pg::Array<catalog::Position> stored = catalog::read_positions(view);
+    was_moved = !std::ranges::equal(stored, positions, is_same_point);
+    positions.assign(stored.begin(), stored.end());
+  }
   if (was_moved) {
     due.clear();
     reached = {};
   }
-  positions.assign(stored.begin(), stored.end());
   paused = status.paused;
   seeded = status.seeded;
   has_error = status.error_code != nullptr;
@@ -153,11 +160,25 @@ bool Task::claim() {
       return false;
     }
     // The roster may have been read after the commit, but before the catalog's caches knew of it.
+    is_marked = false;
     paused = !catalog::is_continuous_view(view);
     if (!paused) find_definition();
     return !paused;
   });
   return was_replaced ? claim() : !paused;
+}
+
+void Task::find_gate() {
+  if (gate) return;
+  engine::Gate found;
+  if (!program || plan::may_have_gate(*program->context().plan)) {
+    const pg::OwnedContext memory("pg_weir gate");
+    engine::Arena arena;
+    for (const plan::GateTerm& term :
+         pg::call_in(memory.get(), [&] { return plan::gate_of(*plan::outline_of(view), arena); }))
+      found.require(term.column, term.ranges.span());
+  }
+  gate = std::move(found);
 }
 
 bool Task::lock_and_compile() {

@@ -6,17 +6,22 @@
 #include <string>
 #include <vector>
 
+#include "engine/gate.h"
 #include "runtime/program.h"
 #include "runtime/sweeper.h"
 #include "stream/log.h"
 
 namespace weir::runtime {
 
+// In microseconds: how soon a lock that was taken is tried again.
+inline constexpr int64 kLockRetryTime = 20'000;
+
 struct Task {
   Oid view = InvalidOid;
   Oid definition = InvalidOid;
 
   // Its options and its rows, as last read; a step reads them again under its lock.
+  bool is_transform = false;
   std::optional<int64> every;
   bool pause_on_error = false;
   std::string notify;
@@ -37,10 +42,25 @@ struct Task {
   bool is_linked = false;
   std::vector<Oid> sources;  // the queries whose results it looks up
   int depth = 0;             // above that of all which feed it
+  uint64 depth_as_of = 0;    // Links::version()
   uint64 last_round = 0;
+
+  // Unless it is awake, its positions are not kept up to date. See dormancy.h and loans.h.
+  enum class Whereabouts : std::uint8_t { kAwake, kDormant, kLent };
+  Whereabouts whereabouts = Whereabouts::kAwake;
+  std::optional<engine::Gate> gate;  // once it is known
+  bool is_examined = false;
+  bool is_marked = false;
+  std::size_t dormant_bytes = 0;
+  bool is_queued = false;  // to lose its program
+
+  // In microseconds: its turns in the present step, and for an event in the last long one.
+  int64 turns_time = 0;
+  double time_per_event = 0.03;
 
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
+  std::vector<Oid> tables;              // what it writes, if it slept before it had a program
   Sweeper sweeper;
   int64 flush_time = 0;  // in microseconds: how long it took to end its last step
 
@@ -68,6 +88,12 @@ struct Task {
   [[nodiscard]] const catalog::Position* position_in(Oid stream) const;  // or null
   [[nodiscard]] bool has_read_what_is_due() const;
 
+  // Whether there is more to it than reading on.
+  [[nodiscard]] bool is_in_trouble() const {
+    return paused || has_error || has_retries || !seeded || failures > 0 || awaited || stop ||
+           every;
+  }
+
   // Whether another try would most likely hold up all queries again, so that neither weir.sync()
   // nor DDL brings it forward. RESUME ends that, and so does a change to any function. Outside a
   // transaction.
@@ -78,6 +104,9 @@ struct Task {
 
   // Whether it may step: it has its definition locked, and is still there and not paused.
   bool claim();
+
+  // After claim(), unless it is known.
+  void find_gate();
 
   // After claim(): whether it has all of its locks, and with them a program that is up to date.
   bool lock_and_compile();

@@ -1,5 +1,6 @@
 #include "stream/commit.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "catalog/schema.h"
@@ -20,7 +21,8 @@ struct Ending {
   std::vector<ChangeCounter*> begun;
   Database* database = nullptr;  // to wake
   bool in_use = false;
-  bool changed_definitions = false;
+  std::array<Oid, 32> changed_queries = {};  // as in Database
+  std::size_t query_changes = 0;
   bool changed_databases = false;
   bool committed = false;
 } ending;
@@ -30,6 +32,18 @@ void (*ddl_before_commit)() = nullptr;
 void begin_change(ChangeCounter& counter) {
   ending.begun.push_back(&counter);
   counter.begin();
+}
+
+// The worker takes the list and the counter together.
+void begin_definition_changes(Database& database) {
+  ending.begun.push_back(&database.definitions);
+  pg::call([&] {
+    LWLockAcquire(signals().lock, LW_EXCLUSIVE);
+    database.definitions.begin();
+    for (const Oid query : std::span(ending.changed_queries.data(), ending.query_changes))
+      database.changed_queries[database.query_changes++ % database.changed_queries.size()] = query;
+    LWLockRelease(signals().lock);
+  });
 }
 
 // However a table is written (by a statement, a trigger, a partition's parent or logical
@@ -56,7 +70,7 @@ void before_end(bool prepare) {
   // The flag in memory would not outlast a crash, or reach a standby.
   if (ending.in_use) pg::call(catalog::set_ready);
   for (const Oid stream : streams) begin_change(stream_changes(stream));
-  if (ending.changed_definitions) begin_change(ending.database->definitions);
+  if (ending.query_changes > 0) begin_definition_changes(*ending.database);
   begin_table_changes();
 }
 
@@ -114,10 +128,18 @@ void install_commit_callbacks(void (*before_commit)()) {
   RegisterResourceReleaseCallback(after_release, nullptr);
 }
 
-void note_definitions_changed(bool in_use) {
+void note_definitions_changed(bool in_use) { note_query_changed(InvalidOid, in_use); }
+
+void note_query_changed(Oid query, bool in_use) {
   ending.in_use = ending.in_use || in_use;
   ending.database = &my_database();
-  ending.changed_definitions = true;
+  auto& queries = ending.changed_queries;
+  if (std::count(queries.begin(), queries.begin() + ending.query_changes, query) > 0) return;
+  if (ending.query_changes == queries.size()) {
+    queries[0] = InvalidOid;
+  } else {
+    queries[ending.query_changes++] = query;
+  }
 }
 
 void note_databases_changed() { ending.changed_databases = true; }

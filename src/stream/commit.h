@@ -13,6 +13,9 @@ void install_commit_callbacks(void (*before_commit)());
 // says that the change is a user's own, and so no restore is under way. Raises.
 void note_definitions_changed(bool in_use = false);
 
+// The same where only this query is created, changed or dropped.
+void note_query_changed(Oid query, bool in_use = false);
+
 // Makes the launcher look at the databases again if this transaction commits.
 void note_databases_changed();
 

@@ -21,6 +21,9 @@ struct Delivery {
   engine::Row count = 0;
 
   engine::Time time = {};  // for the other two
+
+  // If there are any, counted from `first`: the only events that can concern its receiver.
+  engine::Selection rows = {};
 };
 
 struct Wants {

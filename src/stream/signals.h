@@ -65,6 +65,10 @@ struct Database {
   Reservation ids;
 
   ChangeCounter definitions;
+  // The latest queries that those commits have changed; InvalidOid stands for anything at all.
+  std::array<Oid, 128> changed_queries;
+  uint64 query_changes;
+
   std::atomic<bool> wanted;  // there may be work; cleared by the worker before it looks
   std::atomic<bool> in_use;  // somebody wrote or waited, so no restore is under way
 
@@ -72,6 +76,8 @@ struct Database {
   std::atomic<Oid> current_query;
   std::atomic<int> holds;  // commands that need the database to themselves
   TimestampTz wake_at;     // when to start a worker although none is wanted; 0 for never
+
+  std::atomic<TimestampTz> vouched;  // all that was committed by then has its place
 
   // A round of the worker that begins after a ticket is drawn serves it, and then broadcasts.
   std::atomic<uint64> tickets;
@@ -84,7 +90,7 @@ struct Database {
   int error_code;
   std::array<char, 256> error_message;
 
-  std::array<AbandonedStep, 8> abandoned_steps;  // the worker's own
+  std::array<AbandonedStep, 8> abandoned_steps;
   ArmedFailure failure;
 };
 
@@ -95,6 +101,10 @@ struct Seat {
   uint32 argument;
   std::atomic<PGPROC*> process;
   std::atomic<Oid> current_query;
+
+  // See runtime/loans.h.
+  std::array<std::atomic<Oid>, 256> loans;
+  std::atomic<bool> is_busy;
 };
 
 // A table of which a worker has a copy in memory.

@@ -23,7 +23,8 @@ RELEASED = [script.stem.split("--")[1] for script in sorted(ROOT.glob("updates/p
 MADE_UP = {
     "earlier": "{present} DROP INDEX weir_data._positions_stream;"
                " REVOKE SELECT ON weir.workers FROM PUBLIC;",
-    f"earlier--{PRESENT}": "CREATE INDEX _positions_stream ON weir_data._positions (stream);"
+    f"earlier--{PRESENT}": "CREATE INDEX _positions_stream"
+                           " ON weir_data._positions (stream, dormant);"
                            " GRANT SELECT ON weir.workers TO PUBLIC;",
     f"{PRESENT}--later": "CREATE TABLE weir_data._later ();",
 }

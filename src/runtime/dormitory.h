@@ -1,0 +1,58 @@
+// The dormant queries of one stream: those with a gate that have read all before one offset. They
+// have no part in steps. A *scout* reads on for them all, and finds those that an event concerns.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/gate_index.h"
+#include "runtime/task.h"
+#include "stream/sequencer.h"
+
+namespace weir::runtime {
+
+class Dormitory {
+ public:
+  explicit Dormitory(catalog::Offset start) : offset(start) {}
+
+  void admit(const Task& task);
+  void release(Oid view);  // its gate stays in the index, as it is likely to come back
+  void forget(Oid view);
+
+  [[nodiscard]] bool is_empty() const { return sleepers_ == 0; }
+  [[nodiscard]] std::vector<Oid> sleepers() const;
+
+  // In a transaction. Reads towards the head, for a limited time, and changes nothing.
+  struct Report {
+    std::vector<Oid> concerned;
+    catalog::Offset offset;
+    stream::Place reached;
+  };
+  Report scout(const stream::StreamLog& log, stream::Place head);
+
+  catalog::Offset offset;
+  stream::Place reached;  // as in Task
+  std::optional<catalog::Offset> stored_floor;
+  std::optional<pg::RelationLock> awaited;
+
+ private:
+  struct Bed {
+    engine::Gate gate;
+    bool is_transform = false;
+    bool is_taken = false;
+    std::uint32_t number = 0;  // in the index
+  };
+
+  void make_index();
+  void set_taken(Bed& bed, bool is_taken);
+
+  std::map<Oid, Bed> beds_;
+  std::size_t sleepers_ = 0;
+  std::size_t sleeping_transforms_ = 0;
+  std::unique_ptr<engine::GateIndex> index_;
+  std::vector<Oid> indexed_;
+};
+
+}  // namespace weir::runtime

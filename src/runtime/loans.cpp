@@ -1,0 +1,128 @@
+#include "runtime/loans.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/abandoned_steps.h"
+#include "runtime/chains.h"
+#include "runtime/dormancy.h"
+
+namespace weir::runtime {
+namespace {
+
+// In microseconds. Less work than this is done before another process would have got going.
+constexpr double kLeastLoan = 40'000;
+
+// A larger cache costs more to fill again than is gained.
+constexpr std::size_t kMostCacheLost = std::size_t{32} << 20U;
+
+// How long it would take to read what is due, in microseconds.
+double work_of(const Task& task) {
+  int64 events = 0;
+  for (std::size_t i = 0; i < task.due.size(); ++i)
+    events += task.due[i].events - task.positions[i].next.events;
+  return task.time_per_event * static_cast<double>(events);
+}
+
+bool may_move(Roster& roster, const Task& task) {
+  return !task.is_in_trouble() && !task.locks.empty() && is_independent(roster, task) &&
+         (!task.program || task.program->cached_bytes() <= kMostCacheLost);
+}
+
+// About one part in `parts` of the work, and never all.
+std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int parts) {
+  double total = 0;
+  for (const Task* task : tasks) total += work_of(*task);
+  if (total < 2 * kLeastLoan) return {};
+  std::ranges::stable_sort(tasks, std::greater{}, [](const Task* task) { return work_of(*task); });
+  std::vector<Task*> share;
+  double taken = 0;
+  for (Task* task : tasks) {
+    const double work = work_of(*task);
+    if (share.size() + 1 == tasks.size() || work == 0 || taken + work / 2 > total / parts ||
+        !may_move(roster, *task)) {
+      continue;
+    }
+    share.push_back(task);
+    taken += work;
+  }
+  return taken < kLeastLoan ? std::vector<Task*>{} : share;
+}
+
+}  // namespace
+
+void Lender::announce(TimestampTz wall) const {
+  stream::my_database().vouched = wall;
+  for (const Borrower& borrower : borrowers_) borrower.hand->wake();
+}
+
+// If this throws, the next round reads all tasks again.
+void Lender::take_back(Oid view) {
+  if (roster_.find(view) == nullptr) return;
+  Task& task = roster_.wake(view);
+  if (const auto error = pg::try_transaction([&] { roster_.reload_task(view); }))
+    throw pg::Error(*error);
+  if (roster_.find(view) != nullptr) recall_abandoned_step(task);
+}
+
+void Lender::collect(std::set<Oid>& streams) {
+  if (has_loans()) link_chains(roster_);
+  for (auto borrower = borrowers_.begin(); borrower != borrowers_.end();) {
+    const uint64 version = roster_.links().version();
+    const bool has_news = std::exchange(borrower->checked_as_of, version) != version;
+    const bool is_gone = borrower->hand->is_gone();
+    for (std::size_t i = 0; i < borrower->loans.size(); ++i) {
+      const Oid view = borrower->loans[i];
+      if (!OidIsValid(view)) continue;
+      if (const Task* task = roster_.find(view)) {
+        for (const catalog::Position& position : task->positions) streams.insert(position.stream);
+        if (has_news && !is_independent(roster_, *task)) borrower->hand->dismiss();
+      }
+      if (!is_gone && borrower->hand->seat().loans[i] == view) continue;
+      borrower->loans[i] = InvalidOid;
+      take_back(view);
+    }
+    borrower = is_gone ? borrowers_.erase(borrower) : borrower + 1;
+  }
+}
+
+Lender::Borrower* Lender::find_borrower() {
+  for (Borrower& borrower : borrowers_) {
+    if (!borrower.hand->seat().is_busy) return &borrower;
+  }
+  std::unique_ptr<Hand> hand =
+      Hand::hire("weir_borrower_main", static_cast<uint32>(roster_.version()));
+  if (!hand) return nullptr;
+  const std::size_t room = hand->seat().loans.size();
+  return &borrowers_.emplace_back(Borrower{std::move(hand), std::vector(room, InvalidOid)});
+}
+
+bool Lender::lend(Task& task, Borrower& borrower) {
+  const auto slot = std::ranges::find(borrower.loans, InvalidOid);
+  if (slot == borrower.loans.end() || !take_mark_off(task)) return false;
+  roster_.lend(task);
+  *slot = task.view;
+  // If the hand is gone, collect() will find that.
+  borrower.hand->if_seated([&](stream::Seat& seat) {
+    seat.loans[slot - borrower.loans.begin()] = task.view;
+    seat.is_busy = true;
+  });
+  return true;
+}
+
+void Lender::share_out(std::vector<Task*>& tasks) {
+  if (tasks.size() < 2 || choose_share(roster_, tasks, 2).empty()) return;
+  const auto idle = std::ranges::count_if(
+      borrowers_, [](const Borrower& borrower) { return !borrower.hand->seat().is_busy; });
+  for (int others = Hand::available() + static_cast<int>(idle); others > 0; --others) {
+    std::vector<Task*> share = choose_share(roster_, tasks, others + 1);
+    Borrower* borrower = share.empty() ? nullptr : find_borrower();
+    if (borrower == nullptr) continue;
+    for (Task* task : share) {
+      if (lend(*task, *borrower)) std::erase(tasks, task);
+    }
+    borrower->hand->wake();
+  }
+}
+
+}  // namespace weir::runtime

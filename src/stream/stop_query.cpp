@@ -1,0 +1,29 @@
+#include "stream/stop_query.h"
+
+#include "catalog/progress.h"
+#include "catalog/view.h"
+#include "pg/transaction.h"
+#include "stream/commit.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "storage/lmgr.h"
+}
+
+namespace weir::stream {
+
+void stop_query(Oid query) {
+  LockRelationOid(catalog::definition_of(query), catalog::kCommandLock);
+  note_query_changed(query);
+  pg::push_latest_snapshot();
+  if (catalog::is_dormant(query)) {
+    // To others it is still dormant, and moves on with its floor.
+    catalog::lock_tail(catalog::read_positions(query)[0].stream, ShareLock, true);
+    pg::renew_snapshot();
+    catalog::write_positions(catalog::read_positions(query).span());
+    CommandCounterIncrement();
+  }
+  PopActiveSnapshot();
+}
+
+}  // namespace weir::stream
