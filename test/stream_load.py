@@ -218,5 +218,5 @@ def _check_progress(db: Database) -> None:
 
 
 def worker(db: Database) -> int | None:
-    found = db.rows("SELECT pid FROM weir.workers WHERE database = current_database()")
+    found = db.rows("SELECT pid FROM weir.workers WHERE database = current_database() LIMIT 1")
     return int(found[0][0]) if found else None

@@ -7,6 +7,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 #include "plan/inputs.h"
+#include "plan/time_stages.h"
 
 extern "C" {
 #include "access/stratnum.h"
@@ -209,22 +210,74 @@ Expr* plain_filter(const Stage& stage) {
   return filter != nullptr && filter->lookup == nullptr ? filter->condition : nullptr;
 }
 
+// Goes through the stages that give an event its windows, by the stream's own time.
+class Windowing {
+ public:
+  explicit Windowing(const Input& input) {
+    const ScanColumn* own =
+        std::ranges::find(input.scan, time_attribute(input), &ScanColumn::attribute);
+    if (own != input.scan.end()) time_ = own->column;
+  }
+
+  // Whether the stage has no effect that the occasions do not cover.
+  bool passes(const Stage& stage) {
+    if (const auto* check = stage.as<TimeCheck>()) return passes_time(check->time);
+    if (const auto* windows = stage.as<FixedWindows>()) return passes(*windows, windows->time);
+    if (const auto* late = stage.as<Late>()) return passes(*late);
+    const auto* pane = stage.as<HopPane>();
+    return pane != nullptr && passes(*pane->windows, pane->time) &&
+           std::ranges::all_of(pane->lates, [&](const Late* late) { return passes(*late); });
+  }
+
+  Occasions occasions = 0;
+
+ private:
+  bool passes_time(int column) {
+    if (!time_ || column != *time_) return false;
+    occasions |= kOddTime;
+    return true;
+  }
+
+  bool passes(const FixedWindows& windows, int time) {
+    window_end_ = windows.end;
+    return windows.below == nullptr && passes_time(time);
+  }
+
+  // A window ends after each time that it holds.
+  bool passes(const Late& late) {
+    const bool is_implied = (late.value == time_ && late.horizon.offset <= 0) ||
+                            (late.value == window_end_ && late.horizon.offset <= 1);
+    if (!time_ || late.horizon.of != engine::Horizon::Of::kWatermark || !is_implied) return false;
+    occasions |= kLateEvent;
+    return true;
+  }
+
+  std::optional<int> time_;
+  std::optional<int> window_end_;
+};
+
 }  // namespace
 
 bool may_have_gate(const Plan& plan) {
   return plan.inputs.size() == 1 && plan.inputs[0]->kind != Input::Kind::kContents &&
-         !plan.uses_time && plan.stages.size() > 1 && plan.stages[0].as<Input>() != nullptr &&
-         plain_filter(plan.stages[1]) != nullptr;
+         !plan.stages.empty() && plan.stages[0].as<Input>() != nullptr &&
+         std::ranges::any_of(plan.stages, plain_filter);
 }
 
-pg::Array<GateTerm> gate_of(const Plan& outline, engine::Arena& arena) {
+Gate gate_of(const Plan& outline, engine::Arena& arena) {
   if (!may_have_gate(outline)) return {};
   GateFinder finder(*outline.inputs[0], arena);
+  Windowing windowing(*outline.inputs[0]);
+  Occasions occasions = 0;
   for (const Stage& stage : outline.stages.span().subspan(1)) {
     Expr* condition = plain_filter(stage);
-    if (condition == nullptr || !finder.add(pg::as(condition))) break;
+    const int known = finder.terms.size();
+    const bool goes_on =
+        condition != nullptr ? finder.add(pg::as(condition)) : windowing.passes(stage);
+    if (finder.terms.size() > known) occasions = windowing.occasions;
+    if (!goes_on) break;
   }
-  return finder.terms;
+  return {finder.terms, occasions};
 }
 
 }  // namespace weir::plan

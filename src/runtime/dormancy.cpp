@@ -76,7 +76,7 @@ bool scout(Roster& roster, const stream::StreamLog& log, Dormitory& dormitory) {
 
 bool may_sleep(Roster& roster, const Task& task, std::span<const catalog::Position> positions) {
   if (!task.gate || task.gate->admits_all() || task.every || !task.seeded || task.stop ||
-      positions.size() != 1) {
+      positions.size() != 1 || positions[0].alarm != engine::Alarm{}) {
     return false;
   }
   const Dormitory* dormitory = roster.dormitory_of(positions[0].stream);

@@ -1,9 +1,10 @@
 // How a query that no event concerns comes to cost nothing.
 //
-// A query with a gate goes to its stream's dormitory whenever it has caught up, and its stored
-// position is *marked* dormant. A marked position counts as being no earlier than the stream's
-// *floor*, so one row moves them all. The floor never passes an event that a marked query has yet
-// to read: one that is woken holds it until it has stepped, or has had its mark taken off.
+// A query with a gate goes to its stream's dormitory whenever it has caught up and has no alarm,
+// and its stored position is *marked* dormant. A marked position counts as being no earlier than
+// the stream's *floor*, so one row moves them all. The floor never passes an event that a marked
+// query has yet to read: one that is woken holds it until it has stepped, or has had its mark taken
+// off.
 //
 // Only the first worker marks, under the step's lock. Every command takes the mark off
 // (stream/stop_query.h). All of these run outside a transaction.

@@ -20,17 +20,16 @@ constexpr int64 kScoutTime = 250'000;  // microseconds
 void Dormitory::set_taken(Bed& bed, bool is_taken) {
   if (std::exchange(bed.is_taken, is_taken) == is_taken) return;
   sleepers_ += is_taken ? 1 : -1;
-  if (bed.is_transform) sleeping_transforms_ += is_taken ? 1 : -1;
   if (index_) index_->set_muted(bed.number, !is_taken);
 }
 
 void Dormitory::admit(const Task& task) {
   Bed& bed = beds_[task.view];
-  if (bed.gate != *task.gate) {
+  if (bed.gate != *task.gate || bed.occasions != task.occasions) {
     index_.reset();
     bed.gate = *task.gate;
+    bed.occasions = task.occasions;
   }
-  bed.is_transform = task.is_transform;
   set_taken(bed, true);
 }
 
@@ -55,10 +54,12 @@ std::vector<Oid> Dormitory::sleepers() const {
 void Dormitory::make_index() {
   std::vector<const engine::Gate*> gates;
   indexed_.clear();
+  heeded_ = 0;
   for (auto& [view, bed] : beds_) {
     bed.number = gates.size();
     gates.push_back(&bed.gate);
     indexed_.push_back(view);
+    heeded_ |= bed.occasions;
   }
   index_ = std::make_unique<engine::GateIndex>(gates);
   index_->mute_on_match();
@@ -70,11 +71,12 @@ Dormitory::Report Dormitory::scout(const stream::StreamLog& log, stream::Place h
   // After an error, it would be left with gates muted.
   std::unique_ptr<engine::GateIndex> index = std::move(index_);
   std::vector<Oid> concerned;
-  // A transform may have to pass a punctuation on.
-  bool awaits_punctuation = sleeping_transforms_ > 0;
+  plan::Occasions awaited_occasions = heeded_;
   const stream::Stretch stretch{log, offset};
   Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
-  stream::MergedReader reader({&stretch, 1}, snapshot, {.punctuations = awaits_punctuation});
+  stream::MergedReader reader(
+      {&stretch, 1}, snapshot,
+      {(heeded_ & plan::kLateEvent) != 0, (heeded_ & plan::kPunctuation) != 0});
   const TimestampTz deadline = GetCurrentTimestamp() + kScoutTime;
 
   const auto look_at = [&](const stream::Delivery& delivery) {
@@ -82,12 +84,14 @@ Dormitory::Report Dormitory::scout(const stream::StreamLog& log, stream::Place h
       for (const auto& match :
            index->match(columns_of(*delivery.events), delivery.first, delivery.count))
         concerned.push_back(indexed_[match.gate]);
-    } else if (std::exchange(awaits_punctuation, false)) {
-      for (const auto& [view, bed] : beds_) {
-        if (!bed.is_transform || index->is_muted(bed.number)) continue;
-        index->set_muted(bed.number, true);
-        concerned.push_back(view);
-      }
+    }
+    const plan::Occasions occasions = occasions_in(delivery, awaited_occasions);
+    if (occasions == 0) return;
+    awaited_occasions &= ~occasions;
+    for (const auto& [view, bed] : beds_) {
+      if ((bed.occasions & occasions) == 0 || index->is_muted(bed.number)) continue;
+      index->set_muted(bed.number, true);
+      concerned.push_back(view);
     }
   };
   for (std::span<const stream::Delivery> next;

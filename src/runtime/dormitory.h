@@ -40,7 +40,7 @@ class Dormitory {
  private:
   struct Bed {
     engine::Gate gate;
-    bool is_transform = false;
+    plan::Occasions occasions = 0;
     bool is_taken = false;
     std::uint32_t number = 0;  // in the index
   };
@@ -50,7 +50,7 @@ class Dormitory {
 
   std::map<Oid, Bed> beds_;
   std::size_t sleepers_ = 0;
-  std::size_t sleeping_transforms_ = 0;
+  plan::Occasions heeded_ = 0;  // by any in the index
   std::unique_ptr<engine::GateIndex> index_;
   std::vector<Oid> indexed_;
 };

@@ -31,12 +31,6 @@ engine::Arena& arena() {
   return shared;
 }
 
-engine::Time time_after(stream::EventBatch& events, engine::Row rows) {
-  if (rows == events.rows()) return events.time_after();
-  return {static_cast<int64>(events.clocks().values[rows - 1]),
-          static_cast<int64>(events.watermarks().values[rows - 1])};
-}
-
 // Operators remember where rows are, and which indexes to scan. This changes when TRUNCATE, VACUUM
 // FULL, REINDEX CONCURRENTLY or the like has made that wrong, and not with a table's statistics.
 std::vector<Oid> files_and_indexes(const List* tables) {
@@ -210,7 +204,7 @@ void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row fi
   const engine::Batch batch{count, blank_columns(*context_.plan, arena()),
                             only.empty() ? engine::all_rows(count) : only};
   for (const Scan* scan : fork.scans()) scan->read(events, first, batch, arena());
-  if (uses_time()) advance(fork.stream(), time_after(events, first + count));
+  if (uses_time()) advance(fork.stream(), events.time_after(first + count));
 
   context_.late.clear();
   feed(fork, batch, context_, arena(), [&](engine::Row row, const pg::Error& error) {

@@ -15,6 +15,9 @@ namespace weir::runtime {
 
 engine::GateIndex::Columns columns_of(stream::EventBatch& events);
 
+// Those that it has, among the `heeded`. For kLateEvent, the reader must have wanted the time.
+plan::Occasions occasions_in(const stream::Delivery& delivery, plan::Occasions heeded);
+
 class Router {
  public:
   explicit Router(std::span<Task* const> tasks);
@@ -25,10 +28,15 @@ class Router {
   void route(std::span<const stream::Delivery> deliveries, const Deliver& deliver,
              const std::function<void()>& pause);
 
+  // At the end: tells them the time of the events that they were spared.
+  void finish() const;
+
  private:
   std::vector<Task*> ungated_;
   std::vector<Task*> gated_;
   std::optional<engine::GateIndex> index_;
+  plan::Occasions heeded_ = 0;
+  std::optional<engine::Time> time_;  // if any of the gated uses it
 };
 
 }  // namespace weir::runtime

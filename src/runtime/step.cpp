@@ -207,6 +207,7 @@ class Step {
       scratch_.reset();
       if (GetCurrentTimestamp() > deadline) reader.stop_soon();
     }
+    router.finish();
     for (std::size_t i = 0; i < ends_.size(); ++i) ends_[i] = reader.offset(i);
     reached_ = reader.next_place();
     pg::call([&] { UnregisterSnapshot(snapshot); });

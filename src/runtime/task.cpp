@@ -6,7 +6,6 @@
 #include "catalog/schema.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
-#include "plan/gate.h"
 #include "runtime/faults.h"
 #include "runtime/watchdog.h"
 
@@ -174,9 +173,11 @@ void Task::find_gate() {
   if (!program || plan::may_have_gate(*program->context().plan)) {
     const pg::OwnedContext memory("pg_weir gate");
     engine::Arena arena;
-    for (const plan::GateTerm& term :
-         pg::call_in(memory.get(), [&] { return plan::gate_of(*plan::outline_of(view), arena); }))
-      found.require(term.column, term.ranges.span());
+    const plan::Gate planned =
+        pg::call_in(memory.get(), [&] { return plan::gate_of(*plan::outline_of(view), arena); });
+    for (const plan::GateTerm& term : planned.terms) found.require(term.column, term.ranges.span());
+    // A transform may have to pass it on.
+    occasions = planned.occasions | (is_transform ? plan::kPunctuation : 0);
   }
   gate = std::move(found);
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/gate.h"
+#include "plan/gate.h"
 #include "runtime/program.h"
 #include "runtime/sweeper.h"
 #include "stream/log.h"
@@ -49,6 +49,7 @@ struct Task {
   enum class Whereabouts : std::uint8_t { kAwake, kDormant, kLent };
   Whereabouts whereabouts = Whereabouts::kAwake;
   std::optional<engine::Gate> gate;  // once it is known
+  plan::Occasions occasions = 0;
   bool is_examined = false;
   bool is_marked = false;
   std::size_t dormant_bytes = 0;

@@ -147,6 +147,12 @@ void EventBatch::deform(engine::Row row, Datum* values, bool* nulls) {
   }
 }
 
+engine::Time EventBatch::time_after(engine::Row rows) {
+  if (rows == rows_) return time_after_;
+  return {static_cast<int64>(clocks().values[rows - 1]),
+          static_cast<int64>(watermarks().values[rows - 1])};
+}
+
 Datum EventBatch::row_value(engine::Row row) {
   auto* values = arena_.allocate<Datum>(descriptor_->natts);
   auto* nulls = arena_.allocate<bool>(descriptor_->natts);

@@ -51,6 +51,7 @@ class EventBatch {
 
   // This also counts a punctuation that follows the last event in its transaction.
   [[nodiscard]] engine::Time time_after() const { return time_after_; }
+  engine::Time time_after(engine::Row rows);  // the first so many
 
   // One event, as a value of the stream's row type in the current memory context; and as a stored
   // batch.

@@ -173,7 +173,8 @@ def restart_workers(db: Database) -> None:
     """Makes the next step load its states from their table."""
     ended = db.rows("""
         SELECT pg_terminate_backend(pid, 60000)
-        FROM weir.workers JOIN pg_stat_activity USING (pid) WHERE datname = current_database()""")
+        FROM pg_stat_activity
+        WHERE datname = current_database() AND backend_type = 'pg_weir worker'""")
     assert set(ended) == {(True,)}
 
 

@@ -54,13 +54,14 @@ def condition(rng):
         kind = rng.choice(list(VALUES))
         return rng.choices(
             [comparison(rng, kind), f"({comparison(rng, kind)} OR {comparison(rng, kind)})",
-             f"({comparison(rng, kind)} OR n % 7 = 0)", f"NOT {comparison(rng, kind)}", "n % 2 = 0"],
-            [10, 2, 1, 1, 1])[0]
+             f"({comparison(rng, kind)} OR n % 7 = 0)", f"NOT {comparison(rng, kind)}",
+             "n % 2 = 0"], [10, 2, 1, 1, 1])[0]
     return " AND ".join(term() for _ in range(rng.randint(1, 3)))
 
 
 def dormant(db):
-    return {name for (name,) in db.rows("SELECT query::text FROM weir_data._positions WHERE dormant")}
+    rows = db.rows("SELECT query::text FROM weir_data._positions WHERE dormant")
+    return {name for (name,) in rows}
 
 
 def end_worker(db):
@@ -118,6 +119,51 @@ def test_filtered_queries_equal_plain_sql(db, seed):
     expected = " UNION ALL ".join(select.format("copy") for select in passing)
     assert db.rows("TABLE passed ORDER BY 1, 2") == db.rows(f"{expected} ORDER BY 1, 2")
     assert db.rows("SELECT DISTINCT events_in, lag_events FROM weir.queries") == [(events, 0)]
+
+
+BY_WINDOW = "AS SELECT window_end, sum(n) FROM {} WHERE {{}} GROUP BY 1"
+TUMBLE, HOP = BY_WINDOW.format("tumble(s, '3 s')"), BY_WINDOW.format("hop(s, '2 s', '20 s')")
+WINDOWED = [
+    TUMBLE,
+    f"WITH (emit = 'final') {TUMBLE}",
+    f"WITH (emit = 'final') {HOP}",
+    f"WITH (ttl = '15 s', ttl_column = 'window_end') {HOP}",
+    f"WITH (ttl = '2 s', ttl_column = 'window_end') {TUMBLE}",
+    "AS SELECT count(*), sum(n) FROM sliding(s, '12 s') WHERE {}",
+    "AS SELECT window_start, sum(n) FROM session(s, '4 s') WHERE {} GROUP BY 1",
+    "AS SELECT n, sum(n) OVER (ORDER BY ts ROWS 2 PRECEDING) FROM s WHERE {}",
+]
+
+
+@pytest.mark.parametrize("seed", seeds("0-1"))
+def test_windowed_queries_are_the_same_with_a_gate_and_without(db, seed):
+    rng = random.Random(seed)
+    db.execute("CREATE STREAM s (k int, n int, ts timestamptz)"
+               " WITH (event_time = 'ts', lateness = '5 s')")
+    pairs = [(f"gated_{i}_{k}", f"plain_{i}_{k}") for i in range(len(WINDOWED)) for k in range(2)]
+    for gated, plain in pairs:
+        _, i, k = gated.split("_")
+        db.execute(f"CREATE CONTINUOUS VIEW {gated} " + WINDOWED[int(i)].format(f"k = {k}"))
+        db.execute(f"CREATE CONTINUOUS VIEW {plain} " + WINDOWED[int(i)].format(f"k + 0 = {k}"))
+    db.sync()
+    # A session depends on all events.
+    assert dormant(db) == {gated for gated, _ in pairs} - {"gated_6_0", "gated_6_1"}
+    clock = 0
+    for n in range(120):
+        clock += rng.choice([0, 1, 1, 2, 2, 25])
+        time = rng.choices([clock, clock - 4, clock - 30, "'-infinity'"], [20, 4, 2, 1])[0]
+        db.execute(f"INSERT INTO s VALUES ({rng.randrange(8)}, {n}, to_timestamp({time}))")
+        if rng.random() < 0.05:
+            db.execute(f"SELECT weir.advance('s', to_timestamp({clock}))")
+        if rng.random() < 0.3:
+            db.sync()
+            for gated, plain in rng.sample(pairs, 4):
+                assert sorted(db.rows(f"TABLE {gated}")) == sorted(db.rows(f"TABLE {plain}"))
+    db.sync()
+    letters = "SELECT event, reason FROM weir.dead_letters WHERE query = %s::regclass ORDER BY 1"
+    for gated, plain in pairs:
+        assert sorted(db.rows(f"TABLE {gated}")) == sorted(db.rows(f"TABLE {plain}"))
+        assert db.rows(letters, [gated]) == db.rows(letters, [plain])
 
 
 def start(db, options=""):
@@ -178,9 +224,11 @@ def test_an_open_command_loses_no_event(db, command, ending):
 
 def test_a_query_that_fails_as_it_wakes_is_reported_and_left_behind(db):
     start(db)
-    db.execute("""CREATE TABLE t (n int); CREATE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT n FROM s WHERE k = 7;
-                  CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
-                  CREATE TRIGGER fail BEFORE INSERT ON t EXECUTE FUNCTION fail()""")
+    db.execute("""
+        CREATE TABLE t (n int);
+        CREATE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT n FROM s WHERE k = 7;
+        CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+        CREATE TRIGGER fail BEFORE INSERT ON t EXECUTE FUNCTION fail()""")
     db.sync()
     assert "f" in dormant(db)
     db.execute("INSERT INTO s VALUES (7, 70), (0, 1)")
@@ -195,7 +243,7 @@ def test_a_query_that_fails_as_it_wakes_is_reported_and_left_behind(db):
 
 def test_a_replaced_transform_starts_after_what_it_has_passed_over(db):
     start(db)
-    define = "CREATE OR REPLACE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT n FROM s WHERE k = {}"
+    define = "CREATE OR REPLACE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT n FROM s WHERE k={}"
     db.execute(f"CREATE TABLE t (n int); {define.format(7)}")
     db.sync()
     db.execute("INSERT INTO s VALUES (8, 1)")
@@ -215,7 +263,7 @@ def test_a_dormant_transform_passes_a_punctuation_on(db):
     assert dormant(db) == {"f"}
     db.execute("SELECT weir.advance('s', '2024-01-01')")
     db.sync()
-    assert db.value("SELECT watermark = '2024-01-01' FROM weir.streams WHERE name = 'ones'::regclass")
+    assert db.value("SELECT watermark = '2024-01-01' FROM weir.streams WHERE name::text = 'ones'")
 
 
 @pytest.mark.parametrize(("first", "second", "letters"),
@@ -262,7 +310,8 @@ def test_more_queries_than_there_is_room_for_locks_or_programs(make_cluster):
         "max_prepared_transactions": 0, "weir.state_memory": "256kB"}), "test")
     db.execute("CREATE STREAM s (k int)")
     for k in range(300):
-        db.execute(f"CREATE CONTINUOUS VIEW v{k} AS SELECT k, count(*) FROM s WHERE k >= {k} GROUP BY k")
+        db.execute(f"CREATE CONTINUOUS VIEW v{k} AS"
+                   f" SELECT k, count(*) FROM s WHERE k >= {k} GROUP BY k")
     for _ in range(2):
         db.execute("INSERT INTO s VALUES (100), (1000)")
         db.sync()
