@@ -122,13 +122,16 @@ class Aggregation final : public Operator, public Heir {
   }
 
   engine::Alarm alarm() override {
-    return deadlines_.alarm(layout_.table, cache_ ? &cache_->table() : nullptr, context_);
+    return deadlines_.alarm(layout_.table, cached_table(), context_);
   }
 
   void flush(engine::Arena& arena) override {
     if (!cache_) return;
     const std::size_t at_once = engine::kBatchRows / (next_ == nullptr ? 1 : 2);
-    each_chunk(cache_->take_changed(arena), layout_.replays ? kReplayedAtOnce : at_once, arena,
+    std::vector<GroupId> changed = cache_->take_changed(arena);
+    // Windows are passed on in the order in which they came.
+    if (!deadlines_.closes()) cache_->table().sort_for_writing(changed, arena);
+    each_chunk(changed, layout_.replays ? kReplayedAtOnce : at_once, arena,
                [&](Groups groups) { write(groups, arena); });
     if (cache_->is_stale()) discard();
   }
@@ -147,8 +150,8 @@ class Aggregation final : public Operator, public Heir {
     };
     for (int which = 0; const plan::Deadline& deadline : grouping_.deadlines) {
       flush(arena);
-      each_due_key(layout_.table, cache_ ? &cache_->table() : nullptr, which++,
-                   deadline.horizon.at(time), context_, arena, settle);
+      each_due_key(layout_.table, cached_table(), which++, deadline.horizon.at(time), context_,
+                   arena, settle);
     }
   }
 
@@ -226,6 +229,8 @@ class Aggregation final : public Operator, public Heir {
     if (!cache_) cache_ = std::make_unique<GroupCache>(grouping_, calls_, context_);
     return *cache_;
   }
+
+  KeyedTable* cached_table() { return cache_ ? &cache_->table() : nullptr; }
 
   // The table's key in one grouping set: the keys that are not in it are null.
   std::span<const Column> keys_in(int set, std::span<const Column> keys, engine::Row rows,

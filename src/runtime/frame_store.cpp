@@ -117,7 +117,7 @@ void FrameStore::load_rows(engine::RowDeque& rows, int64 end, engine::ByteReader
 void FrameStore::expire(int64 time, engine::Arena& arena) {
   if (!over_.expires()) return;
   flush(time, arena);
-  each_due_key(layout_, cache_ ? &cache_->table : nullptr, 0, time, context_, arena,
+  each_due_key(layout_, table_in(cache_), 0, time, context_, arena,
                [&](auto keys, engine::Selection rows) {
                  const GroupId* partitions = locate(keys, rows, arena);
                  cache_->changed.add(partitions, rows, cache_->table.size());
@@ -127,9 +127,8 @@ void FrameStore::expire(int64 time, engine::Arena& arena) {
 }
 
 int64 FrameStore::earliest_expiry() const {
-  return over_.expires()
-             ? earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, 0, context_)
-             : engine::kNever;
+  return over_.expires() ? earliest_deadline(layout_, table_in(cache_), 0, context_)
+                         : engine::kNever;
 }
 
 void FrameStore::flush(int64 expired, engine::Arena& arena) {
@@ -149,7 +148,9 @@ void FrameStore::flush(int64 expired, engine::Arena& arena) {
     frames().reset(partition);
     cache_->queued[partition] = {};
   }
-  each_chunk({changed.data(), gone.data()}, engine::kBatchRows, arena,
+  const std::span kept(changed.data(), gone.data());
+  cache_->table.sort_for_writing(kept, arena);
+  each_chunk(kept, engine::kBatchRows, arena,
              [&](Partitions partitions) { write(partitions, arena); });
 }
 

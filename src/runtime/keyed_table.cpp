@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/key_order.h"
 #include "engine/seal.h"
 #include "engine/selection.h"
 #include "engine/value_bytes.h"
@@ -128,6 +129,27 @@ std::span<Column> KeyedTable::keys_of(std::span<const GroupId> groups, engine::A
   const std::span keys(arena.allocate<Column>(count), count);
   for (std::size_t i = 0; i < count; ++i) keys[i] = keys_.keys(i, groups, arena);
   return keys;
+}
+
+void KeyedTable::sort_for_writing(std::span<GroupId> groups, engine::Arena& arena) const {
+  constexpr std::size_t kFewestSorted = 256;
+  if (groups.size() < kFewestSorted) return;
+  const auto has_row = [&](GroupId group) { return ItemPointerIsValid(&places_[group]); };
+  const std::span fresh(std::stable_partition(groups.begin(), groups.end(), has_row), groups.end());
+  const std::span stored = groups.first(groups.size() - fresh.size());
+  std::vector<std::uint32_t> blocks(stored.size());
+  std::ranges::transform(stored, blocks.begin(),
+                         [&](GroupId group) { return ItemPointerGetBlockNumber(&places_[group]); });
+  engine::sort_by_ranks(stored, blocks);
+
+  if (!layout_.has_btree || fresh.size() < kFewestSorted) return;
+  std::vector<engine::Layout> layouts;
+  for (const pg::KeyType& type : layout_.key_types) layouts.push_back(type.value.layout());
+  const auto keys_of = [&](std::size_t column, std::span<const GroupId> some) {
+    pg::check_for_interrupts();
+    return keys_.keys(column, some, arena);
+  };
+  engine::sort_by_keys(fresh, layouts, keys_of, arena);
 }
 
 void KeyedTable::write(std::span<const GroupId> groups, std::span<const Column> keys,

@@ -22,7 +22,7 @@ class ChangedGroups {
   // `groups` is by row, and `known` is the number of keys in the cache.
   void add(const engine::GroupId* groups, engine::Selection rows, std::size_t known);
 
-  // Keys were numbered as their rows were inserted, so ascending order is about that of the pages.
+  // In ascending order, which is that in which their keys came into the cache.
   std::vector<engine::GroupId> take();
 
  private:
@@ -58,6 +58,10 @@ class KeyedTable {
   // Row i of the result is the key of groups[i].
   std::span<engine::Column> keys_of(std::span<const engine::GroupId> groups,
                                     engine::Arena& arena) const;
+
+  // Puts many groups in the order in which they are written fastest: those that have rows by page,
+  // so that each page is pruned once, and then the new ones by key, as they will lie in the btree.
+  void sort_for_writing(std::span<engine::GroupId> groups, engine::Arena& arena) const;
 
   // Inserts or replaces the rows of groups[row], for each of `rows`. Of the table's `columns`, this
   // fills in those of the key, from keys_of(), the hash and the deadlines.

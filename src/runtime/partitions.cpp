@@ -83,12 +83,11 @@ void Partitions::each_due(int deadline, int64 below, engine::Arena& arena, const
     flush(arena);
     keep_within_memory(arena);
   };
-  each_due_key(layout_, cache_ ? &cache_->table : nullptr, deadline, below, context_, arena,
-               settle);
+  each_due_key(layout_, table_in(cache_), deadline, below, context_, arena, settle);
 }
 
 int64 Partitions::earliest(int deadline) const {
-  return earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, deadline, context_);
+  return earliest_deadline(layout_, table_in(cache_), deadline, context_);
 }
 
 void Partitions::flush(engine::Arena& arena) {
@@ -97,7 +96,9 @@ void Partitions::flush(engine::Arena& arena) {
   const auto stays = [&](GroupId partition) { return cache_->is_erased[partition] == 0; };
   const std::span gone(std::stable_partition(changed.begin(), changed.end(), stays), changed.end());
   cache_->table.erase(gone);
-  each_chunk({changed.data(), gone.data()}, engine::kBatchRows, arena,
+  const std::span kept(changed.data(), gone.data());
+  cache_->table.sort_for_writing(kept, arena);
+  each_chunk(kept, engine::kBatchRows, arena,
              [&](std::span<const GroupId> partitions) { write(partitions, arena); });
   if (cache_->table.is_mostly(cache_->erased)) discard();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "runtime/operator.h"
 
@@ -12,6 +13,12 @@ class KeyedTable;
 // Gets the keys a batch at a time, in the arena. It may write or erase their rows, and others, as
 // long as they then no longer qualify; and it may discard the table's cache.
 using VisitKeys = std::function<void(std::span<const engine::Column> keys, engine::Selection rows)>;
+
+// For an operator's cache that has a member `table`, and may not exist.
+template <typename Cache>
+KeyedTable* table_in(const std::unique_ptr<Cache>& cache) {
+  return cache ? &cache->table : nullptr;
+}
 
 // In these two, `cached` is the table's cache, or null. It remembers where the live rows begin, for
 // an old snapshot anywhere keeps all those that have gone in the index.

@@ -155,13 +155,12 @@ class TopN final : public Relay {
       if (cached_bytes() > state_memory_bytes()) discard();
     };
     write(horizon, arena);
-    each_due_key(layout_, cache_ ? &cache_->table : nullptr, 0, horizon, context_, arena, close);
+    each_due_key(layout_, table_in(cache_), 0, horizon, context_, arena, close);
   }
 
   engine::Alarm alarm() override {
     if (top_.closes < 0) return {};
-    return plan::kClosed.passing(
-        earliest_deadline(layout_, cache_ ? &cache_->table : nullptr, 0, context_));
+    return plan::kClosed.passing(earliest_deadline(layout_, table_in(cache_), 0, context_));
   }
 
   void flush(engine::Arena& arena) override {
@@ -280,6 +279,7 @@ class TopN final : public Relay {
     cache.table.erase(gone);
     cache.erased += gone.size();
     std::ranges::sort(kept);
+    cache.table.sort_for_writing(kept, arena);
     each_chunk(kept, engine::kBatchRows / 4, arena, [&](Partitions numbers) {
       cache.table.write_states(numbers, arena, [&](GroupId number, engine::ByteWriter& out) {
         out.raw(cache.saved[number]);

@@ -64,7 +64,9 @@ ValueCounts::Added ValueCounts::add(const TableInput& input, engine::Arena& aren
 
 void ValueCounts::flush(engine::Arena& arena, const Observer& observer) {
   std::ranges::sort(forgotten_);
-  each_chunk(changed_.take(), engine::kBatchRows, arena,
+  std::vector<GroupId> changed = changed_.take();
+  table_->sort_for_writing(changed, arena);
+  each_chunk(changed, engine::kBatchRows, arena,
              [&](std::span<const GroupId> numbers) { write(numbers, observer, arena); });
   forgotten_.clear();
 
