@@ -233,7 +233,7 @@ class Windowing {
 
  private:
   bool passes_time(int column) {
-    if (!time_ || column != *time_) return false;
+    if (column != time_) return false;
     occasions |= kOddTime;
     return true;
   }
@@ -247,13 +247,14 @@ class Windowing {
   bool passes(const Late& late) {
     const bool is_implied = (late.value == time_ && late.horizon.offset <= 0) ||
                             (late.value == window_end_ && late.horizon.offset <= 1);
-    if (!time_ || late.horizon.of != engine::Horizon::Of::kWatermark || !is_implied) return false;
+    if (late.horizon.of != engine::Horizon::Of::kWatermark || !is_implied) return false;
     occasions |= kLateEvent;
     return true;
   }
 
-  std::optional<int> time_;
-  std::optional<int> window_end_;
+  static constexpr int kNone = -2;  // a stage has -1 for a column that it lacks
+  int time_ = kNone;
+  int window_end_ = kNone;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "engine/column_ops.h"
 #include "engine/selection.h"
 #include "plan/time_stages.h"
+#include "runtime/common_work.h"
 #include "runtime/operators.h"
 #include "runtime/window_finder.h"
 
@@ -36,15 +37,26 @@ class FixedWindows final : public Relay {
   FixedWindows(const plan::FixedWindows& windows, Operator& next, Context& context)
       : Relay(context, windows.name, next), windows_(windows) {
     for (const pg::WindowGrid& grid : windows.grids) levels_.push_back({WindowFinder(grid)});
+    if (!windows.is_tumbling || windows.below != nullptr || windows.expires >= 0) return;
+    static_assert(std::has_unique_object_representations_v<pg::WindowGrid>);
+    const std::string grid(reinterpret_cast<const char*>(&windows.grids[0]),
+                           sizeof(pg::WindowGrid));
+    common_ = CommonWork::named("tumble " + grid);
   }
 
   void push(const engine::Batch& batch, engine::Arena& arena) override {
-    const Bounds bounds = allocate(windows_.is_tumbling ? batch.rows : engine::kBatchRows, arena);
-    if (windows_.is_tumbling) {
-      tumble(batch, bounds, arena);
-    } else {
-      repeat(batch, bounds, arena);
-    }
+    if (!windows_.is_tumbling) return repeat(batch, allocate(engine::kBatchRows, arena), arena);
+    if (!common_) return emit(batch, tumble(batch, arena), arena);
+    const auto compute = [&](engine::Arena& memory) {
+      const Bounds bounds = tumble(batch, memory);
+      return CommonWork::Result{{{{bounds.start}, {bounds.end}}}};
+    };
+    const auto [start, end] = CommonWork::once(common_, batch.columns.subspan(windows_.time, 1),
+                                               batch, batch.selection, arena, compute)
+                                  .columns;
+    batch.columns[windows_.start] = start;
+    batch.columns[windows_.end] = end;
+    next_.push(batch, arena);
   }
 
  private:
@@ -67,14 +79,15 @@ class FixedWindows final : public Relay {
     return {column(), column(), column(), column(), column()};
   }
 
-  void tumble(const engine::Batch& batch, const Bounds& bounds, engine::Arena& arena) {
+  Bounds tumble(const engine::Batch& batch, engine::Arena& arena) {
+    const Bounds bounds = allocate(batch.rows, arena);
     const engine::Column times = batch.columns[windows_.time];
     WindowFinder& finder = levels_[0].finder;
     for (const Row row : batch.selection) {
       finder.find(times, row);
       set(bounds, row, 0, finder.last());
     }
-    emit(batch, bounds, arena);
+    return bounds;
   }
 
   void repeat(const engine::Batch& batch, const Bounds& bounds, engine::Arena& arena) {
@@ -142,6 +155,7 @@ class FixedWindows final : public Relay {
 
   const plan::FixedWindows& windows_;
   std::vector<Level> levels_;
+  std::shared_ptr<CommonWork> common_;  // for a plain tumble
 };
 
 // The times in a pane are in the same windows, and its start stands for them all.

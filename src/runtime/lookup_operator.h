@@ -7,6 +7,7 @@
 // better way would have.
 #pragma once
 
+#include "runtime/common_work.h"
 #include "runtime/table_cache.h"
 
 namespace weir::runtime {
@@ -14,8 +15,10 @@ namespace weir::runtime {
 class LookupOperator : public Relay {
  public:
   void begin_step() final;
-  [[nodiscard]] std::size_t cached_bytes() const final { return cache_ ? cache_->bytes() : 0; }
-  void release_cache(engine::Arena& /*arena*/) final { cache_.reset(); }
+  [[nodiscard]] std::size_t cached_bytes() const final {
+    return cache_ ? cache_->bytes() / cache_.use_count() : 0;
+  }
+  void release_cache(engine::Arena& /*arena*/) final { use(nullptr); }
 
  protected:
   LookupOperator(const char* join, const plan::Lookup& lookup, plan::BatchQuery probe,
@@ -27,15 +30,18 @@ class LookupOperator : public Relay {
   const plan::Lookup& lookup_;
 
   BatchSelect probe_;
-  std::unique_ptr<TableCache> cache_;
+  std::shared_ptr<TableCache> cache_;
 
  private:
   void load_if_it_pays(std::size_t events, engine::Arena& arena);
+  void use(std::shared_ptr<TableCache> cache);
 
   engine::Expressions keys_;
   bool may_load_;
   plan::PlannedSelect load_;
-  Cost spent_ = 0;  // on probes since the last load
+  std::string name_;                    // of the cache
+  std::shared_ptr<CommonWork> search_;  // of this very cache
+  Cost spent_ = 0;                      // on probes since the last load
 };
 
 // A filter that has a lookup.

@@ -3,6 +3,7 @@
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
 
+#include "runtime/common_work.h"
 #include "runtime/subquery.h"
 
 extern "C" {
@@ -18,7 +19,10 @@ engine::ExpressionPtr Operator::compile(Expr* expression) {
     description_.fallbacks.emplace_back("subquery");
     return make_subquery(node, context_);
   };
-  return pg::compile_expression(expression, {context_.workspace, subquery, description_.fallbacks});
+  return in_common(
+      expression,
+      pg::compile_expression(expression, {context_.workspace, subquery, description_.fallbacks}),
+      context_);
 }
 
 engine::Expressions Operator::compile(const List* expressions) {

@@ -28,6 +28,7 @@ inline std::size_t state_memory_bytes() { return std::size_t{1024} * state_memor
 struct Context {
   Oid view = InvalidOid;
   const char* storage = nullptr;
+  std::string identity;  // its owner and its settings
   const plan::Plan* plan = nullptr;
   const plan::Layout* layout = nullptr;
 

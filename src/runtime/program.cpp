@@ -12,6 +12,7 @@
 #include "pg/nodes.h"
 #include "plan/changes.h"
 #include "plan/lookup.h"
+#include "runtime/common_work.h"
 #include "runtime/dead_letters.h"
 #include "runtime/feed.h"
 #include "runtime/operators.h"
@@ -84,6 +85,8 @@ Program::Program(Oid view, const List* stored_options) {
     settings_ = catalog::settings_for(options.settings, owner_);
     tables_ = list_delete_oid(catalog::storage_of(view), definition);
   });
+  context_.identity = std::to_string(owner_);
+  context_.identity = common_name(settings_, context_);
   files_and_indexes_ = files_and_indexes(tables_);
   context_.dependencies.add(definition);
   as_owner([&] {

@@ -9,6 +9,7 @@
 #include "plan/inputs.h"
 #include "plan/merges.h"
 #include "plan/source_states.h"
+#include "runtime/common_work.h"
 #include "runtime/group_state.h"
 
 extern "C" {
@@ -95,8 +96,10 @@ void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batc
     std::iota(rows, rows + batch.rows, first);
     return {rows};
   };
-  for (const plan::ScanColumn& wanted : columns_)
+  for (const plan::ScanColumn& wanted : columns_) {
     batch.columns[wanted.column] = column_of(wanted.attribute);
+    if (wanted.attribute >= plan::kArrival) note_common_column(batch.columns[wanted.column]);
+  }
 }
 
 void Scan::push(const engine::Batch& batch, engine::Arena& arena) {

@@ -4,6 +4,7 @@
 
 #include "catalog/schema.h"
 #include "runtime/abandoned_steps.h"
+#include "runtime/common_work.h"
 #include "runtime/dead_letters.h"
 #include "runtime/dormancy.h"
 #include "runtime/faults.h"
@@ -202,6 +203,8 @@ class Step {
       process(*blame(&task), deliveries, task.pause_on_error ? &reader : nullptr);
     };
     for (auto next = reader.next(); !next.empty(); next = reader.next()) {
+      std::optional<CommonScope> scope;
+      if (tasks_.size() > 1) scope.emplace();
       router.route(next, deliver, [&] { blame(nullptr); });
       blame(nullptr);
       scratch_.reset();

@@ -1,15 +1,19 @@
 #include "runtime/table_cache.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "engine/selection.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "runtime/common_work.h"
 
 namespace weir::runtime {
 namespace {
+
+std::map<std::string, std::weak_ptr<TableCache>> on_offer;
 
 std::vector<pg::KeyType> key_types(const plan::Lookup& lookup) {
   std::vector<pg::KeyType> types;
@@ -44,10 +48,35 @@ engine::Selection without_nulls(std::span<const engine::Column> keys, engine::Se
 
 }  // namespace
 
-TableCache::TableCache(const plan::Lookup& lookup, const plan::Plan& plan)
+TableCache::TableCache(const plan::Lookup& lookup, const Context& context)
     : key_count_(lookup.keys.size()),
       keys_(key_types(lookup), &memory_),
-      rows_(output_layouts(lookup, plan), &memory_) {}
+      rows_(output_layouts(lookup, *context.plan), &memory_),
+      dependencies_(context.dependencies) {}
+
+// Unlike the query, its plan has the policies of row security in it.
+std::string TableCache::name_for(const plan::Lookup& lookup, const plan::PlannedSelect& select,
+                                 const Context& context) {
+  const PlannedStmt& statement = *select.statement;
+  std::string name =
+      common_name(statement.planTree, context) + common_name(statement.subplans, context);
+  for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(statement.rtable))
+    name += " " + std::to_string(entry->relid);
+  for (const pg::KeyType& key : key_types(lookup))
+    name += "," + std::to_string(key.equality) + " " + std::to_string(key.value.collation);
+  return name;
+}
+
+std::shared_ptr<TableCache> TableCache::offered(const std::string& name) {
+  const auto found = on_offer.find(name);
+  std::shared_ptr<TableCache> cache = found == on_offer.end() ? nullptr : found->second.lock();
+  return cache && cache->is_current() && !cache->dependencies_.have_changed() ? cache : nullptr;
+}
+
+void TableCache::offer(const std::string& name, const std::shared_ptr<TableCache>& cache) {
+  std::erase_if(on_offer, [](const auto& entry) { return entry.second.expired(); });
+  on_offer[name] = cache;
+}
 
 bool TableCache::load(const plan::PlannedSelect& select, std::size_t most_bytes,
                       engine::Arena& arena) {

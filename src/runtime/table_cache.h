@@ -15,7 +15,14 @@ class TableCache {
   using Index = engine::RowStore::Index;
   static constexpr Index kNoRow = engine::RowStore::kNoRow;
 
-  TableCache(const plan::Lookup& lookup, const plan::Plan& plan);
+  TableCache(const plan::Lookup& lookup, const Context& context);
+
+  // Queries that would load the same rows share them. The name is the same for those, and the
+  // second gives null unless one of that name has been offered and is still good.
+  static std::string name_for(const plan::Lookup& lookup, const plan::PlannedSelect& select,
+                              const Context& context);
+  static std::shared_ptr<TableCache> offered(const std::string& name);
+  static void offer(const std::string& name, const std::shared_ptr<TableCache>& cache);
 
   // Reads the rows as they are now. Returns false if they take more than `most_bytes`.
   bool load(const plan::PlannedSelect& select, std::size_t most_bytes, engine::Arena& arena);
@@ -46,6 +53,7 @@ class TableCache {
   std::pmr::vector<Index> next_{&memory_};
 
   std::optional<TableWatch> watch_;
+  Dependencies dependencies_;  // of the query that loaded it
 };
 
 }  // namespace weir::runtime
