@@ -1,9 +1,12 @@
 #include "runtime/router.h"
 
+#include <utility>
+
 namespace weir::runtime {
 namespace {
 
 constexpr std::size_t kFewestGates = 4;
+constexpr std::size_t kFewRows = 128;  // are postponed, if the batch has more
 constexpr int64 kFarthestTime = int64{4000} * 365 * USECS_PER_DAY;
 
 }  // namespace
@@ -29,7 +32,8 @@ plan::Occasions occasions_in(const stream::Delivery& delivery, plan::Occasions h
   return found & heeded;
 }
 
-Router::Router(std::span<Task* const> tasks) {
+Router::Router(std::span<Task* const> tasks, Deliver deliver, std::function<void()> pause)
+    : deliver_(std::move(deliver)), pause_(std::move(pause)), postponed_(tasks.size()) {
   std::vector<const engine::Gate*> gates;
   for (Task* task : tasks) {
     (task->gate->admits_all() ? ungated_ : gated_).push_back(task);
@@ -45,32 +49,53 @@ Router::Router(std::span<Task* const> tasks) {
   }
 }
 
-void Router::route(std::span<const stream::Delivery> deliveries, const Deliver& deliver,
-                   const std::function<void()>& pause) {
-  for (Task* task : ungated_) deliver(*task, deliveries);
+void Router::deliver_now(std::size_t gate, const stream::Delivery& delivery) {
+  postponed_.release(gate, deliver_one_);
+  deliver_one_(gate, delivery);
+}
+
+void Router::route(std::span<const stream::Delivery> deliveries) {
+  for (Task* task : ungated_) deliver_(*task, deliveries);
   if (!index_) return;
-  for (stream::Delivery delivery : deliveries) {
-    if (delivery.kind != stream::Delivery::Kind::kEvents) {
-      for (Task* task : gated_) deliver(*task, {&delivery, 1});
-      continue;
-    }
-    pause();
-    if (time_) time_ = delivery.events->time_after(delivery.first + delivery.count);
-    const plan::Occasions occasions = occasions_in(delivery, heeded_);
-    const auto gets_all = [&](const Task* task) { return (task->occasions & occasions) != 0; };
-    const auto matches =
-        index_->match(columns_of(*delivery.events), delivery.first, delivery.count);
-    for (std::size_t i = 0; occasions != 0 && i < gated_.size(); ++i) {
-      if (gets_all(gated_[i])) deliver(*gated_[i], {&delivery, 1});
-    }
-    for (const engine::GateIndex::Match& match : matches) {
-      delivery.rows = match.rows;
-      if (!gets_all(gated_[match.gate])) deliver(*gated_[match.gate], {&delivery, 1});
+  for (const stream::Delivery& delivery : deliveries) {
+    if (delivery.kind == stream::Delivery::Kind::kEvents) {
+      route_events(delivery);
+    } else {
+      for (std::size_t gate = 0; gate < gated_.size(); ++gate) deliver_now(gate, delivery);
     }
   }
 }
 
-void Router::finish() const {
+void Router::route_events(stream::Delivery delivery) {
+  pause_();
+  stream::EventBatch& events = *delivery.events;
+  if (time_) time_ = events.time_after(delivery.first + delivery.count);
+  const plan::Occasions occasions = occasions_in(delivery, heeded_);
+  const auto gets_all = [&](std::size_t gate) {
+    return (gated_[gate]->occasions & occasions) != 0;
+  };
+  const auto matches = index_->match(columns_of(events), delivery.first, delivery.count);
+  const bool may_postpone = delivery.count > kFewRows && matches.size() >= kFewestGates;
+  if (may_postpone) postponed_.begin(events);
+
+  for (std::size_t gate = 0; occasions != 0 && gate < gated_.size(); ++gate) {
+    if (gets_all(gate)) deliver_now(gate, delivery);
+  }
+  for (const engine::GateIndex::Match& match : matches) {
+    if (gets_all(match.gate)) continue;
+    delivery.rows = match.rows;
+    // To pause at an event, a step asks its reader where that is.
+    if (may_postpone && match.rows.size() <= kFewRows && !gated_[match.gate]->pause_on_error) {
+      postponed_.add(match.gate, delivery.first, match.rows);
+    } else {
+      deliver_now(match.gate, delivery);
+    }
+  }
+  if (postponed_.is_full()) postponed_.release_all(deliver_one_);
+}
+
+void Router::finish() {
+  postponed_.release_all(deliver_one_);
   if (!index_ || !time_) return;
   for (Task* task : gated_) {
     if (task->program->uses_time()) task->program->advance(task->positions[0].stream, *time_);

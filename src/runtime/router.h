@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/gate_index.h"
+#include "runtime/postponed_events.h"
 #include "runtime/task.h"
 #include "stream/merged_reader.h"
 
@@ -20,18 +21,26 @@ plan::Occasions occasions_in(const stream::Delivery& delivery, plan::Occasions h
 
 class Router {
  public:
-  explicit Router(std::span<Task* const> tasks);
-
-  // Calls `deliver` for each task that any of these concern, perhaps several times, and `pause`
-  // before work that is no one task's.
+  // It calls `deliver` for a task's turn, and `pause` before work that is no one task's.
   using Deliver = std::function<void(Task&, std::span<const stream::Delivery>)>;
-  void route(std::span<const stream::Delivery> deliveries, const Deliver& deliver,
-             const std::function<void()>& pause);
+  Router(std::span<Task* const> tasks, Deliver deliver, std::function<void()> pause);
 
-  // At the end: tells them the time of the events that they were spared.
-  void finish() const;
+  // Some may be held back, until finish().
+  void route(std::span<const stream::Delivery> deliveries);
+
+  // Also tells the tasks the time of the events that they were spared.
+  void finish();
 
  private:
+  void route_events(stream::Delivery delivery);
+  void deliver_now(std::size_t gate, const stream::Delivery& delivery);
+
+  Deliver deliver_;
+  std::function<void()> pause_;
+  PostponedEvents::Deliver deliver_one_ = [this](std::size_t gate, const stream::Delivery& one) {
+    deliver_(*gated_[gate], {&one, 1});
+  };
+  PostponedEvents postponed_;
   std::vector<Task*> ungated_;
   std::vector<Task*> gated_;
   std::optional<engine::GateIndex> index_;

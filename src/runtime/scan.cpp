@@ -98,7 +98,8 @@ void Scan::read(stream::EventBatch& events, Row first, const engine::Batch& batc
   };
   for (const plan::ScanColumn& wanted : columns_) {
     batch.columns[wanted.column] = column_of(wanted.attribute);
-    if (wanted.attribute >= plan::kArrival) note_common_column(batch.columns[wanted.column]);
+    if (wanted.attribute >= plan::kArrival && !events.is_gathered())
+      note_common_column(batch.columns[wanted.column]);
   }
 }
 

@@ -198,19 +198,20 @@ class Step {
     stream::MergedReader reader(stretches_, snapshot, wants);
     reader.stop_before(limit_);
     const TimestampTz deadline = GetCurrentTimestamp() + reading_time(tasks_);
-    Router router(tasks_);
     const auto deliver = [&](Task& task, std::span<const stream::Delivery> deliveries) {
       process(*blame(&task), deliveries, task.pause_on_error ? &reader : nullptr);
     };
+    Router router(tasks_, deliver, [&] { blame(nullptr); });
     for (auto next = reader.next(); !next.empty(); next = reader.next()) {
       std::optional<CommonScope> scope;
       if (tasks_.size() > 1) scope.emplace();
-      router.route(next, deliver, [&] { blame(nullptr); });
+      router.route(next);
       blame(nullptr);
       scratch_.reset();
       if (GetCurrentTimestamp() > deadline) reader.stop_soon();
     }
     router.finish();
+    blame(nullptr);
     for (std::size_t i = 0; i < ends_.size(); ++i) ends_[i] = reader.offset(i);
     reached_ = reader.next_place();
     pg::call([&] { UnregisterSnapshot(snapshot); });

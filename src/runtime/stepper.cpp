@@ -94,8 +94,13 @@ std::vector<Task*> Stepper::next_in_line() {
   }
   // Only where there are others can it matter what a task looks up.
   if (due.size() > 1 || roster_.has_absent_tasks()) {
-    std::erase_if(due,
-                  [&](Task* task) { return learn_locks(*task) && !is_due(*task, now, urgent_); });
+    std::size_t compiled = 0;
+    std::erase_if(due, [&](Task* task) {
+      if (!learn_locks(*task)) return false;
+      if (task->program) compiled += task->program->own_bytes();
+      if (compiled > state_memory_bytes()) task->program.reset();
+      return !is_due(*task, now, urgent_);
+    });
   }
   if (due.empty()) return due;
   link_chains(roster_);

@@ -1,6 +1,7 @@
 #include "stream/event_batch.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "engine/column_ops.h"
 #include "pg/row_codec.h"
@@ -39,13 +40,54 @@ EventBatch::EventBatch(Oid stream)
   });
 }
 
+EventBatch::EventBatch(const EventBatch& like, TupleDesc descriptor)
+    : stream_(like.stream_),
+      descriptor_(descriptor),
+      event_time_(like.event_time_),
+      format_(like.format_),
+      decoded_(like.decoded_.size()),
+      missing_(like.missing_) {}
+
+std::unique_ptr<EventBatch> EventBatch::copy() const {
+  std::unique_ptr<EventBatch> copy(new EventBatch(*this, descriptor_));
+  for (const std::string_view part : stored_) copy->add(part);
+  copy->timings_ = timings_;
+  copy->time_after_ = time_after_;
+  return copy;
+}
+
+void EventBatch::gather(std::span<const Origin> origins) {
+  clear();
+  origins_ = origins;
+  rows_ = origins.size();
+}
+
+template <typename Get>
+const engine::Column& EventBatch::by_origin(std::optional<engine::Column>& column, Get get) {
+  if (column) return *column;
+  auto* values = arena_.allocate<engine::Word>(rows_);
+  auto* nulls = arena_.allocate<std::uint8_t>(rows_);
+  bool has_nulls = false;
+  const engine::Column* source = nullptr;
+  for (engine::Row row = 0; row < rows_; ++row) {
+    const Origin origin = origins_[row];
+    if (row == 0 || origin.batch != origins_[row - 1].batch) source = &get(*origin.batch);
+    values[row] = source->values[origin.row];
+    nulls[row] = source->is_null(origin.row) ? 1 : 0;
+    has_nulls |= source->nulls != nullptr;
+  }
+  return column.emplace(engine::Column{values, has_nulls ? nulls : nullptr});
+}
+
 void EventBatch::clear() {
+  stored_.clear();
   parts_.clear();
   lengths_.clear();
   rows_ = 0;
   stored_bytes_ = 0;
   std::ranges::fill(decoded_, std::nullopt);
   timings_.clear();
+  origins_ = {};
   ordinals_ = arrivals_ = clocks_ = watermarks_ = std::nullopt;
   time_after_ = {};
   arena_.reset();
@@ -56,6 +98,7 @@ void EventBatch::add(std::string_view stored) {
   stored.copy(copy, stored.size());
   const engine::BatchDecoder decoder({copy, stored.size()});
   if (decoder.rows() > engine::kBatchRows - rows_) throw engine::CorruptData("a batch is too long");
+  stored_.emplace_back(copy, stored.size());
   parts_.push_back(decoder);
   lengths_.push_back(decoder.rows());
   rows_ += decoder.rows();
@@ -85,12 +128,17 @@ const engine::Column& EventBatch::by_part(std::optional<engine::Column>& column,
 }
 
 const engine::Column& EventBatch::column(AttrNumber number) {
+  if (is_gathered()) {
+    return by_origin(
+        decoded_[number], [&](EventBatch & from) -> auto& { return from.column(number); });
+  }
   return by_part(decoded_[number], [&](const engine::BatchDecoder& part) {
     return decode(*std::ranges::find(columns(), number, &catalog::StreamColumn::number), part);
   });
 }
 
 const engine::Column& EventBatch::ordinals() {
+  if (is_gathered()) return by_origin(ordinals_, std::mem_fn(&EventBatch::ordinals));
   return by_part(ordinals_,
                  [&](const engine::BatchDecoder& part) { return part.decode(0, {}, arena_); });
 }
@@ -117,12 +165,14 @@ const engine::Column& EventBatch::times() {
 }
 
 const engine::Column& EventBatch::arrivals() {
+  if (is_gathered()) return by_origin(arrivals_, std::mem_fn(&EventBatch::arrivals));
   return by_timing(arrivals_, [](Timing timing, engine::Row rows, engine::Word* values) {
     std::fill_n(values + timing.first, rows, timing.arrival);
   });
 }
 
 const engine::Column& EventBatch::clocks() {
+  if (is_gathered()) return by_origin(clocks_, std::mem_fn(&EventBatch::clocks));
   const engine::Word* events = times().values;
   return by_timing(clocks_, [&](Timing timing, engine::Row rows, engine::Word* values) {
     go_on_from(values, timing.first, timing.fold.time.clock);
@@ -131,6 +181,7 @@ const engine::Column& EventBatch::clocks() {
 }
 
 const engine::Column& EventBatch::watermarks() {
+  if (is_gathered()) return by_origin(watermarks_, std::mem_fn(&EventBatch::watermarks));
   const engine::Word* after_each = clocks().values;
   return by_timing(watermarks_, [&](Timing timing, engine::Row rows, engine::Word* values) {
     go_on_from(values, timing.first, timing.fold.time.watermark);
@@ -148,7 +199,7 @@ void EventBatch::deform(engine::Row row, Datum* values, bool* nulls) {
 }
 
 engine::Time EventBatch::time_after(engine::Row rows) {
-  if (rows == rows_) return time_after_;
+  if (rows == rows_ && !is_gathered()) return time_after_;
   return {static_cast<int64>(clocks().values[rows - 1]),
           static_cast<int64>(watermarks().values[rows - 1])};
 }

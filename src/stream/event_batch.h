@@ -2,6 +2,7 @@
 // A column is decoded when it is first asked for, and then shared by all who ask.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,15 @@ class EventBatch {
   explicit EventBatch(Oid stream);
 
   void clear();
+  [[nodiscard]] std::unique_ptr<EventBatch> copy() const;
+
+  // Makes it these events of other batches, in their order. Those must outlive its use.
+  struct Origin {
+    EventBatch* batch;
+    engine::Row row;
+  };
+  void gather(std::span<const Origin> origins);
+  [[nodiscard]] bool is_gathered() const { return !origins_.empty(); }
 
   // Copies a stored batch in.
   void add(std::string_view stored);
@@ -65,6 +75,10 @@ class EventBatch {
     engine::TimeFold fold;
   };
 
+  EventBatch(const EventBatch& like, TupleDesc descriptor);
+
+  template <typename Get>
+  const engine::Column& by_origin(std::optional<engine::Column>& column, Get get);
   template <typename Fill>
   const engine::Column& by_timing(std::optional<engine::Column>& column, Fill fill);
   template <typename Decode>
@@ -76,6 +90,7 @@ class EventBatch {
   TupleDesc descriptor_ = nullptr;
   AttrNumber event_time_ = InvalidAttrNumber;
   EventFormat format_;
+  std::vector<std::string_view> stored_;
   std::vector<engine::BatchDecoder> parts_;
   std::vector<engine::Row> lengths_;
   engine::Row rows_ = 0;
@@ -83,6 +98,7 @@ class EventBatch {
   std::vector<std::optional<engine::Column>> decoded_;  // by attribute number, from 1
   std::vector<NullableDatum> missing_;
   std::vector<Timing> timings_;
+  std::span<const Origin> origins_;
   std::optional<engine::Column> ordinals_;
   std::optional<engine::Column> arrivals_;
   std::optional<engine::Column> clocks_;

@@ -22,7 +22,8 @@ def start(db: Database, *views: str) -> None:
 def write(db: Database) -> int:
     """Returns how many calls that has caused."""
     before = db.value("SELECT nextval('calls')")
-    rows = f"SELECT 1 + n % 50, 1 + n % 13, to_timestamp(n * 60) FROM generate_series(1, {EVENTS}) n"
+    rows = ("SELECT 1 + n % 50, 1 + n % 13, to_timestamp(n * 60)"
+            f" FROM generate_series(1, {EVENTS}) n")
     db.execute(f"INSERT INTO s {rows}; INSERT INTO copy {rows}")
     db.sync()
     return int(db.value("SELECT nextval('calls')") - before - 1)
@@ -44,9 +45,10 @@ def calls_alone(db: Database, view: str) -> int:
 @pytest.mark.parametrize("views", [
     ["SELECT count(*) FROM {} WHERE counted(a) > 9",
      "SELECT b, max(ts) FROM {}   WHERE counted(a) > 9 GROUP BY b"],
-    ["SELECT counted(a) AS k, count(*) FROM {} GROUP BY 1", "SELECT max(b), sum(counted(a)) FROM {}"],
-    ["SELECT x, count(*) FROM {} JOIN (SELECT n, counted(label + 1) AS x FROM t) t ON n = a GROUP BY 1",
-     "SELECT sum(x * b) FROM {} JOIN (SELECT n, counted(label + 1) AS x FROM t) t ON n = a"],
+    ["SELECT counted(a) AS k, count(*) FROM {} GROUP BY 1",
+     "SELECT max(b), sum(counted(a)) FROM {}"],
+    [f"SELECT {total} FROM {{}} JOIN (SELECT n, counted(label + 1) AS x FROM t) t ON n = a"
+     for total in ("max(x)", "sum(x * b)")],
     [f"SELECT counted(1 + extract(hour FROM window_start)::int), {total} FROM {{}} s,"
      " LATERAL weir.tumble(ts, '1 hour') GROUP BY 1" for total in ("sum(a)", "max(b)")],
 ], ids=["filter", "value", "join", "window"])

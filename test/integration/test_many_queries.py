@@ -166,6 +166,32 @@ def test_windowed_queries_are_the_same_with_a_gate_and_without(db, seed):
         assert db.rows(letters, [gated]) == db.rows(letters, [plain])
 
 
+@pytest.mark.parametrize("memory", ["1MB", "128MB"])
+def test_scattered_events_keep_their_order_times_and_dead_letters(make_cluster, memory):
+    db = Database.create(make_cluster({"weir.state_memory": memory}), "test")
+    db.execute("CREATE STREAM s (k int, n int, label text, ts timestamptz)"
+               " WITH (event_time = 'ts', lateness = '1 min')")
+    kinds = ["AS SELECT md5(string_agg(label, '')), sum(1000 / (n % 997)) FROM s WHERE {}",
+             "WITH (emit = 'final') AS SELECT window_end, count(label), max(weir.arrival_time())"
+             " FROM tumble(s, '1 hour') WHERE {} GROUP BY 1",
+             "WITH (ttl = '30 s', ttl_column = 'ts') AS"
+             " SELECT ts, count(*) FROM s WHERE {} GROUP BY 1"]
+    for i in range(12):
+        db.execute(f"CREATE CONTINUOUS VIEW gated{i} " + kinds[i % 3].format(f"k = {i}"))
+        db.execute(f"CREATE CONTINUOUS VIEW plain{i} " + kinds[i % 3].format(f"k + 0 = {i}"))
+    # Here and there one key has most of a batch, or an event is late.
+    db.execute("""
+        INSERT INTO s SELECT CASE WHEN n % 20000 < 900 THEN n / 20000 ELSE n % 41 END, n,
+                             nullif(n % 50, 7),
+                             to_timestamp(n - n * 7 % 33 - (n % 30011 = 0)::int * 9000)
+        FROM generate_series(1, 100000) n""")
+    db.sync()
+    letters = "SELECT event, reason FROM weir.dead_letters WHERE query = %s::regclass ORDER BY 1"
+    for i in range(12):
+        assert sorted(db.rows(f"TABLE gated{i}")) == sorted(db.rows(f"TABLE plain{i}"))
+        assert db.rows(letters, [f"gated{i}"]) == db.rows(letters, [f"plain{i}"]) != []
+
+
 def start(db, options=""):
     db.execute(f"CREATE STREAM s (k int, n int) {options}")
     for k in range(5):
