@@ -254,7 +254,8 @@ std::size_t Program::cached_bytes() const {
 
 std::size_t Program::own_bytes() const {
   constexpr std::size_t kOperatorBytes = 2048;
-  return context_.memory.bytes() + kOperatorBytes * operators_.size();
+  constexpr std::size_t kWorkspaceBytes = 16384;
+  return context_.memory.bytes() + kWorkspaceBytes + kOperatorBytes * operators_.size();
 }
 
 void Program::release_largest_cache() {

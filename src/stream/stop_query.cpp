@@ -1,6 +1,7 @@
 #include "stream/stop_query.h"
 
 #include "catalog/progress.h"
+#include "catalog/version.h"
 #include "catalog/view.h"
 #include "pg/transaction.h"
 #include "stream/commit.h"
@@ -15,6 +16,8 @@ namespace weir::stream {
 void stop_query(Oid query) {
   LockRelationOid(catalog::definition_of(query), catalog::kCommandLock);
   note_query_changed(query);
+  // A restore or pg_upgrade alters views whose rows are not there yet, or of another version.
+  if (IsBinaryUpgrade || !catalog::check_version(DEBUG1)) return;
   pg::push_latest_snapshot();
   if (catalog::is_dormant(query)) {
     // To others it is still dormant, and moves on with its floor.

@@ -183,7 +183,7 @@ def test_scattered_events_keep_their_order_times_and_dead_letters(make_cluster, 
     db.execute("""
         INSERT INTO s SELECT CASE WHEN n % 20000 < 900 THEN n / 20000 ELSE n % 41 END, n,
                              nullif(n % 50, 7),
-                             to_timestamp(n - n * 7 % 33 - (n % 30011 = 0)::int * 9000)
+                             to_timestamp(n - n * 7 % 50 - (n % 30011 = 0)::int * 9000)
         FROM generate_series(1, 100000) n""")
     db.sync()
     letters = "SELECT event, reason FROM weir.dead_letters WHERE query = %s::regclass ORDER BY 1"
