@@ -33,10 +33,21 @@ void decode_varlenas(ByteReader& in, std::span<Word> values, Arena& arena) {
     room += aligned(kVarlenaHeaderBytes + length);
   }
   const char* source = in.raw(stored).data();
-  char* place = arena.allocate<char>(room);
+
+  // A copy of a fixed size needs no call. What it writes past its value, the next one overwrites.
+  constexpr std::size_t kShort = 32;
+  const char* const end = source + stored;
+  char* place = arena.allocate<char>(room + kShort);
   for (Word& value : values) {
     const std::size_t length = value;
-    value = write_varlena(place, {source, length});
+    if (length <= kShort && end - source >= std::ptrdiff_t{kShort}) {
+      const auto header = static_cast<std::uint32_t>((kVarlenaHeaderBytes + length) << 2U);
+      std::memcpy(place, &header, sizeof header);
+      std::memcpy(place + sizeof header, source, kShort);
+      value = to_word(place);
+    } else {
+      value = write_varlena(place, {source, length});
+    }
     source += length;
     place += aligned(kVarlenaHeaderBytes + length);
   }
@@ -61,12 +72,16 @@ std::span<const Word> decode_coded(ByteReader& in, Layout layout, std::span<Word
   const std::span dictionary(arena.allocate<Word>(size), size);
   decode_values(in, layout, dictionary, arena);
   decode_integers(in, values);
+
+  // In two loops, of which the first vectorizes. A code that is too large sets the top bit.
+  Word damage = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const Word code = values[i];
-    if (code >= size) throw CorruptData("a code is not in its dictionary");
-    codes[i] = static_cast<std::uint16_t>(code);
-    values[i] = dictionary[code];
+    damage |= values[i] | (size - 1 - values[i]);
+    codes[i] = static_cast<std::uint16_t>(values[i]);
   }
+  if (damage >> 63U != 0) throw CorruptData("a code is not in its dictionary");
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = dictionary[codes[i]];
   return dictionary;
 }
 

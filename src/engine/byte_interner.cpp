@@ -15,22 +15,27 @@ void ByteInterner::look_up(const Word* values, Selection rows, Word* ids, Arena&
 
   // Comparing takes three dependent loads: the slot, the offset and the bytes. Each is fetched for
   // the whole batch before the next is needed, so that the cache misses overlap.
+  auto* candidates = arena.allocate<GroupId>(rows.size());
+  const auto any = [](GroupId) { return true; };
   if (index_.is_large()) {
-    auto* candidates = arena.allocate<GroupId>(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (i + kPrefetchRows < rows.size()) index_.prefetch(hashes[i + kPrefetchRows]);
-      candidates[i] = index_.find(hashes[i], [](GroupId) { return true; });
+      candidates[i] = index_.find(hashes[i], any);
       if (candidates[i] != kNoGroup) __builtin_prefetch(&ends_[candidates[i]]);
     }
     for (const GroupId id : std::span(candidates, rows.size())) {
       if (id != kNoGroup) __builtin_prefetch(bytes(id).data());
     }
+  } else {
+    for (std::size_t i = 0; i < rows.size(); ++i) candidates[i] = index_.find(hashes[i], any);
   }
 
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::string_view wanted = value_bytes(layout_, values[rows[i]]);
-    const GroupId id =
-        index_.find(hashes[i], [&](GroupId known) { return same_bytes(bytes(known), wanted); });
+    const auto matches = [&](GroupId known) { return same_bytes(bytes(known), wanted); };
+    GroupId id = candidates[i];
+    // An earlier row may have added the value, or another may have the same hash.
+    if (id == kNoGroup || !matches(id)) id = index_.find(hashes[i], matches);
     ids[rows[i]] = id != kNoGroup ? id : missing(wanted, hashes[i]);
   }
 }

@@ -5,25 +5,24 @@
 namespace weir::engine {
 
 CodeSample::CodeSample(const Column& column, Selection rows, Arena& arena)
-    : column_(column), rows_(rows), sample_(rows) {
+    : column_(column), rows_(rows), sample_(rows), arena_(arena) {
   // Clearing an entry costs far less than hashing a row, but not nothing.
   constexpr std::size_t kMostEntriesPerRow = 16;
   if (column.codes == nullptr || column.dictionary.size() >= kMostEntriesPerRow * rows.size())
     return;
 
   constexpr Row kUnseen = ~Row{0};
-  Row* first_rows = arena.filled(column.dictionary.size() + 1, kUnseen);
-  Row* sample = arena.allocate<Row>(rows.size());
-  std::size_t count = 0;
-  // Whether a code is new cannot be predicted, so the loop does not branch on it.
-  for (const Row row : rows) {
-    Row& first = first_rows[code(row)];
-    sample[count] = row;
-    count += first == kUnseen ? 1 : 0;
-    first = std::min(first, row);
-  }
-  first_rows_ = first_rows;
-  sample_ = {sample, count};
+  const std::size_t codes = column.dictionary.size() + 1;
+  Row* first_rows = arena.filled(codes, kUnseen);
+  with_codes([&](auto code) {
+    // Going backward, the last row to be stored is the first, and so nothing has to be compared.
+    for (auto row = rows.rbegin(); row != rows.rend(); ++row) first_rows[code(*row)] = *row;
+
+    // Codes are given in order of appearance, so those of a whole batch are in that order already.
+    sample_ = keep_rows({first_rows, codes}, arena, [](Row row) { return row != kUnseen; });
+    if (!std::ranges::is_sorted(sample_))
+      sample_ = keep_rows(rows, arena, [&](Row row) { return first_rows[code(row)] == row; });
+  });
 }
 
 }  // namespace weir::engine

@@ -5,6 +5,7 @@
 
 #include "engine/arena.h"
 #include "engine/batch.h"
+#include "engine/selection.h"
 
 namespace weir::engine {
 
@@ -21,18 +22,28 @@ class CodeSample {
   template <typename T>
   void spread(T* results) const {
     if (sample_.size() == rows_.size()) return;
-    for (const Row row : rows_) results[row] = results[first_rows_[code(row)]];
+    T* by_code = arena_.allocate<T>(column_.dictionary.size() + 1);
+    with_codes([&](auto code) {
+      for (const Row row : sample_) by_code[code(row)] = results[row];
+      for_each_row(rows_, [=](std::size_t row) { results[row] = by_code[code(row)]; });
+    });
   }
 
  private:
-  [[nodiscard]] std::size_t code(Row row) const {
-    return column_.is_null(row) ? column_.dictionary.size() : column_.codes[row];
+  // Gives `loop` a function from a row to its code.
+  template <typename Loop>
+  void with_codes(Loop loop) const {
+    if (column_.nulls == nullptr)
+      return loop([codes = column_.codes](std::size_t row) { return codes[row]; });
+    loop([column = column_](std::size_t row) -> std::size_t {
+      return column.nulls[row] != 0 ? column.dictionary.size() : column.codes[row];
+    });
   }
 
   Column column_;
   Selection rows_;
   Selection sample_;
-  const Row* first_rows_ = nullptr;  // by code
+  Arena& arena_;
 };
 
 }  // namespace weir::engine

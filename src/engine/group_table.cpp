@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/hashing.h"
+#include "engine/selection.h"
 
 namespace weir::engine {
 namespace {
@@ -13,6 +14,10 @@ constexpr Word kNullWord = 0xB7E151628AED2A6BU;
 // Marks a row whose candidate had the same hash but another key. The key may yet be further on.
 constexpr GroupId kCollided = kNoGroup - 1;
 static_assert(kCollided >= HashIndex::kMaxSize);
+
+// The sizes of table for which an array by word is worth its memory.
+constexpr std::size_t kFewestDirect = 2;
+constexpr std::size_t kMostDirect = std::size_t{1} << 14U;
 
 const std::uint64_t* hash_rows(std::span<const Column> keys, Selection rows, Arena& arena) {
   auto* hashes = arena.filled<std::uint64_t>(rows.size(), 0);
@@ -40,6 +45,33 @@ inline bool GroupTable::is_null(GroupId group, std::size_t column) const {
 inline bool GroupTable::holds(GroupId group, std::size_t column, const Column& key, Row row) const {
   if (key.is_null(row)) return is_null(group, column);
   return words_[group * columns_ + column] == key.values[row] && !is_null(group, column);
+}
+
+// Returns the rows that are left to find.
+Selection GroupTable::find_directly(std::span<const Column> keys, Selection rows, GroupId* groups,
+                                    Arena& arena) const {
+  if (by_word_.empty()) return rows;
+  const Column key = keys.front();
+  const std::span<const GroupId> by_word = by_word_;
+  return keep_rows(rows, arena, [=](Row row) {
+    const Word word = key.values[row];
+    groups[row] = !key.is_null(row) && word < by_word.size() ? by_word[word] : kNoGroup;
+    return groups[row] == kNoGroup;
+  });
+}
+
+void GroupTable::remember(const Column& key, Selection rows, const GroupId* groups) {
+  if (size() < kFewestDirect || size() > kMostDirect) {
+    by_word_.clear();
+    by_word_.shrink_to_fit();
+    return;
+  }
+  for (const Row row : rows) {
+    const Word word = key.values[row];
+    if (key.is_null(row) || word >= 2 * size()) continue;
+    if (word >= by_word_.size()) by_word_.resize(word + 1, kNoGroup);
+    by_word_[word] = groups[row];
+  }
 }
 
 // Sets groups[row] to the row's group, to kNoGroup or to kCollided. Returns the hashes, in the
@@ -113,6 +145,7 @@ Selection GroupTable::insert(std::span<const Column> keys, Selection rows, Group
     for (const Row row : rows) groups[row] = 0;
     return {};
   }
+  rows = find_directly(keys, rows, groups, arena);
   const std::uint64_t* hashes = probe(keys, rows, groups, arena);
   Row* firsts = arena.allocate<Row>(rows.size());
   std::size_t added = 0;
@@ -125,11 +158,13 @@ Selection GroupTable::insert(std::span<const Column> keys, Selection rows, Group
     groups[row] = add_row(keys, row, hashes[i]);
     firsts[added++] = row;
   }
+  if (columns_ == 1) remember(keys.front(), rows, groups);
   return {firsts, added};
 }
 
 void GroupTable::find(std::span<const Column> keys, Selection rows, GroupId* groups,
                       Arena& arena) const {
+  rows = find_directly(keys, rows, groups, arena);
   const std::uint64_t* hashes = probe(keys, rows, groups, arena);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (groups[rows[i]] == kCollided) groups[rows[i]] = find_row(keys, rows[i], hashes[i]);

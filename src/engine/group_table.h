@@ -3,6 +3,7 @@
 //
 // A batch goes through in passes: hash each column, probe for a candidate by hash alone, check the
 // candidates column by column, and only then deal one by one with the rows that are left.
+// Keys of one small word, such as the numbers of interned texts, are found without hashing.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +23,7 @@ class GroupTable {
  public:
   // With no columns there is one key, the empty one. Allocates nothing until the first key.
   GroupTable(std::size_t columns, std::pmr::memory_resource* memory)
-      : columns_(columns), index_(memory), words_(memory), null_masks_(memory) {}
+      : columns_(columns), index_(memory), words_(memory), null_masks_(memory), by_word_(memory) {}
 
   // Sets groups[row] for each of the rows. New keys are numbered from size() up in order of
   // appearance. Returns the rows at which they first appeared.
@@ -37,6 +38,10 @@ class GroupTable {
   [[nodiscard]] std::size_t size() const { return index_.size(); }
 
  private:
+  Selection find_directly(std::span<const Column> keys, Selection rows, GroupId* groups,
+                          Arena& arena) const;
+  void remember(const Column& key, Selection rows, const GroupId* groups);
+
   const std::uint64_t* probe(std::span<const Column> keys, Selection rows, GroupId* groups,
                              Arena& arena) const;
   void check_candidates(std::size_t column, const Column& key, Selection rows,
@@ -54,6 +59,9 @@ class GroupTable {
   // bits, and stop after the last null, so keys without nulls do not pay for them.
   std::pmr::vector<Word> words_;
   std::pmr::vector<std::uint8_t> null_masks_;
+
+  // For one column: the group of each small word, or kNoGroup if the index has to be asked.
+  std::pmr::vector<GroupId> by_word_;
 };
 
 }  // namespace weir::engine

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <utility>
 
 #include "engine/batch_format.h"
 
@@ -66,6 +67,25 @@ void pack(std::size_t count, unsigned width, Excess excess, std::string& out) {
   out.resize(end);
 }
 
+// Eight values take kWidth bytes, so each one's place among them is a constant. Reads up to eight
+// bytes more.
+template <std::size_t kWidth>
+void unpack_eights(const char* packed, std::size_t eights, Word least, Word* values) {
+  for (; eights > 0; --eights, packed += kWidth, values += 8) {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < 8; ++i) {
+      Word word = 0;
+      std::memcpy(&word, packed + i * kWidth / 8, sizeof word);
+      values[i] = least + ((word >> (i * kWidth % 8)) & (~Word{0} >> (kWordBits - kWidth)));
+    }
+  }
+}
+
+template <std::size_t... kLess>
+constexpr auto unpackers(std::index_sequence<kLess...> /*unused*/) {
+  return std::array{unpack_eights<kLess + 1>...};
+}
+
 // Sets each value to `least` plus its excess.
 void unpack(ByteReader& in, unsigned width, Word least, std::span<Word> values) {
   if (width == 0) {
@@ -86,7 +106,12 @@ void unpack(ByteReader& in, unsigned width, Word least, std::span<Word> values) 
   packed.copy(tail.data(), sizeof(Word), tail_start);
 
   std::size_t i = 0;
-  std::size_t bit = 0;
+  if (width <= kWidestPacked) {
+    static constexpr auto kUnpackers = unpackers(std::make_index_sequence<kWidestPacked>());
+    kUnpackers[width - 1](packed.data(), tail_start / width, least, values.data());
+    i = tail_start / width * 8;
+  }
+  std::size_t bit = i * width;
   for (; bit < tail_start * 8; ++i, bit += width) values[i] = extract(packed.data(), bit);
   for (; i < values.size(); ++i, bit += width) {
     values[i] = extract(tail.data(), bit - tail_start * 8);

@@ -2,6 +2,7 @@
 // specializes for each rule and each shape of input.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <memory_resource>
@@ -98,7 +99,10 @@ class TypedAggregate final : public Aggregate {
                       values = argument.values](Row row, Weight weight) {
       rule.add(states[groups[row]], values, row, weight);
     };
-    for_each_input<Rule::kRetracts>(input, argument.nulls, add);
+    AggregateInput rest = input;
+    if (input.weights == nullptr && argument.nulls == nullptr && is_dense(input.rows))
+      rest.rows = input.rows.subspan(add_blocks(input, argument.values));
+    for_each_input<Rule::kRetracts>(rest, argument.nulls, add);
   }
 
   void merge(const AggregateInput& input, Arena& /*arena*/) override {
@@ -120,6 +124,23 @@ class TypedAggregate final : public Aggregate {
   void load(GroupId group, ByteReader& in) override { states_[group] = Rule::load(in); }
 
  private:
+  // Reads a few rows' groups before it writes any of their states, as a processor may hold a load
+  // back until it knows where the stores before it go. Returns the number of rows that it added.
+  std::size_t add_blocks(const AggregateInput& input, const Word* values) {
+    constexpr Row kBlock = 4;
+    const Rule rule = rule_;
+    typename Rule::State* states = states_.data();
+    const GroupId* groups = input.groups;
+    const std::size_t end = input.rows.size() / kBlock * kBlock;
+    for (std::size_t first = 0; first < end; first += kBlock) {
+      std::array<GroupId, kBlock> block{};
+      for (Row i = 0; i < kBlock; ++i) block[i] = groups[first + i];
+      for (Row i = 0; i < kBlock; ++i)
+        rule.add(states[block[i]], values, static_cast<Row>(first + i), Weight{1});
+    }
+    return end;
+  }
+
   Rule rule_;
   std::pmr::vector<typename Rule::State> states_;
 };

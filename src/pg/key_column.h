@@ -45,13 +45,13 @@ class KeyColumn {
   engine::Column values(const engine::Column& canonical, std::span<const engine::GroupId> groups,
                         engine::Arena& arena) const;
 
- private:
-  struct Interned;
-
   // Whether a canonical word does not say which of several equal values a group began with.
   [[nodiscard]] bool is_lossy() const {
     return method_ != KeyMethod::kWord && method_ != KeyMethod::kBytes;
   }
+
+ private:
+  struct Interned;
 
   const engine::Word* fold(const engine::Word* values, engine::Selection rows,
                            engine::Arena& arena) const;

@@ -1,9 +1,11 @@
 #include "pg/key_table.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "engine/code_sample.h"
 #include "engine/group_table.h"
+#include "engine/selection.h"
 #include "pg/key_column.h"
 
 namespace weir::pg {
@@ -30,6 +32,31 @@ Column sampled_column(std::span<const Column> keys, std::size_t column) {
 }  // namespace
 
 struct KeyTable::Impl {
+  // Looks up the dictionary of a single key column, and gives each row the group of its code.
+  // Returns the rows that are left without one. Entries that no row uses are looked up too, so the
+  // server must not be the one to compare them.
+  Selection find_by_code(std::span<const Column> keys, Selection rows, GroupId* groups,
+                         Arena& arena) {
+    if (keys.size() != 1 || keys[0].codes == nullptr || columns[0].is_lossy()) return rows;
+    const Column key = keys[0];
+    if (key.dictionary.size() > rows.size() / 2) return rows;
+    const Selection entries = engine::all_rows(key.dictionary.size());
+    const Column canonical{columns[0].find({key.dictionary.data()}, entries, arena)};
+    const std::span by_code(arena.allocate<GroupId>(entries.size()), entries.size());
+    table.find({&canonical, 1}, entries, by_code.data(), arena);
+
+    if (key.nulls == nullptr && engine::is_dense(rows) &&
+        std::find(by_code.begin(), by_code.end(), engine::kNoGroup) == by_code.end()) {
+#pragma GCC unroll 8
+      for (std::size_t row = 0; row < rows.size(); ++row) groups[row] = by_code[key.codes[row]];
+      return {};
+    }
+    return engine::keep_rows(rows, arena, [=](engine::Row row) {
+      groups[row] = key.is_null(row) ? engine::kNoGroup : by_code[key.codes[row]];
+      return groups[row] == engine::kNoGroup;
+    });
+  }
+
   std::pmr::vector<KeyColumn> columns;
   engine::GroupTable table;
 };
@@ -44,6 +71,7 @@ KeyTable::~KeyTable() = default;
 
 Selection KeyTable::insert(std::span<const Column> keys, Selection rows, GroupId* groups,
                            Arena& arena) {
+  rows = impl_->find_by_code(keys, rows, groups, arena);
   const engine::CodeSample sample = sample_rows(keys, rows, arena);
   const std::span canonical(arena.filled(keys.size(), Column{}), keys.size());
   auto* exact = arena.allocate<const engine::Word*>(keys.size());
@@ -59,6 +87,7 @@ Selection KeyTable::insert(std::span<const Column> keys, Selection rows, GroupId
 }
 
 void KeyTable::find(std::span<const Column> keys, Selection rows, GroupId* groups, Arena& arena) {
+  rows = impl_->find_by_code(keys, rows, groups, arena);
   const engine::CodeSample sample = sample_rows(keys, rows, arena);
   const std::span canonical(arena.filled(keys.size(), Column{}), keys.size());
   for (std::size_t i = 0; i < keys.size(); ++i) {

@@ -47,6 +47,17 @@ TEST(CodeSample, TakesTheFirstSelectedRowOfEachCode) {
   EXPECT_EQ(results, "-abcac");
 }
 
+TEST(CodeSample, NeedsNoNullsAndNoOrderOfCodes) {
+  Arena arena;
+  for (const auto& codes : {std::vector<std::uint16_t>{0, 0, 2, 0, 2}, {2, 2, 0, 2, 0}}) {
+    const CodeSample sample({nullptr, nullptr, codes.data(), kDictionary}, all_rows(5), arena);
+    EXPECT_EQ(std::vector(sample.rows().begin(), sample.rows().end()), (std::vector<Row>{0, 2}));
+    std::string results = "a-b--";
+    sample.spread(results.data());
+    EXPECT_EQ(results, "aabab");
+  }
+}
+
 TEST(CodeSample, IsEveryRowWithoutCodes) {
   Arena arena;
   EXPECT_EQ(CodeSample({.values = kValues.data()}, all_rows(6), arena).rows().size(), 6U);

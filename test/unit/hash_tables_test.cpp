@@ -25,11 +25,11 @@ std::vector<Row> random_selection(std::mt19937_64& random, Row rows) {
 }
 
 // The words under nulls vary too, since they must not count.
-Column random_keys(std::mt19937_64& random, Row rows, Word distinct, Arena& arena) {
+Column random_keys(std::mt19937_64& random, Row rows, Word distinct, Word stride, Arena& arena) {
   auto* values = arena.allocate<Word>(rows);
   auto* nulls = arena.allocate<std::uint8_t>(rows);
   for (Row row = 0; row < rows; ++row) {
-    values[row] = random() % distinct * 60'000'000;
+    values[row] = random() % distinct * stride;
     nulls[row] = random() % 8 == 0 ? 1 : 0;
   }
   return {.values = values, .nulls = random() % 3 == 0 ? nulls : nullptr};
@@ -74,13 +74,14 @@ TEST(GroupTable, NumbersKeysAsAMapDoes) {
     std::mt19937_64 random(seed);
     const std::size_t columns = std::vector{0U, 1U, 1U, 2U, 3U, 70U}[seed % 6];
     const Word distinct = Word{1} << (random() % 17);
+    const Word stride = std::vector{60'000'000U, 1U, 1U, 3U, 1U}[seed % 5];
     GroupTable table(columns, std::pmr::get_default_resource());
     std::map<Key, GroupId> expected;
     for (int batch = 0; batch < 12; ++batch) {
       Arena arena;
       const Row rows = random() % (columns > 3 ? 100 : kBatchRows);
       std::vector<Column> keys(columns);
-      for (Column& key : keys) key = random_keys(random, rows, distinct, arena);
+      for (Column& key : keys) key = random_keys(random, rows, distinct, stride, arena);
       check_batch(table, expected, keys, random_selection(random, rows), arena);
     }
   }
