@@ -44,6 +44,9 @@ class KernelFunction final : public Function {
 
 std::optional<Kernel> find_kernel(const Signature& signature) {
   if (signature.operation <= Operation::kGreaterOrEqual) return kernels::comparison(signature);
+  if (signature.left == Scalar::kNumeric || signature.result == Scalar::kNumeric) {
+    return kernels::numeric_operation(signature);
+  }
   if (signature.operation == Operation::kCast) return kernels::cast(signature);
   if (is_integer(signature.left) && is_integer(signature.right)) {
     return kernels::integer_arithmetic(signature);

@@ -15,6 +15,7 @@ std::optional<Kernel> comparison(const Signature& signature);
 std::optional<Kernel> cast(const Signature& signature);
 std::optional<Kernel> integer_arithmetic(const Signature& signature);
 std::optional<Kernel> float_arithmetic(const Signature& signature);
+std::optional<Kernel> numeric_operation(const Signature& signature);
 
 struct Outcome {
   Word value;

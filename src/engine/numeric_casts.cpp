@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "engine/scaled_integer.h"
 #include "engine/value_bytes.h"
 
 namespace weir::engine {
@@ -22,8 +21,7 @@ struct Decimal {
   }
 };
 
-std::optional<Decimal> decimal_of(Word numeric) {
-  const std::optional<ScaledInteger> value = from_numeric(numeric);
+std::optional<Decimal> decimal_of(std::optional<ScaledInteger> value) {
   if (!value || value->scale > kMostDecimals) return std::nullopt;
   const Int128 units = value->units < 0 ? -value->units : value->units;
   if (units > std::numeric_limits<std::int64_t>::max()) return std::nullopt;
@@ -46,22 +44,21 @@ std::optional<Word> to_integer(Decimal value, unsigned bits) {
 
 }  // namespace
 
-std::optional<Word> cast_numeric(Word numeric, Scalar type) {
-  const std::optional<Decimal> value = decimal_of(numeric);
+std::optional<Word> cast_scaled(ScaledInteger number, Scalar type) {
+  const std::optional<Decimal> value = decimal_of(number);
   if (!value) return std::nullopt;
   if (type == Scalar::kDouble) return to_double(*value);
   if (type == Scalar::kInt16) return to_integer(*value, 16);
   return to_integer(*value, type == Scalar::kInt32 ? 32 : 64);
 }
 
-UnaryKernel numeric_cast_kernel(Scalar type) {
-  return [type](const UnaryCall& call) {
-    call.answer([&](Word numeric) { return Answer::of(cast_numeric(numeric, type)); });
-  };
+std::optional<Word> cast_numeric(Word numeric, Scalar type) {
+  const std::optional<ScaledInteger> number = from_numeric(numeric);
+  return number ? cast_scaled(*number, type) : std::nullopt;
 }
 
 std::optional<Word> numeric_text(Word numeric, Arena& arena) {
-  const std::optional<Decimal> value = decimal_of(numeric);
+  const std::optional<Decimal> value = decimal_of(from_numeric(numeric));
   if (!value) return std::nullopt;
   std::array<char, 24> text{};
   std::size_t start = text.size();

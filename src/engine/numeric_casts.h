@@ -2,13 +2,13 @@
 #pragma once
 
 #include "engine/kernel.h"
-#include "engine/unary_kernel.h"
+#include "engine/scaled_integer.h"
 
 namespace weir::engine {
 
 // To an integer type or a double.
 std::optional<Word> cast_numeric(Word numeric, Scalar type);
-UnaryKernel numeric_cast_kernel(Scalar type);
+std::optional<Word> cast_scaled(ScaledInteger number, Scalar type);
 
 std::optional<Word> numeric_text(Word numeric, Arena& arena);
 

@@ -36,8 +36,8 @@ class Slots {
     const std::size_t possible = column_.nulls == nullptr ? size() - 1 : size();
     std::size_t count = 0;
     for (const Row row : rows) {
-      if (std::exchange(seen[of(row)], true)) continue;
-      first[count++] = row;
+      first[count] = row;
+      count += std::exchange(seen[of(row)], true) ? 0 : 1;
       if (count == possible) break;
     }
     return {first, count};

@@ -193,8 +193,11 @@ class Compiler {
     if (!inputs) return context_.compile_subquery(node);
 
     Expressions arguments = compile_all(inputs->span());
-    note_fallback(node_kind_name(node));
     FunctionPtr function = make_interpreter(node, inputs->span(), context_.workspace);
+    if (!IsA(node, CoerceViaIO) || arguments.size() != 1 ||
+        !specialize(*as<CoerceViaIO>(node), function)) {
+      note_fallback(node_kind_name(node));
+    }
     if (!call([&] { return contain_volatile_functions(as(node)); })) {
       function = engine::once_per_value(std::move(function));
     }

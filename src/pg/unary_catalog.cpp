@@ -5,15 +5,16 @@
 
 #include "engine/jsonb_kernels.h"
 #include "engine/like_kernel.h"
-#include "engine/numeric_casts.h"
 #include "engine/once_per_period.h"
 #include "engine/regex_kernels.h"
+#include "engine/text_casts.h"
 #include "pg/constants.h"
 #include "pg/kernel_catalog.h"
 #include "pg/nodes.h"
 #include "pg/time_zones.h"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "mb/pg_wchar.h"
 #include "utils/fmgroids.h"
@@ -126,11 +127,6 @@ UnaryKernel kernel_of_first(const Shape& shape) {
     case F_FLOAT8_JSONB:
     case F_NUMERIC_JSONB:
       return engine::jsonb_number_kernel(call([&] { return scalar_of(shape.use.result_type); }));
-    case F_INT2_NUMERIC:
-    case F_INT4_NUMERIC:
-    case F_INT8_NUMERIC:
-    case F_FLOAT8_NUMERIC:
-      return engine::numeric_cast_kernel(call([&] { return scalar_of(shape.use.result_type); }));
     default:
       return {};
   }
@@ -214,6 +210,17 @@ bool specialize(const FunctionUse& use, const engine::Expressions& arguments,
   if (const std::optional<int64> length = steady_length(shape))
     function = engine::once_per_period(std::move(function), varying, *length, shape.zone());
   return has_kernel;
+}
+
+bool specialize(const CoerceViaIO& cast, engine::FunctionPtr& function) {
+  const Oid from = call([&] { return exprType(as(cast.arg)); });
+  const Oid to = cast.resulttype;
+  if (from != TEXTOID && from != VARCHAROID) return false;
+  if (to != INT2OID && to != INT4OID && to != INT8OID && to != FLOAT8OID && to != NUMERICOID)
+    return false;
+  function = engine::make_unary_function(
+      engine::text_cast_kernel(call([&] { return scalar_of(to); })), 0, std::move(function));
+  return true;
 }
 
 }  // namespace weir::pg

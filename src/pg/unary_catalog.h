@@ -10,5 +10,6 @@ namespace weir::pg {
 // that is a kernel. Throws.
 bool specialize(const FunctionUse& use, const engine::Expressions& arguments,
                 engine::FunctionPtr& function);
+bool specialize(const CoerceViaIO& cast, engine::FunctionPtr& function);
 
 }  // namespace weir::pg

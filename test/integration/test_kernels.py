@@ -94,7 +94,7 @@ def test_kernels(db: Database, operation: str) -> None:
         if operator:
             expression = f"a {operator} b" if len(types) == 2 else f"{operator} a"
         else:
-            expression = f"{function}({', '.join('ab'[:len(types)])})"
+            expression = f"pg_catalog.{function}({', '.join('ab'[:len(types)])})"
         group = cases.setdefault(tuple(types), [])
         group.append(Case(expression))
         if re.match("(Not)?Equal|Less|Greater", operation):
@@ -172,8 +172,8 @@ TEXT_CASES = [
     Case("quote_nullable(a)", "quote_nullable"),
     Case("greatest(a, b)", "GREATEST"),
     Case("a LIKE ANY ('{a%,_2}')", "ANY"),
-    Case("a::int", "cast through text"),
-    Case("CASE WHEN a = '12' THEN a::int END", "cast through text"),
+    Case("a::int"),
+    Case("CASE WHEN a = '12' THEN a::real END", "cast through text"),
     Case("nullif(a::name, 'a')", "nameeq"),
     Case("a::char(3) IS DISTINCT FROM b::char(3)", "bpchareq"),
 ]

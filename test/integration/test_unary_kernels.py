@@ -1,12 +1,15 @@
 """The kernels of times, patterns, jsonb and casts against PostgreSQL, on edge and random values."""
 
+import itertools
 import json
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 from random import Random
 
 import pytest
 
 from harness.cluster import Cluster
+from harness.collations import create_collations, has_icu
 from harness.database import Database
 from harness.seeds import seeds
 from kernel_check import ROW_BY_ROW, Case, compare_at_once, compare_singly, make_table
@@ -150,14 +153,25 @@ def test_regular_expressions(db: Database, seed: int) -> None:
     compare_at_once(db, table, [forms[2].format(quoted(each)) for each in patterns])
 
 
-def test_patterns_that_fail_or_have_no_kernel(db: Database) -> None:
-    db.execute(ROW_BY_ROW + "CREATE COLLATION caseless "
-               "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
-    table = make_table(db, "a text", [("",), ("a",), ("Ab",), ("ab",), (None,)])
-    compare_singly(db, table, [
-        Case("a LIKE 'a\\'", "textlike"), Case("a COLLATE caseless LIKE 'a%'", "textlike"),
-        Case("a COLLATE caseless ~ 'a'", "textregexeq"), Case("a COLLATE \"en-x-icu\" LIKE 'a_'"),
+WORDS = [("",), ("a",), ("Ab",), ("ab",), (None,)]
+
+
+def test_patterns_that_fail(db: Database) -> None:
+    db.execute(ROW_BY_ROW)
+    compare_singly(db, make_table(db, "a text", WORDS), [
+        Case("a LIKE 'a\\'", "textlike"),
         *(Case(f"a ~ '{each}'", "textregexeq") for each in ("(a", "a)", "[b-a]", "*", "[a", "\\"))])
+
+
+def test_patterns_under_collations(db: Database) -> None:
+    if not has_icu(db):
+        pytest.skip("the server is built without ICU")
+    db.execute(ROW_BY_ROW)
+    create_collations(db)
+    compare_singly(db, make_table(db, "a text", WORDS), [
+        Case("a COLLATE caseless LIKE 'a%'", "textlike"), Case("a COLLATE linguistic LIKE 'a_'"),
+        Case("a COLLATE caseless ~ 'a'", "textregexeq"),
+        Case("a COLLATE linguistic ~ '^[A-a]\\w'")])
 
 
 NUMBERS = ["0", "0.000", "1", "-1", "0.5", "-0.5", "-0.4", "2.5", "1.50", "0.1", "10000", "1e-18",
@@ -210,6 +224,28 @@ def test_casts(db: Database, seed: int) -> None:
     values = NUMBERS + [number(random) for _ in range(500)]
     table = make_table(db, "a numeric, b jsonb", [(each, each) for each in values])
     assert_kernels(db, table, ["a::int8", "a::float8", "b::int8", "b::float8", "b::numeric"])
+    table = make_table(db, "a text, b varchar", [
+        (format(Decimal(each), "f"), int(Decimal(each))) for each in values])
+    assert_kernels(db, table, ["a::float8", "a::numeric", "b::int8", "b::float8", "b::numeric"])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_numeric_arithmetic(db: Database, seed: int) -> None:
+    random = Random(seed)
+    edges = [*NUMBERS, *LARGE_NUMBERS, "NaN", "Infinity", "9" * 36, "-" + "9" * 36, "9" * 38,
+             "1e37", "-1e38", "1e-38", "18446744073709551616", None]
+    table = make_table(db, "a numeric, b numeric", [
+        *itertools.product(edges, edges), *((number(random), number(random)) for _ in range(2000))])
+    assert_kernels(db, table, ["a + b", "a - b", "a * b", "0.908 * a", "a - 1e50", "a * b * a"])
+
+
+def test_casts_of_odd_texts(db: Database) -> None:
+    db.execute(ROW_BY_ROW)
+    values = ["", "-", ".", "-0", "-0.0", "+1", " 1", "007", "1.", ".5", "-.5", "1.0", "1.2.3",
+              "1e3", "1_0", "0x1", "--1", "NaN", "32768", "-32768", "2147483648", "9" * 19,
+              "9223372036854775807", "9223372036854775808", "18446744073709551617", None]
+    compare_singly(db, make_table(db, "a text", [(each,) for each in values]), [
+        Case(f"a::{type_}") for type_ in ("int2", "int4", "int8", "float8", "numeric")])
 
 
 def test_casts_that_fail(db: Database) -> None:
