@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import (bulk, chain, cores, footprint, joins, many, nexmark, scale, single_rows, steady,
-                   windows)
+from bench import (bulk, bystander, chain, cores, footprint, joins, many, nexmark, scale,
+                   single_rows, steady, windows)
 from bench.peers import compare
 from bench.results import Figure, Run
 from bench.session import Session
@@ -38,6 +38,7 @@ MEASUREMENTS: Measurements = {
     "scale": scale.growth,
     "many": many.measure,
     "cores": cores.catch_up,
+    "bystander": bystander.measure,
 }
 BESIDE_PEERS: Measurements = {w.name: partial(compare.throughput, workload=w)
                               for w in compare.WORKLOADS}
@@ -60,7 +61,8 @@ def parse_options() -> argparse.Namespace:
         help="some of Nexmark's q0 to q23 (default all)")
     add("--views", type=int, default=10_000,
         help=f"that many sets against {many.MATCHED} (default 10000)")
-    add("--seconds", type=int, default=5, help="of each single-row trial (default 5)")
+    add("--seconds", type=int, default=5,
+        help="of each single-row or bystander trial (default 5)")
     add("--connections", type=int, nargs="+", default=[1, 2], metavar="N",
         help="report the best of these (default 1 2)")
     add("--no-trigger", action="store_true", help="leave out the slowest baseline")
@@ -99,7 +101,7 @@ def main() -> int:
           temporary_cluster(installation, settings, options.folder.resolve()) as cluster):
         session = Session(cluster, options.events, options.repeat, options.seconds,
                           options.connections, not options.no_trigger, options.queries,
-                          options.views)
+                          options.views, settings)
         run = Run(machine(cluster), ", ".join(f"{name} = {settings[name]}" for name in settings),
                   options.events, options.repeat, options.connections, options.peers)
         try:

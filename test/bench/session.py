@@ -1,6 +1,7 @@
 """What all measurements share: the server, the options, fresh databases and the load."""
 
 import contextlib
+import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from statistics import median
 
 from bench import events
 from bench.workloads import Workload
-from harness.cluster import Cluster, wait_until
+from harness.cluster import Cluster, Settings, wait_until
 from harness.database import Database
 from harness.project import HarnessError
 
@@ -29,6 +30,7 @@ class Session:
     with_trigger: bool
     queries: list[str]
     views: int
+    settings: Settings
     _templates: set[str] = field(default_factory=set)
     _answers: dict[str, dict[str, object]] = field(default_factory=dict)
 
@@ -126,6 +128,16 @@ def _reconfigure(cluster: Cluster, setting: str, value: str) -> None:
 def _digest(database: Database, relation: str) -> object:
     return database.rows("SELECT count(*), sum(events), sum(hashtextextended(r::text, 0)) "
                          f"FROM {relation} r")
+
+
+def pgbench(database: Database, *options: str, script: str = "") -> tuple[int, float]:
+    """How many transactions were committed, and in how many seconds."""
+    output = database.cluster.run("pgbench", "--no-vacuum", *options, database=database.name,
+                                  stdin=script)
+    match = re.search(r"processed: (\d+).*tps = ([\d.]+)", output, re.DOTALL)
+    if not match:
+        raise HarnessError(f"pgbench gave no result:\n{output}")
+    return int(match[1]), int(match[1]) / float(match[2])
 
 
 def send(client: Client, *commands: str) -> None:

@@ -1,6 +1,5 @@
 """Transactions of one row each, with W1's view running: their rate, and their delay."""
 
-import re
 import subprocess
 import time
 from collections.abc import Iterator
@@ -8,10 +7,10 @@ from statistics import median
 
 from bench import events
 from bench.results import Figure
-from bench.session import Session, require_equal, sync
+from bench.session import Session, pgbench, require_equal, sync
 from bench.workloads import W1
 from harness.database import Database
-from harness.project import BUILD, HarnessError, make_command
+from harness.project import BUILD, make_command
 
 _PGBENCH_SCRIPT = f"""
 \\set user random(1, {events.USERS})
@@ -23,14 +22,8 @@ INSERT INTO events VALUES (now(), :user, '/page/' || :page::text, :region, :amou
 
 
 def _pgbench(session: Session, database: Database, connections: int) -> tuple[int, float]:
-    """How many transactions were committed, and in how many seconds."""
-    output = session.cluster.run(
-        "pgbench", "--no-vacuum", "--protocol=prepared", f"--client={connections}",
-        f"--time={session.seconds}", "--file=-", database=database.name, stdin=_PGBENCH_SCRIPT)
-    match = re.search(r"processed: (\d+).*tps = ([\d.]+)", output, re.DOTALL)
-    if not match:
-        raise HarnessError(f"pgbench gave no result:\n{output}")
-    return int(match[1]), int(match[1]) / float(match[2])
+    return pgbench(database, "--protocol=prepared", f"--client={connections}",
+                   f"--time={session.seconds}", "--file=-", script=_PGBENCH_SCRIPT)
 
 
 def _table_rate(session: Session, connections: int) -> float:
