@@ -1,10 +1,12 @@
 // Stored batches: round trips, sizes, and what the decoder does with damage.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "engine/batch_builder.h"
 #include "engine/batch_decoder.h"
 #include "engine/batch_format.h"
 #include "engine/bytes.h"
+#include "engine/value_bytes.h"
 #include "sample_columns.h"
 
 namespace weir::engine::samples {
@@ -202,6 +204,36 @@ TEST(BatchDecoder, NoticesEveryFlippedBitAndCut) {
       EXPECT_THROW(BatchDecoder{damaged}, CorruptData);
     }
   }
+}
+
+// Decodes a few bytes that claim to be so many rows of text, all of one length, and hold no text.
+void decode_claim(std::size_t rows, std::size_t length) {
+  std::string column;
+  ByteWriter values(column);
+  values.fixed(static_cast<std::uint8_t>(Layout::Kind::kVarlena));
+  values.fixed(std::uint8_t{0});
+  values.signed_varint(static_cast<std::int64_t>(length));
+
+  std::string bytes(batch_format::kChecksumEnd, batch_format::kVersion);
+  ByteWriter out(bytes);
+  out.varint(rows);
+  out.varint(1);
+  out.raw(column);
+  out.fixed(static_cast<std::uint8_t>(column.size()));
+  out.fixed(std::uint8_t{1});
+  reseal(bytes);
+  Arena arena;
+  BatchDecoder(bytes).decode(0, kVarlena, arena);
+}
+
+TEST(BatchDecoder, RefusesSizesBeyondItsLimitsBeforeItAllocates) {
+  const auto refused = [](const char* message) {
+    return testing::ThrowsMessage<CorruptData>(testing::StrEq(message));
+  };
+  EXPECT_NO_THROW(decode_claim(kBatchRows, 0));
+  EXPECT_THAT([] { decode_claim(kBatchRows + 1, 0); }, refused("a batch has too many rows"));
+  EXPECT_THAT([] { decode_claim(2, kMaxPayloadBytes + 1); }, refused("a value is too long"));
+  EXPECT_THAT([] { decode_claim(kBatchRows, kMaxPayloadBytes); }, refused("the data ends early"));
 }
 
 TEST(BatchDecoder, DamageUnderAValidChecksumIsRefusedOrWellFormed) {
