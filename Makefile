@@ -17,6 +17,7 @@ make run               run an example in a private cluster, then open psql
 make test              run every test in a private cluster; ARGS='regress:views unit' picks some
 make test-all          the same on PostgreSQL 15 to 18, and pg_upgrade; ARGS='--only 18 regress'
 make test-packages     run the README's example from the archive, the package and a clone
+make sanitize          run unit, regress and isolation under ASan and UBSan; ARGS as for `make test`
 make lint              check format, layers, C++, Python and shell; ARGS='tidy src/pg' picks some
 make format            reformat the C++
 make bench             measure against the baselines; ARGS='--only w1,catchup --repeat 1'
@@ -83,6 +84,11 @@ include $(PGXS)
 OPTIMIZE = -O2
 $(BUILD)/obj/engine/%.o: OPTIMIZE = -O3
 
+ifdef SANITIZE
+SANITIZERS = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-DWEIR_SANITIZE -D_GLIBCXX_ASSERTIONS -g1
+endif
+
 # The server may have been built elsewhere, with a compiler and a header that this system lacks.
 ifeq ($(shell command -v $(firstword $(CXX))),)
 CXX = g++
@@ -93,7 +99,7 @@ endif
 
 # Of the server's flags, g++ 12 has the first only for C, and clang lacks the second.
 WEIR_CXXFLAGS = $(filter-out -fexcess-precision=% -Wshadow=%,$(CXXFLAGS)) -std=c++20 -fPIC -Wall \
-	-Wextra -fvisibility=hidden -fvisibility-inlines-hidden -Isrc -DXXH_INLINE_ALL
+	-Wextra -fvisibility=hidden -fvisibility-inlines-hidden -Isrc -DXXH_INLINE_ALL $(SANITIZERS)
 
 # PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide the entry points with everything else.
 LAYER_FLAGS = $(CPPFLAGS) -isystem $(includedir_server) -Wno-register \
@@ -118,7 +124,7 @@ $(BUILD)/obj/%.o: src/%.cpp $(BUILD)/stamp/compile
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o' -c $< -o $@
 
 $(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/stamp/objects
-	$(CXX) -shared $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -o $@
+	$(CXX) -shared $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -o $@
 
 $(DATA_built): $(SQL_SOURCES) $(BUILD)/stamp/sql
 	$(if $(SQL_STRAYS),$(error $(SQL_STRAYS): not in a folder that SQL_LAYERS lists))
@@ -179,7 +185,12 @@ test-all: deps-test
 test-packages: deps-test deps-package
 	@$(HARNESS) pytest test/integration/release/test_packages.py $(ARGS)
 
-.PHONY: dist deb test-all test-packages deps-package
+# Optimizing would take several times as long as these suites do.
+sanitize:
+	@$(MAKE) --no-print-directory test SANITIZE=1 OPTIMIZE=-O0 BUILD='$(BUILD)/sanitize' \
+		$(if $(ARGS),,ARGS='unit regress isolation')
+
+.PHONY: dist deb test-all test-packages sanitize deps-package
 
 lint: deps-lint
 	@$(HARNESS) harness.lint $(ARGS)

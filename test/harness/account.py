@@ -10,7 +10,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.project import HarnessError
@@ -18,11 +18,13 @@ from harness.project import HarnessError
 _NOBODY = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
-def run(*command: str | Path, folder: Path = Path("/")) -> subprocess.CompletedProcess[str]:
+def run(*command: str | Path, folder: Path = Path("/"),
+        variables: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
     """Runs a command as the server's account, out of reach of Ctrl-C, and captures its output."""
     return subprocess.run(
-        command, cwd=folder, text=True, start_new_session=True,
+        command, cwd=folder, env={**os.environ, **(variables or {})}, text=True,
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+        start_new_session=True,
         user=_NOBODY.pw_uid if _NOBODY else None,
         group=_NOBODY.pw_gid if _NOBODY else None,
         extra_groups=[] if _NOBODY else None)

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import psycopg
 
-from harness import account
+from harness import account, sanitizers
 from harness.installation import Installation
 from harness.project import HarnessError
 
@@ -93,8 +93,9 @@ class Cluster:
                 file.write(f"{name} = '{quoted}'\n")
 
     def start(self) -> None:
+        variables = sanitizers.server_variables(self.installation.folder("pkglibdir"))
         try:
-            self._pg_ctl("start", "--log", self.log_file)
+            self._pg_ctl("start", "--log", self.log_file, variables=variables)
         except HarnessError as error:
             raise HarnessError(f"{error}\n{self.log()[-4000:]}") from None
 
@@ -102,6 +103,8 @@ class Cluster:
         """An immediate stop skips the checkpoint, so the next start goes through recovery."""
         if self.is_running():
             self._pg_ctl("stop", "--mode", mode)
+        if sanitizers.ENABLED:
+            sanitizers.check_log(self.log())
 
     def restart(self, mode: Literal["fast", "immediate"] = "fast") -> None:
         self.stop(mode)
@@ -177,14 +180,16 @@ class Cluster:
             raise HarnessError(f"{program} failed:\n{result.stderr}")
         return result.stdout
 
-    def run_as_server(self, program: str, *arguments: str | Path) -> None:
+    def run_as_server(self, program: str, *arguments: str | Path,
+                      variables: Mapping[str, str] | None = None) -> None:
         """Runs a program that writes the server's files, such as pg_basebackup."""
-        result = account.run(self.installation.program(program), *arguments)
+        result = account.run(self.installation.program(program), *arguments, variables=variables)
         if result.returncode != 0:
             raise HarnessError(f"{program} failed:\n{result.stdout}")
 
-    def _pg_ctl(self, *arguments: str | Path) -> None:
-        self.run_as_server("pg_ctl", "--pgdata", self.data, "--wait", "--timeout=120", *arguments)
+    def _pg_ctl(self, *arguments: str | Path, variables: Mapping[str, str] | None = None) -> None:
+        self.run_as_server("pg_ctl", "--pgdata", self.data, "--wait", "--timeout=120", *arguments,
+                           variables=variables)
 
     def _is_ours(self, pid: int) -> bool:
         """A stale lock file may name a number that some other process has since been given."""

@@ -3,13 +3,15 @@
 import subprocess
 from pathlib import Path
 
+from harness import sanitizers
 from harness.project import BUILD, JOBS, PG_CONFIG, ROOT, run_tool
 
 
 def configure(name: str = "cmake", **variables: str) -> Path:
     """Returns the build folder. Each set of variables should have a name of its own."""
     folder = BUILD / name
-    variables = {"PG_CONFIG": PG_CONFIG, "WEIR_WERROR": "ON", **variables}
+    variables = {"PG_CONFIG": PG_CONFIG, "WEIR_WERROR": "ON",
+                 "WEIR_SANITIZE": "ON" if sanitizers.ENABLED else "OFF", **variables}
     subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja",
                     *(f"-D{variable}={value}" for variable, value in variables.items())],
                    stdout=subprocess.DEVNULL, check=True)

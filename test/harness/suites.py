@@ -118,10 +118,7 @@ def run_installcheck(suite: str, which: str, settings: Settings, timeout: float,
 
 def unit(which: str, options: argparse.Namespace) -> Tally:
     print("Building the unit tests")
-    if options.sanitize:
-        folder = cmake.configure("sanitize", WEIR_SANITIZE="ON")
-    else:
-        folder = cmake.configure()
+    folder = cmake.configure()
     cmake.build(folder, "unit_tests")
     report = folder / "unit.xml"
     return run_with_junit([folder / "unit_tests", f"--gtest_filter={which or '*'}",
@@ -165,7 +162,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="make test", description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", default=list(SUITES), metavar="SUITE[:WHICH]")
-    parser.add_argument("--sanitize", action="store_true", help="unit tests under ASan and UBSan")
     parser.add_argument("--set", action="append", type=parse_setting, default=[],
                         metavar="NAME=VALUE", help="a server setting for regress and isolation")
     parser.add_argument("--timeout", type=float, default=TIMEOUT, help="seconds for each suite")
@@ -181,7 +177,7 @@ def main() -> int:
             tally = SUITES[suite](which, options)
         except (HarnessError, subprocess.CalledProcessError) as error:
             print(error)
-            tally = Tally(failed=["could not be built or started"])
+            tally = Tally(failed=["ended with the error above"])
         total.passed += tally.passed
         total.failed += [f"{suite}: {name}" for name in tally.failed]
 
