@@ -18,6 +18,19 @@ _ADDRESS_OPTIONS = "detect_leaks=0:detect_stack_use_after_return=1"
 _REPORT = re.compile(r"==\d+==.*(?:ASan|Sanitizer)|\S+:\d+:\d+: runtime error: |Sanitizer: CHECK")
 
 
+def _starter(folder: Path) -> Path:
+    """An empty library whose constructor starts ASan before that of any other library runs.
+
+    ASan would otherwise start at the first malloc(). In Debian's server that comes from p11-kit's
+    constructor, inside newlocale(), and the server then hangs at its first setlocale().
+    """
+    library = folder / "asan_starter.so"
+    if not library.exists():
+        subprocess.run(["g++", "-shared", "-fPIC", "-fsanitize=address", "-Wl,-z,initfirst",
+                        "-x", "c++", os.devnull, "-o", library], check=True)
+    return library
+
+
 def server_variables(libraries: Path) -> dict[str, str]:
     """What a server needs in its environment to load the pg_weir in that folder."""
     if not ENABLED:
@@ -29,7 +42,7 @@ def server_variables(libraries: Path) -> dict[str, str]:
         raise HarnessError(f"{library} is not linked with AddressSanitizer; build it with g++")
     # ASan must come first, to take over malloc() and the server's longjmp(). It looks for the C++
     # library's function that throws only once, at start-up, so that must be there by then.
-    return {"LD_PRELOAD": f"{paths['libasan']} {paths['libstdc++']}",
+    return {"LD_PRELOAD": f"{paths['libasan']} {paths['libstdc++']} {_starter(libraries)}",
             "ASAN_OPTIONS": f"{_COMMON_OPTIONS}:{_ADDRESS_OPTIONS}",
             "UBSAN_OPTIONS": _COMMON_OPTIONS}
 
