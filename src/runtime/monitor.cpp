@@ -35,15 +35,6 @@ void add_row(FunctionCallInfo call, std::initializer_list<NullableDatum> values)
   tuplestore_puttuple(result->setResult, pg::form_row(result->setDesc, values));
 }
 
-bool may_read(Oid relation) {
-  LOCAL_FCINFO(call, 2);
-  InitFunctionCallInfoData(*call, nullptr, 2, InvalidOid, nullptr, nullptr);
-  call->args[0] = pg::datum(ObjectIdGetDatum(relation));
-  call->args[1] = pg::text_datum("SELECT");
-  const Datum allowed = has_any_column_privilege_id(call);
-  return !call->isnull && DatumGetBool(allowed);
-}
-
 struct LogSummary {
   Oid stream;
   catalog::Segments segments;

@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/compat_permissions.h"
+#include "pg/rows.h"
 #include "plan/changes.h"
 #include "plan/grouping.h"
 #include "plan/lookup.h"
@@ -19,6 +20,7 @@ extern "C" {
 #include "commands/defrem.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -143,6 +145,15 @@ PlannedStmt* check_privileges(Oid definition, const plan::Plan& plan) {
 
 bool reads_through_anothers_view(Oid definition) {
   return any_node_on_way(definition, [](Node*, Oid view) { return is_anothers(view); });
+}
+
+bool may_read(Oid relation) {
+  LOCAL_FCINFO(call, 2);
+  InitFunctionCallInfoData(*call, nullptr, 2, InvalidOid, nullptr, nullptr);
+  call->args[0] = pg::datum(ObjectIdGetDatum(relation));
+  call->args[1] = pg::text_datum("SELECT");
+  const Datum allowed = has_any_column_privilege_id(call);
+  return !call->isnull && DatumGetBool(allowed);
 }
 
 const char* shown_error(Oid query, const catalog::Status& status) {

@@ -19,6 +19,10 @@ PlannedStmt* check_privileges(Oid definition, const plan::Plan& plan);
 // then hold columns that the view leaves out.
 bool reads_through_anothers_view(Oid definition);
 
+// Whether the role may read any column, and so know the state of a stream or a query. False if the
+// relation is gone.
+bool may_read(Oid relation);
+
 // The message can quote any value that the query's owner may read, so others get just the SQLSTATE.
 // Null if there is no error.
 const char* shown_error(Oid query, const catalog::Status& status);

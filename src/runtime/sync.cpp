@@ -115,6 +115,12 @@ bool is_same_wait(const Awaited& one, const Awaited& other) {
 }
 
 [[noreturn]] void report_failure(Oid query, const catalog::Status& status) {
+  if (!may_read(query)) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("a continuous query that this role may not read has failed"),
+            errdetail("What this role reads may depend on it. Other queries go on."),
+            errhint("Its owner or a superuser can find it in weir.queries, and mend or pause it."));
+  }
   const char* code = status.error_code;
   ereport(ERROR,
           errcode(strlen(code) == 5 ? MAKE_SQLSTATE(code[0], code[1], code[2], code[3], code[4])
@@ -157,7 +163,7 @@ bool is_floor_done(Awaited floor, pg::Array<Awaited>& queries) {
 [[noreturn]] void time_out(const pg::Array<Awaited>& queries) {
   const Awaited* behind = std::ranges::find(queries, false, &Awaited::done);
   ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("weir.sync() has reached its timeout"),
-          behind == queries.end() || behind->is_floor
+          behind == queries.end() || behind->is_floor || !may_read(behind->query)
               ? 0
               : errdetail("%s is still behind.", catalog::qualified_name(behind->query)),
           errhint("weir.queries and weir.workers show what is going on."));

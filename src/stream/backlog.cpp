@@ -8,7 +8,9 @@
 #include "stream/signals.h"
 
 extern "C" {
+#include "catalog/pg_authid.h"
 #include "storage/proc.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -68,10 +70,13 @@ void check_last_round(const Database& database) {
   const int code = database.error_code;
   const auto message = database.error_message;
   LWLockRelease(signals().lock);
-  if (code != 0) {
-    ereport(ERROR, errcode(code), errmsg("the pg_weir worker cannot go on: %s", message.data()),
-            errhint("It keeps trying, and no event is lost. The server's log has the details."));
-  }
+  if (code == 0) return;
+  // It may be the error of anybody's query, and quote its values.
+  const bool may_read = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_DATA);
+  ereport(ERROR, errcode(may_read ? code : ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          may_read ? errmsg("the pg_weir worker cannot go on: %s", message.data())
+                   : errmsg("the pg_weir worker cannot go on"),
+          errhint("It keeps trying, and no event is lost. The server's log has the details."));
 }
 
 bool is_running(Oid query) {

@@ -154,6 +154,35 @@ def test_only_the_owner_sees_the_text_of_an_error(team):
         team.maker.execute("SELECT weir.sync()")
     with pytest.raises(errors.DiskFull, match="fails has failed: SQLSTATE 53100"):
         team.guest.execute("SELECT weir.sync()")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="may not read") as raised:
+        team.analyst.execute("SELECT weir.sync()")
+    assert "fails" not in str(raised.value) and "53100" not in str(raised.value)
+
+
+def test_a_timeout_names_only_a_query_that_the_caller_may_read(team):
+    team.maker.execute("CREATE STREAM s (n int); CREATE CONTINUOUS VIEW slow AS TABLE s;"
+                       "GRANT SELECT ON slow TO analyst")
+    team.db.execute("BEGIN; ALTER VIEW slow RESET (weir.every)")
+    team.maker.execute("INSERT INTO s VALUES (1)")
+
+    def detail(session):
+        with pytest.raises(errors.QueryCanceled) as raised:
+            session.execute("SELECT weir.sync('0.2 s')")
+        return raised.value.diag.message_detail
+
+    wait_until(lambda: detail(team.analyst) == "public.slow is still behind.", "a timeout")
+    assert detail(team.guest) is None
+
+
+def test_the_workers_own_error_is_for_those_who_may_read_all(team):
+    team.maker.execute("CREATE STREAM s (n int)")
+    team.db.execute("ALTER TABLE weir_data._heads RENAME TO mislaid")
+    team.db.execute("GRANT pg_read_all_data TO analyst")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="cannot go on: .*_heads"):
+        team.maker.execute("INSERT INTO s VALUES (1)")
+        team.analyst.execute("SELECT weir.sync()")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="cannot go on\n"):
+        team.guest.execute("SELECT weir.sync()")
 
 
 def test_letters_and_statistics_have_no_column_that_a_view_leaves_out(team):
