@@ -2,6 +2,7 @@
 
 #include "catalog/options.h"
 #include "catalog/progress.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/storage.h"
@@ -37,12 +38,15 @@ void change_options(Oid view, const List* changes, bool reset, List*& options) {
     if (name == "paused") {
       set_paused(
           view,
-          !reset && catalog::OptionReader(changes, "continuous view").boolean("paused", false));
+          !reset &&
+              catalog::OptionReader(changes, catalog::noun_for(view)).boolean("paused", false));
     } else if (name == "continuous" || name == "start" || name == "storage" || name == "settings" ||
                name == "transform" || name == "emit" || name == "ttl_column") {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("option \"%s\" of a continuous view cannot be changed", change->defname),
-              errhint("Use CREATE OR REPLACE CONTINUOUS VIEW."));
+              errmsg("option \"%s\" of a %s cannot be changed", change->defname,
+                     catalog::noun_for(view)),
+              errhint("Use CREATE OR REPLACE CONTINUOUS %s.",
+                      catalog::is_transform(view) ? "TRANSFORM" : "VIEW"));
     } else {
       catalog::check_option_names(list_make1(change),
                                   [](const List* known) { catalog::read_view_options(known); });

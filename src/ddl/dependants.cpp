@@ -4,6 +4,7 @@
 
 #include "catalog/schema.h"
 #include "catalog/stream.h"
+#include "catalog/transform.h"
 #include "catalog/view.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
@@ -195,13 +196,12 @@ void check_may_replace(Oid catalog, Oid object) {
 
 void refuse_replacing(Oid catalog, Oid object, Oid view) {
   const ObjectAddress address{catalog, object, 0};
-  ereport(
-      ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-      errmsg("cannot replace %s, because continuous view %s uses it",
-             getObjectDescription(&address, false), catalog::qualified_name(view)),
-      errdetail("The view's state was computed with it as it is now."),
-      errhint(
-          "Create it under a new name, and replace the continuous view by one that uses that."));
+  ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+          errmsg("cannot replace %s, because %s %s uses it", getObjectDescription(&address, false),
+                 catalog::noun_for(view), catalog::qualified_name(view)),
+          errdetail("The query's state was computed with it as it is now."),
+          errhint("Create it under a new name, and replace the %s by one that uses that.",
+                  catalog::noun_for(view)));
 }
 
 void check_may_respell(Oid type) {
@@ -215,7 +215,8 @@ void check_may_respell(Oid type) {
           catalog::is_stream(holder)
               ? errhint("Let its queries catch up, retry their dead letters, and TRUNCATE the "
                         "stream first.")
-              : errhint("Drop the continuous view first, and create it again afterwards."));
+              : errhint("Drop the %s first, and create it again afterwards.",
+                        catalog::noun_for(holder)));
 }
 
 void check_column_is_not_kept(Oid stream, AttrNumber number) {
@@ -235,13 +236,14 @@ void check_column_is_not_kept(Oid stream, AttrNumber number) {
       return stage.holds && bms_overlap(scanned, stage.carried);
     };
     if (std::ranges::none_of(plan->stages, keeps_it)) continue;
-    ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-            errmsg("cannot change the columns of stream \"%s\", because continuous view %s keeps "
-                   "whole rows of it",
-                   get_rel_name(stream), catalog::qualified_name(view)),
-            errdetail("The rows that wait in its window have the columns that there are now."),
-            errhint("Drop the continuous view first. One that names the columns that it needs "
-                    "does not stand in the way."));
+    ereport(
+        ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+        errmsg("cannot change the columns of stream \"%s\", because %s %s keeps whole rows of it",
+               get_rel_name(stream), catalog::noun_for(view), catalog::qualified_name(view)),
+        errdetail("The rows that wait in its window have the columns that there are now."),
+        errhint("Drop the %s first. One that names the columns that it needs does not stand in the "
+                "way.",
+                catalog::noun_for(view)));
   }
 }
 

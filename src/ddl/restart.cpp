@@ -56,7 +56,7 @@ int64 earliest_event(Oid stream) {
     ereport(NOTICE,
             errmsg("the first " INT64_FORMAT " events of stream \"%s\" are no longer retained",
                    first, get_rel_name(stream)),
-            errdetail("The view starts with those that are."));
+            errdetail("The query starts with those that are."));
   }
   return first;
 }

@@ -109,12 +109,11 @@ void check_new_clock_rules(Oid stream, const engine::ClockRules& before) {
     const auto reader = pg::with_latest_snapshot([&] { return catalog::slowest_reader(stream); });
     if (reader || stream::pending_events(stream) != nullptr ||
         stream::has_retained_events(stream)) {
-      ereport(
-          ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-          errmsg("cannot change the event_time of stream \"%s\"", get_rel_name(stream)),
-          reader ? errdetail("Continuous view %s reads it.", catalog::qualified_name(reader->query))
-                 : errdetail("It has events, which were timed as they arrived."),
-          errhint("Drop its continuous views and TRUNCATE it first, or create another stream."));
+      ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+              errmsg("cannot change the event_time of stream \"%s\"", get_rel_name(stream)),
+              reader ? errdetail("Query %s reads it.", catalog::qualified_name(reader->query))
+                     : errdetail("It has events, which were timed as they arrived."),
+              errhint("Drop its queries and TRUNCATE it first, or create another stream."));
     }
   }
   stream::settled_head(stream);

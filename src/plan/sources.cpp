@@ -188,7 +188,7 @@ Bitmapset* padded_joins(Node* item, bool is_padded) {
 
 void refuse(const char* construct, const char* hint) {
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("%s is not supported in a continuous view", construct), errhint("%s", hint));
+          errmsg("%s is not supported in a continuous query", construct), errhint("%s", hint));
 }
 
 List* streams_in(const void* tree) { return collect(tree, false); }
@@ -296,7 +296,7 @@ void check_no_clock(const void* tree) {
     if (clock == nullptr) clock = clock_inside(node);
     if (clock != nullptr) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("%s is not supported in a continuous view", clock),
+              errmsg("%s is not supported in a continuous query", clock),
               errdetail("The result would depend on when each event happened to be processed."),
               errhint("For the events of the last hour, read from sliding(stream, '1 hour'). For "
                       "the time at which an event came, use weir.arrival_time()."));

@@ -5,7 +5,7 @@
 
 namespace weir::plan {
 
-// `construct` completes "... is not supported in a continuous view".
+// `construct` completes "... is not supported in a continuous query".
 [[noreturn]] void refuse(const char* construct, const char* hint);
 
 // The streams in a Query, an expression or a range table entry, once for each time they are named.

@@ -97,6 +97,8 @@ def test_refusals(etl: Database) -> None:
         " GROUP BY window_start, granularity": "0A000.*tilt.*transform",
         "CREATE STREAM x AS SELECT count(*) FROM s": "0A000.*append-only",
         f"{into} log SELECT k FROM s ORDER BY k": "0A000.*ORDER BY",
+        f"{into} log SELECT k FROM s WHERE now() > 'epoch'": "0A000.*now.* in a continuous query",
+        "ALTER CONTINUOUS TRANSFORM t SET (emit = 'final')": "0A000.*of a transform",
         f"{into} log VALUES (1)": "0A000.*without a SELECT",
         f"{into} log TABLE sums": "0A000.*reads no stream",
         f"{into} log SELECT k FROM s ON CONFLICT (k) DO NOTHING": "42P10",
