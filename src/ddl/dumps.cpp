@@ -15,6 +15,9 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 }
 
@@ -41,6 +44,26 @@ void check_has_its_events(Oid stream) {
           errhint("Start the dump again. On a standby, turn hot_standby_feedback on."));
 }
 
+// The table of a dump's INSERT, or the sequence of its setval(); or InvalidOid.
+Oid loaded_by(const Query* query) {
+  if (query->commandType == CMD_INSERT)
+    return rt_fetch(query->resultRelation, query->rtable)->relid;
+  if (list_length(query->targetList) != 1) return InvalidOid;
+  const auto* call = pg::as<FuncExpr>(linitial_node(TargetEntry, query->targetList)->expr);
+  if (!IsA(call, FuncExpr) || call->funcid != F_SETVAL_REGCLASS_INT8_BOOL) return InvalidOid;
+  const Const* sequence = pg::each<Const>(call->args)[0];
+  return IsA(sequence, Const) ? DatumGetObjectId(sequence->constvalue) : InvalidOid;
+}
+
+void check_not_in_use() {
+  if (!catalog::is_ready()) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("cannot restore the data of pg_weir into a database whose streams are in use"),
+          errdetail("They are in use from the end of any restore, even one with --schema-only."),
+          errhint("Restore into a new database, or with --clean. To restore in parts, use "
+                  "--section and not --data-only."));
+}
+
 }  // namespace
 
 void check_snapshot_has_its_events(const LockStmt* statement) {
@@ -63,16 +86,16 @@ void begin_restore() {
   stream::give_up_reservations();
 }
 
+bool is_restoring() { return !check_function_bodies && superuser(); }
+
 void check_may_load(const CopyStmt* statement) {
   // Any other role is refused for lack of the right.
-  if (!statement->is_from || !superuser() || !names_internal_schema(statement->relation) ||
-      !catalog::is_ready()) {
-    return;
-  }
-  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-          errmsg("cannot restore the data of pg_weir into a database whose streams are in use"),
-          errhint("Restore into a new database, or with --clean. To restore in parts, use "
-                  "--section and not --data-only."));
+  if (statement->is_from && superuser() && names_internal_schema(statement->relation))
+    check_not_in_use();
+}
+
+void check_may_load(const Query* query) {
+  if (is_restoring() && catalog::is_internal(loaded_by(query))) check_not_in_use();
 }
 
 void end_restore() {

@@ -12,8 +12,12 @@ void check_snapshot_has_its_events(const LockStmt* statement);
 // Before a stream adopts its storage. If it is the first, forgets the streams that there once were.
 void begin_restore();
 
-// Refuses to load internal tables under running queries.
+// Whether this looks like a dump's script, run by a role that can restore it.
+bool is_restoring();
+
+// These refuse to load internal tables, or to set their sequences, under running queries.
 void check_may_load(const CopyStmt* statement);
+void check_may_load(const Query* query);
 
 // Before the refresh that lets the worker start.
 void end_restore();

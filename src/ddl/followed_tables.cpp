@@ -6,6 +6,7 @@
 #include "catalog/change_log.h"
 #include "catalog/schema.h"
 #include "catalog/stream.h"
+#include "ddl/dumps.h"
 #include "ddl/storage.h"
 #include "pg/compat.h"
 #include "pg/identity.h"
@@ -26,7 +27,6 @@ extern "C" {
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 }
 
@@ -43,10 +43,6 @@ struct Capture {
 
 // Those that this statement has dropped, and perhaps one that was rolled back.
 List* dropped_captures = NIL;
-
-// A dump's script turns the setting off. It drops triggers with --clean, and disables them with
-// --disable-triggers.
-bool is_restoring() { return !check_function_bodies; }
 
 Oid capture_function() { return runtime::combine_function("_capture"); }
 
@@ -165,9 +161,6 @@ void before_dropping(const RangeVar* name) {
 
 // DISABLE TRIGGER ALL and its kin pass ours by.
 void keep_triggers_firing(Oid table, const AlterTableCmd* action) {
-  const bool disables =
-      action->subtype == AT_DisableTrigAll || action->subtype == AT_DisableTrigUser;
-  if (disables && is_restoring()) return;
   const List* family = find_all_inheritors(table, NoLock, nullptr);
   for (int i = 0; i < list_length(family); ++i) {
     for (const Capture& capture : captures_on(list_nth_oid(family, i))) {
@@ -300,6 +293,7 @@ void tend_followed_tables(const Command& command) {
 }
 
 void note_dropped_trigger(Oid trigger) {
+  // A dump with --clean drops them by name.
   if (is_restoring() || !OidIsValid(catalog::internal_schema())) return;
   for (Capture capture : captures_by(TriggerOidIndexId, trigger)) {
     capture.name = MemoryContextStrdup(TopTransactionContext, capture.name);

@@ -339,6 +339,7 @@ void refuse_writes(const Query* query) {
 void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
   refuse_writes(query);
+  check_may_load(query);
 }
 
 PlannedStmt* on_planning(Query* query, const char* text, int options, ParamListInfo parameters) {

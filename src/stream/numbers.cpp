@@ -41,7 +41,7 @@ int64 next_number(Reservation& reserved, const char* name, int64 (*used)()) {
   LockDatabaseObject(RelationRelationId, sequence, 0, ExclusiveLock);
   number = take(reserved, sequence);
   if (!number) {
-    // The setval() of a dump that was restored by mistake may have turned the sequence back.
+    // A superuser's setval() may have turned the sequence back.
     number = std::max({catalog::sequence_value(sequence), last_of(reserved, sequence), used()}) + 1;
     const Reservation more{sequence, *number + 1, *number + kReservedAtOnce - 1};
     catalog::set_sequence_value(sequence, more.last);

@@ -330,6 +330,13 @@ def test_a_restored_view_never_runs_as_the_role_that_restores_it(team):
 # Whose storage it is
 
 
+def test_only_a_superuser_can_be_restoring(team):
+    team.maker.execute("SET check_function_bodies = off; CREATE TABLE t (n int);"
+                       "CREATE CONTINUOUS VIEW v AS SELECT n FROM changes(t)")
+    with pytest.raises(errors.DependentObjectsStillExist, match="records the changes"):
+        team.maker.execute("DROP TRIGGER _weir_t_changes ON t")
+
+
 def test_create_does_not_take_over_a_view_of_the_same_name(team):
     team.maker.execute("CREATE VIEW v AS SELECT 1 AS n")
     team.analyst.execute("CREATE STREAM s (n int); CREATE TEMP TABLE mine (m int);"

@@ -69,22 +69,42 @@ def test_into_a_database_that_was_emptied(db):
 
 def test_over_the_running_original_by_mistake(own_db):
     db = own_db
+    db.execute(f"""{SMALL}; CREATE CONTINUOUS VIEW kept AS
+                              SELECT word, array_agg(word ORDER BY word) FROM s GROUP BY word""")
+    scripts = []
+    for word, options in (("first", []), ("second", ["--inserts"])):
+        scripts.append(dump(db, "--data-only", *options))
+        db.execute(f"INSERT INTO s VALUES ('{word}')")
+        db.sync()
+    for script in scripts:
+        with pytest.raises(HarnessError, match="whose streams are in use"):
+            db.psql(script)
+    # Unless it is told to stop, psql goes on, and comes to the sequences.
+    for script in reversed(scripts):
+        db.cluster.run("psql", "--no-psqlrc", database=db.name, stdin=script)
+    db.disconnect()
+    db.cluster.restart()
+    db.execute("INSERT INTO s VALUES ('third')")
+    db.sync()
+    words = ("first", "second", "third")
+    assert db.rows("TABLE v ORDER BY 1") == [(word, 1) for word in words]
+    assert db.rows("TABLE kept ORDER BY 1") == [(word, [word]) for word in words]
+
+
+def test_data_after_a_restored_schema_is_refused(db, target):
     db.execute(f"{SMALL}; INSERT INTO s VALUES ('word')")
+    target.psql(dump(db, "--schema-only"))
+    with pytest.raises(HarnessError, match="even one with --schema-only"):
+        target.psql(dump(db, "--data-only"))
+
+
+def test_rows_loaded_into_a_followed_table_count(db):
+    """A dump's script turns check_function_bodies off, and so does many a migration."""
+    db.execute("CREATE TABLE t (n int); INSERT INTO t VALUES (1);"
+               "CREATE CONTINUOUS VIEW v AS SELECT sum(n) FROM changes(t)")
+    db.psql(dump(db, "--data-only", "--disable-triggers", "--table=t"))
     db.sync()
-    script = dump(db, "--data-only")
-    db.disconnect()
-    db.cluster.restart()
-    db.execute("INSERT INTO s VALUES ('word')")
-    db.sync()
-    with pytest.raises(HarnessError, match="whose streams are in use"):
-        db.psql(script)
-    # Unless it is told to stop, psql goes on, and sets the sequences.
-    db.cluster.run("psql", "--no-psqlrc", database=db.name, stdin=script)
-    db.disconnect()
-    db.cluster.restart()
-    db.execute("INSERT INTO s VALUES ('word')")
-    db.sync()
-    assert db.rows("TABLE v") == [("word", 3)]
+    assert db.value("TABLE v") == 1
 
 
 def test_another_encoding_takes_only_the_schema(db):
