@@ -11,6 +11,7 @@
 #include "ddl/cycles.h"
 #include "ddl/dependants.h"
 #include "ddl/restart.h"
+#include "ddl/source_locks.h"
 #include "ddl/storage.h"
 #include "ddl/transforms.h"
 #include "ddl/window_source.h"
@@ -132,6 +133,7 @@ void define_transform(const Command& command, const ViewStmt* statement) {
             errmsg("relation \"%s\" already exists, skipping", name->relname));
     return;
   }
+  lock_source_views(statement->query);
   const bool replaces = exists && statement->replace;
   Oid view = replaces ? lock_for_replacing(name) : InvalidOid;
   const NewTransform transform{analyze_insert(insert_within(statement->query), command.text),

@@ -15,6 +15,7 @@
 #include "ddl/dependants.h"
 #include "ddl/replace_view.h"
 #include "ddl/restart.h"
+#include "ddl/source_locks.h"
 #include "ddl/storage.h"
 #include "ddl/window_source.h"
 #include "ddl/window_syntax.h"
@@ -180,6 +181,8 @@ bool create_view(const Command& command) {
             errmsg("relation \"%s\" already exists, skipping", statement->view->relname));
     return true;
   }
+  PreventCommandIfReadOnly("CREATE VIEW");
+  lock_source_views(statement->query);
   if (OidIsValid(existing) && statement->replace) {
     replace_view(command, statement, options, {allow_partial, paused});
     return true;

@@ -35,7 +35,6 @@ namespace weir::ddl {
 namespace {
 
 Oid lock_view(const ViewStmt* statement) {
-  PreventCommandIfReadOnly("CREATE VIEW");
   Oid view = InvalidOid;
   RangeVarGetAndCheckCreationNamespace(pg::copy(statement->view), ShareUpdateExclusiveLock, &view);
   if (!catalog::is_continuous_view(view) || catalog::view_options(view).is_transform) {

@@ -192,3 +192,25 @@ def test_reassign_owned_and_drop_owned(db):
                   "subscriptions"):
         assert db.rows(f"TABLE weir_data._{table}") == []
     db.execute("DROP EXTENSION pg_weir")
+
+
+@pytest.mark.parametrize("command", [
+    "OR REPLACE CONTINUOUS VIEW below AS SELECT sum(count), max(k) FROM above",
+    "CONTINUOUS VIEW another AS SELECT max(k) FROM changes(above)",
+    "CONTINUOUS TRANSFORM another AS INSERT INTO t SELECT k FROM changes(above)"])
+def test_commands_along_a_chain_wait_for_each_other(db, command):
+    db.execute("""
+        CREATE STREAM s (k int); CREATE TABLE t (k int); INSERT INTO s VALUES (1), (2);
+        CREATE CONTINUOUS VIEW above AS SELECT k, count(*) FROM s GROUP BY k;
+        CREATE CONTINUOUS VIEW below AS SELECT sum(count) FROM above""")
+    first, second = db.connect(autocommit=False), db.connect()
+    first.execute("ALTER CONTINUOUS VIEW above RESET (every)")
+    with ThreadPoolExecutor() as pool, first:
+        waiting = pool.submit(second.execute, f"CREATE {command}")
+        wait_until(lambda: waiting.done() or db.value("SELECT pg_blocking_pids(%s)",
+                                                      [second.info.backend_pid]), "it to wait")
+        first.execute("CREATE OR REPLACE CONTINUOUS VIEW above AS"
+                      " SELECT k, count(*) FROM s WHERE k > 1 GROUP BY k")
+    waiting.result()
+    db.sync()
+    assert db.value("SELECT sum FROM below") == 1

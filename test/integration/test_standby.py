@@ -67,7 +67,7 @@ def test_a_standby_reads_and_then_takes_over(own_db):
                       "ALTER CONTINUOUS VIEW grouped PAUSE", "ALTER STREAM s SET (retention = '0')",
                       "ALTER STREAM s RENAME k TO key",
                       "CREATE INDEX ON grouped (sum)", "CREATE STREAM other (n int)",
-                      "CREATE CONTINUOUS VIEW other AS SELECT count(*) FROM s",
+                      "CREATE CONTINUOUS VIEW other AS SELECT count(*) FROM grouped",
                       "CREATE OR REPLACE CONTINUOUS VIEW appended AS SELECT n, label FROM s",
                       "CREATE CONTINUOUS TRANSFORM other AS INSERT INTO delivered SELECT n FROM s"):
             with pytest.raises(psycopg.Error) as refusal:
