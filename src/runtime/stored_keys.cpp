@@ -20,10 +20,13 @@ Oid table_of(const plan::TableLayout& layout, const Context& context) {
       catalog::storage_relation_name(context.storage, layout.purpose));
 }
 
+int64 floor_in(KeyedTable* cached, int deadline) {
+  return cached == nullptr ? PG_INT64_MIN : cached->deadline_floor(deadline);
+}
+
 // Raises.
-pg::OrderedScan scan_due(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
-                         int64 below, const Context& context) {
-  const int64 floor = cached == nullptr ? PG_INT64_MIN : cached->deadline_floor(deadline);
+pg::OrderedScan scan_due(const plan::TableLayout& layout, int deadline, int64 floor, int64 below,
+                         const Context& context) {
   return {table_of(layout, context),
           catalog::internal_relation(plan::deadline_index_name(context.storage, layout, deadline)),
           {pg::index_key(1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(floor)),
@@ -59,8 +62,8 @@ void visit_keys(const plan::TableLayout& layout, engine::Arena& arena, Next next
 
 void each_due_key(const plan::TableLayout& layout, KeyedTable* cached, int deadline, int64 below,
                   const Context& context, engine::Arena& arena, const VisitKeys& visit) {
-  pg::OrderedScan scan =
-      pg::call([&] { return scan_due(layout, cached, deadline, below, context); });
+  pg::OrderedScan scan = pg::call(
+      [&] { return scan_due(layout, deadline, floor_in(cached, deadline), below, context); });
   const auto next = [&] { return scan.next(); };
   visit_keys(layout, arena, next, visit);
   pg::call([&] { scan.end(); });
@@ -68,13 +71,19 @@ void each_due_key(const plan::TableLayout& layout, KeyedTable* cached, int deadl
 
 int64 earliest_deadline(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
                         const Context& context) {
+  const int64 time = earliest_deadline_from(floor_in(cached, deadline), layout, deadline, context);
+  if (cached != nullptr) cached->deadline_floor(deadline) = time;
+  return time;
+}
+
+int64 earliest_deadline_from(int64 floor, const plan::TableLayout& layout, int deadline,
+                             const Context& context) {
   return pg::call([&] {
-    pg::OrderedScan scan = scan_due(layout, cached, deadline, engine::kNever, context);
+    pg::OrderedScan scan = scan_due(layout, deadline, floor, engine::kNever, context);
     const pg::RowView row = scan.next();
     const int64 time =
         row.tuple == nullptr ? engine::kNever : row.number(layout.deadline_columns[deadline] + 1);
     scan.end();
-    if (cached != nullptr) cached->deadline_floor(deadline) = time;
     return time;
   });
 }

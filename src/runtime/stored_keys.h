@@ -31,6 +31,10 @@ void each_due_key(const plan::TableLayout& layout, KeyedTable* cached, int deadl
 int64 earliest_deadline(const plan::TableLayout& layout, KeyedTable* cached, int deadline,
                         const Context& context);
 
+// The same for a caller that knows a `floor` below which no live row is.
+int64 earliest_deadline_from(int64 floor, const plan::TableLayout& layout, int deadline,
+                             const Context& context);
+
 // Those of the groups that an error had left out when this was called.
 void each_failed_key(const plan::TableLayout& layout, const Context& context, engine::Arena& arena,
                      const VisitKeys& visit);

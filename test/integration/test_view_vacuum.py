@@ -78,11 +78,14 @@ def test_a_cursor_delays_the_vacuum_but_not_the_view(db: Database) -> None:
 
 
 def test_an_old_snapshot_makes_steps_no_dearer(db):
-    """It keeps all expired groups in the index of deadlines, and all versions of a tree's root."""
+    """It keeps what has expired in the index of deadlines, and all versions of a tree's root."""
     db.execute("""
         CREATE STREAM ticks (n int, ts timestamptz) WITH (event_time = 'ts', lateness = '0');
         CREATE CONTINUOUS VIEW brief WITH (ttl = '5 s', ttl_column = 'ts') AS
           SELECT ts, count(*) FROM ticks GROUP BY ts;
+        CREATE CONTINUOUS VIEW lines WITH (ttl = '5 s', ttl_column = 'ts') AS TABLE ticks;
+        CREATE CONTINUOUS VIEW best WITH (ttl = '5 s', ttl_column = 'ts') AS
+          TABLE ticks ORDER BY n DESC LIMIT 100;
         CREATE CONTINUOUS VIEW peak AS SELECT max(n) FROM sliding(ticks, '300 s')""")
     db.connect().execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_current_xact_id()")
     for step in range(60):
@@ -90,7 +93,14 @@ def test_an_old_snapshot_makes_steps_no_dearer(db):
                    f" FROM generate_series({step * 100}, {step * 100 + 99}) n")
         db.sync()
     assert db.rows("SELECT count(*), (TABLE peak) FROM brief") == [(6, 5999)]
+    # This row comes to the result with a time before that of all the others.
+    db.execute("INSERT INTO ticks VALUES (6000, to_timestamp(1))")
+    db.sync()
+    assert db.rows("SELECT count(*), max(n) FROM best") == [(6, 5999)]
+    assert db.value("SELECT count(*) FROM lines") == 6
     db.execute("SELECT pg_terminate_backend(pid, 10000) FROM weir.workers"
                " WHERE database = current_database()")  # which reports its statistics
     read = dict(db.rows("SELECT indexrelname, idx_tup_read FROM pg_stat_all_indexes"))
     assert 0 < read["brief$due0"] < 1000 and read["peak$nodes$key"] < 60, read
+    # Each row is passed twice as it goes, and twice more for the early one.
+    assert 0 < read["best$due0"] < 5 * 6000 and read["lines$queues$key"] < 1000, read
