@@ -56,6 +56,7 @@ bool create_rule(const Command& command);
 bool alter_view(const Command& command);
 bool rename_column(const Command& command);
 bool truncate(const Command& command);
+bool vacuum(const Command& command);
 bool create_index(const Command& command);
 bool alter_index(const Command& command);
 bool rename_index(const Command& command);

@@ -207,6 +207,8 @@ bool dispatch(const Command& command) {
       return drop(command);
     case T_TruncateStmt:
       return truncate(command);
+    case T_VacuumStmt:
+      return vacuum(command);
     case T_IndexStmt:
       return create_index(command);
     case T_AlterEnumStmt:

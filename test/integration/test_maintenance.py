@@ -71,6 +71,26 @@ def test_who_waits_for_the_worker_does_not_hold_up_a_rewrite(db):
     assert db.value("TABLE v") == 3
 
 
+def test_an_owner_can_vacuum_and_analyze_by_name(team):
+    team.maker.execute("""CREATE STREAM s (k int); INSERT INTO s VALUES (1), (2);
+                          CREATE CONTINUOUS VIEW v AS SELECT k, count(*) FROM s GROUP BY k""")
+    team.db.sync()
+
+    def files():
+        return team.db.rows("""SELECT pg_relation_filenode('weir_data.v'),
+                                      pg_relation_filenode('weir_data."s$log0"')""")[0]
+
+    before = files()
+    team.guest.execute("VACUUM FULL s, v")
+    assert files() == before
+    team.maker.execute("VACUUM (FULL, ANALYZE) s, v")
+    assert set(files()).isdisjoint(before)
+    assert ("k",) in team.db.rows("SELECT attname FROM pg_stats WHERE tablename = 'v'")
+    team.maker.execute("INSERT INTO s VALUES (1)")
+    team.db.sync()
+    assert team.db.rows("TABLE v ORDER BY k") == [(1, 2), (2, 1)]
+
+
 @pytest.mark.parametrize("table", ['"s$log0"', '"v$nodes"', "_positions"])
 def test_an_index_that_reindex_concurrently_has_retired_is_not_read(db, table):
     db.execute("""
