@@ -2,6 +2,7 @@
 
 #include "catalog/internal_index.h"
 #include "catalog/schema.h"
+#include "pg/compat_collation.h"
 #include "pg/guessed_row.h"
 #include "pg/rows.h"
 
@@ -178,9 +179,10 @@ void write_tick(const Tick& tick) {
     bounds.push_back(gap.first);
     bounds.push_back(gap.last);
   }
-  write("_sequencer", {oid_datum(kOnlyRow), pg::datum(tick.number), pg::datum(tick.high),
-                       array_datum(bounds.span()), pg::datum(tick.arrival),
-                       pg::text_datum(GetDatabaseEncodingName())});
+  write("_sequencer",
+        {oid_datum(kOnlyRow), pg::datum(tick.number), pg::datum(tick.high),
+         array_datum(bounds.span()), pg::datum(tick.arrival),
+         pg::text_datum(GetDatabaseEncodingName()), pg::text_datum(pg::database_collation())});
 }
 
 Head read_head(Oid stream) {

@@ -19,7 +19,8 @@ CREATE TABLE weir_data._sequencer (
   high bigint NOT NULL,
   gaps bigint[] NOT NULL,  -- pairs of first and last
   arrival timestamptz NOT NULL,
-  encoding text NOT NULL   -- of the text in stored bytes, which a restore does not convert
+  encoding text NOT NULL,  -- of the text in stored bytes, which a restore does not convert
+  collation_name text NOT NULL  -- under which that text was compared; see ddl/collation.h
 ) USING heap;
 
 -- How much of a stream has been put in order. Events and bytes count from its creation.

@@ -5,6 +5,7 @@
 #include "catalog/schema.h"
 #include "catalog/stream.h"
 #include "catalog/version.h"
+#include "ddl/collation.h"
 #include "ddl/storage.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
@@ -99,8 +100,12 @@ void check_may_load(const Query* query) {
 }
 
 void end_restore() {
-  // That checks the encoding.
-  if (catalog::other_version() == nullptr) pg::with_latest_snapshot(catalog::read_tick);
+  if (catalog::other_version() == nullptr) {
+    pg::with_latest_snapshot([] {
+      catalog::read_tick();  // which checks the encoding
+      pause_queries_of_other_collation();
+    });
+  }
   stream::note_definitions_changed();
 }
 

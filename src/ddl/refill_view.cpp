@@ -7,6 +7,7 @@
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "ddl/change_logs.h"
+#include "ddl/collation.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/inputs.h"
@@ -155,6 +156,7 @@ void run(const NewQuery& query, const Course& course) {
 }  // namespace
 
 bool have_same_settings(const NewQuery& query) {
+  if (is_of_other_collation(query.view)) return false;
   const auto of_values = [&](const char* captured) {
     return catalog::with_option(catalog::settings_for(captured, catalog::owner_of(query.view)),
                                 "search_path", nullptr);

@@ -3,6 +3,7 @@
 import pytest
 
 import stream_load
+from harness.collations import has_icu
 from harness.database import Database
 from harness.project import HarnessError
 from under_load import check_goes_on, writers
@@ -124,3 +125,47 @@ def test_another_encoding_takes_only_the_schema(db):
     assert schema.rows("TABLE v") == [("déjà", 1)]
     whole.drop()
     schema.drop()
+
+
+ORDERING = {
+    "latest": "SELECT max(word) FROM s",
+    "first": "SELECT word FROM s ORDER BY word LIMIT 2",
+    "listed": "SELECT string_agg(DISTINCT word, '') FROM s",
+    "ranked": """SELECT word FROM (SELECT word, rank() OVER (ORDER BY word) FROM s) q
+                 WHERE rank = 1""",
+    "dormant": "SELECT min(word) FROM s WHERE word IN ('B', 'C', 'c', 'a')",
+    "filtered": "SELECT count(*) FROM early",
+}
+
+
+def test_another_collation_pauses_the_views_that_order_text(db):
+    if not has_icu(db):
+        pytest.skip("the server lacks ICU")
+    copies = {"other": "LOCALE_PROVIDER icu ICU_LOCALE 'en' LOCALE 'C'", "same": "LOCALE 'POSIX'"}
+    for name, locale in {"source": "LOCALE 'C'", **copies}.items():
+        db.execute(f"CREATE DATABASE {db.name}_{name} TEMPLATE template0 {locale}")
+    source, other, same = (Database(db.cluster, f"{db.name}_{name}")
+                           for name in ("source", *copies))
+    source.execute(f"""
+        CREATE EXTENSION pg_weir; {SMALL}; CREATE VIEW early AS SELECT word FROM s WHERE word < 'b';
+        CREATE CONTINUOUS VIEW fixed AS SELECT max(word COLLATE "C"), count(DISTINCT word) FROM s;
+        CREATE STREAM passed AS TABLE early; INSERT INTO s VALUES ('a'), ('B'), ('c'), ('D')""")
+    for name, select in ORDERING.items():
+        source.execute(f"CREATE CONTINUOUS VIEW {name} AS {select}")
+    source.sync()
+    paused = "SELECT name::text, last_error FROM weir.queries WHERE state = 'paused'"
+    same.psql(dump(source))
+    assert same.rows(paused) == []
+    other.psql(dump(source))
+    assert dict(other.rows(paused)) == dict.fromkeys(
+        ORDERING, "it was computed under the collation C, not ICU en")
+
+    other.execute("INSERT INTO s VALUES ('C')")
+    for name, select in ORDERING.items():
+        other.execute(f"CREATE OR REPLACE CONTINUOUS VIEW {name} AS {select};"
+                      f"ALTER CONTINUOUS VIEW {name} RESUME")
+    other.sync()
+    for name, select in ORDERING.items():
+        stream_load.assert_same(other, f"TABLE {name}", select)
+    for each in (source, other, same):
+        each.drop()
