@@ -2,6 +2,7 @@
 
 import pytest
 
+import features
 import stream_load
 from harness.collations import has_icu
 from harness.database import Database
@@ -40,6 +41,18 @@ def test_under_load(db, target, tmp_path):
     restore(target, "--clean", "--jobs=3", tmp_path / "dump")
     check_goes_on(target)
     stream_load.check(db)
+
+
+def test_every_kind_of_query_goes_on(db, target):
+    db.execute(f"{features.SOURCES}; CREATE FUNCTION seen(n int) RETURNS int RETURN n")
+    features.create_queries(db.session)
+    features.write_events(db.session, 0)
+    db.sync()
+    target.psql(dump(db))
+    for each in (db, target):
+        features.write_events(each.session, 1)
+        each.sync()
+    assert features.results(target.session) == features.results(db.session)
 
 
 def test_no_owner_on_a_server_without_the_roles(make_cluster, target, tmp_path):
