@@ -7,6 +7,7 @@
 #include "runtime/crew.h"
 #include "runtime/dead_letters.h"
 #include "runtime/launcher.h"
+#include "runtime/loans.h"
 #include "runtime/operator.h"
 #include "runtime/watchdog.h"
 #include "stream/backlog.h"
@@ -49,6 +50,9 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
       "How many workers the cluster may have. With too few, databases take turns.",
       "-1 means half of max_worker_processes.", &weir::runtime::max_workers, -1, -1, INT_MAX,
       PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
+  DefineCustomBoolVariable("weir.lend_always", "Lends queries however light they are, for tests.",
+                           nullptr, &weir::runtime::lend_always, false, PGC_SIGHUP,
+                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
   DefineCustomIntVariable("weir.workers_per_database",
                           "How many workers may share the queries of one database.", nullptr,
                           &weir::runtime::workers_per_database, 2, 1, 64, PGC_SIGHUP, 0, nullptr,

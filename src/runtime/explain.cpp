@@ -5,6 +5,8 @@
 #include "catalog/schema.h"
 #include "catalog/view.h"
 #include "pg/rows.h"
+#include "plan/gate.h"
+#include "plan/inputs.h"
 #include "runtime/program.h"
 
 extern "C" {
@@ -37,6 +39,21 @@ std::string line_of(const Description& operation) {
          sharing(operation.shared_with);
 }
 
+// None, or one.
+std::vector<std::string> gate_lines(Oid view) {
+  engine::Arena arena;
+  const plan::Plan& plan = *pg::call([&] { return plan::outline_of(view); });
+  std::vector<std::string> columns;
+  for (const plan::GateTerm& term : pg::call([&] { return plan::gate_of(plan, arena); }).terms) {
+    columns.emplace_back(pg::call([&] {
+      return get_attname(plan::stream_of(*plan.inputs[0]),
+                         static_cast<AttrNumber>(term.column.number), false);
+    }));
+  }
+  if (columns.empty()) return {};
+  return {"gate (" + joined(columns) + "): indexed; dormant while no event concerns it"};
+}
+
 }  // namespace
 
 WEIR_SQL_FUNCTION(weir_explain) {
@@ -49,7 +66,7 @@ WEIR_SQL_FUNCTION(weir_explain) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   });
   const Program program(view);
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = gate_lines(view);
   std::ranges::transform(program.describe(), std::back_inserter(lines), line_of);
   pg::call([&] {
     const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);

@@ -8,6 +8,9 @@
 #include "runtime/dormancy.h"
 
 namespace weir::runtime {
+
+bool lend_always = false;
+
 namespace {
 
 // In microseconds. Less work than this is done before another process would have got going.
@@ -33,7 +36,8 @@ bool may_move(Roster& roster, const Task& task) {
 std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int parts) {
   double total = 0;
   for (const Task* task : tasks) total += work_of(*task);
-  if (total < 2 * kLeastLoan) return {};
+  const double least = lend_always ? 0 : kLeastLoan;
+  if (total < 2 * least) return {};
   std::ranges::stable_sort(tasks, std::greater{}, [](const Task* task) { return work_of(*task); });
   std::vector<Task*> share;
   double taken = 0;
@@ -46,7 +50,7 @@ std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int pa
     share.push_back(task);
     taken += work;
   }
-  return taken < kLeastLoan ? std::vector<Task*>{} : share;
+  return taken < least ? std::vector<Task*>{} : share;
 }
 
 }  // namespace

@@ -16,6 +16,8 @@
 
 namespace weir::runtime {
 
+extern bool lend_always;  // weir.lend_always
+
 class Lender {
  public:
   explicit Lender(Roster& roster) : roster_(roster) {}
