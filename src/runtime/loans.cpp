@@ -32,8 +32,15 @@ bool may_move(Roster& roster, const Task& task) {
          (!task.program || task.program->cached_bytes() <= kMostCacheLost);
 }
 
-// About one part in `parts` of the work, and never all.
-std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int parts) {
+bool has_company(Roster& roster, const Task& task) {
+  return roster.has_absent_tasks() || std::ranges::any_of(roster.tasks(), [&](const auto& other) {
+           return &other.second != &task && !other.second.paused;
+         });
+}
+
+// About one part in `parts` of the work. That is all only if the worker is `needed_elsewhere`.
+std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int parts,
+                                bool needed_elsewhere) {
   double total = 0;
   for (const Task* task : tasks) total += work_of(*task);
   const double least = lend_always ? 0 : kLeastLoan;
@@ -43,8 +50,8 @@ std::vector<Task*> choose_share(Roster& roster, std::vector<Task*> tasks, int pa
   double taken = 0;
   for (Task* task : tasks) {
     const double work = work_of(*task);
-    if (share.size() + 1 == tasks.size() || work == 0 || taken + work / 2 > total / parts ||
-        !may_move(roster, *task)) {
+    if ((share.size() + 1 == tasks.size() && !needed_elsewhere) || work == 0 ||
+        taken + work / 2 > total / parts || !may_move(roster, *task)) {
       continue;
     }
     share.push_back(task);
@@ -114,12 +121,15 @@ bool Lender::lend(Task& task, Borrower& borrower) {
   return true;
 }
 
-void Lender::share_out(std::vector<Task*>& tasks) {
-  if (tasks.size() < 2 || choose_share(roster_, tasks, 2).empty()) return;
+void Lender::share_out(std::vector<Task*>& tasks, bool has_traffic) {
+  // As when a new query works through old events, while the others follow the new.
+  const bool needed_elsewhere = has_traffic && tasks.size() == 1 && has_company(roster_, *tasks[0]);
+  if (choose_share(roster_, tasks, 2, needed_elsewhere).empty()) return;
   const auto idle = std::ranges::count_if(
       borrowers_, [](const Borrower& borrower) { return !borrower.hand->seat().is_busy; });
   for (int others = Hand::available() + static_cast<int>(idle); others > 0; --others) {
-    std::vector<Task*> share = choose_share(roster_, tasks, others + 1);
+    std::vector<Task*> share =
+        choose_share(roster_, tasks, needed_elsewhere ? 2 : others + 1, needed_elsewhere);
     Borrower* borrower = share.empty() ? nullptr : find_borrower();
     if (borrower == nullptr) continue;
     for (Task* task : share) {

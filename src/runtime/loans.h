@@ -32,7 +32,8 @@ class Lender {
   void collect(std::set<Oid>& streams);
 
   // Outside a transaction. Takes out of the tasks that are about to step those that it has lent.
-  void share_out(std::vector<Task*>& tasks);
+  // `has_traffic` says that events have arrived of late.
+  void share_out(std::vector<Task*>& tasks, bool has_traffic);
 
  private:
   struct Borrower {

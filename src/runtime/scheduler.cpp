@@ -22,6 +22,7 @@ namespace {
 
 // In microseconds.
 constexpr int64 kBetweenUpkeeps = USECS_PER_SEC;
+constexpr int64 kLull = 2 * USECS_PER_SEC;
 constexpr int64 kFirstBackoff = 5'000;
 constexpr int64 kLongestBackoff = 10 * USECS_PER_SEC;
 
@@ -106,6 +107,7 @@ bool Scheduler::place_some() {
     stream::pass(stream::FailPoint::kTickPlaced);
   });
   for (const Oid stream : moved) {
+    last_arrival_ = wall_;
     note_activity(stream);
     pg::call([&] { stream::announce_arrivals(stream); });
   }
@@ -122,7 +124,7 @@ void Scheduler::run_steps(bool urgent) {
     scout_ahead(roster_, timer_);
     std::vector<Task*> tasks = stepper.next_in_line();
     if (tasks.empty()) break;
-    lender_.share_out(tasks);
+    lender_.share_out(tasks, wall_ - last_arrival_ < kLull);
     if (stepper.run(tasks)) tick();
   }
   streams_read.merge(stepper.finish());

@@ -50,6 +50,7 @@ class Scheduler {
   Lender lender_{roster_};
   bool is_first_round_ = true;
   TimestampTz wall_ = 0;  // just before this round's first tick
+  TimestampTz last_arrival_ = 0;
   std::map<Oid, Upkeep> upkeep_;
   std::optional<TimestampTz> letters_due_ = 0;
   uint64 letters_seen_ = 0;

@@ -24,19 +24,21 @@ namespace {
 
 using stream::FailPoint;
 
+// In microseconds. Turns this long tell what an event costs, however few there were.
+constexpr int64 kTellingTime = 10'000;
+
 // In microseconds. A step that is behind reads on, so that a hot group is written once for many
 // events, and then ends at the next transaction. The dearer its writing was, the longer it reads.
 int64 reading_time(std::span<Task* const> tasks) {
   constexpr int64 kShortest = 250'000;
   constexpr int64 kLongest = 2'000'000;
   constexpr int64 kReadingToWriting = 4;
+  // Once it is known to be heavy, it can be lent before it has held up the others.
+  if (std::ranges::none_of(tasks, &Task::is_timed)) return 2 * kTellingTime;
   int64 writing = 0;
   for (const Task* task : tasks) writing += task->flush_time;
   return std::clamp(kReadingToWriting * writing, kShortest, kLongest);
 }
-
-// In microseconds. Turns this long tell what an event costs, however few there were.
-constexpr int64 kTellingTime = 50'000;
 
 class Step {
  public:
@@ -75,8 +77,10 @@ class Step {
     for (std::size_t i = 0; i < ends_.size(); ++i)
       events += ends_[i].events - stretches_[i].begin.events;
     for (Task* task : tasks_) {
-      if (events >= engine::kBatchRows || (events > 0 && task->turns_time > kTellingTime))
+      if (events >= engine::kBatchRows || (events > 0 && task->turns_time > kTellingTime)) {
         task->time_per_event = static_cast<double>(task->turns_time) / static_cast<double>(events);
+        task->is_timed = true;
+      }
       task->is_marked = false;
       task->positions = next_positions(*task);
       if (reached_) task->reached = std::min(*reached_, limit_);

@@ -93,7 +93,7 @@ std::vector<Task*> Stepper::next_in_line() {
     if (task.last_round != round_ && is_due(task, now, urgent_)) due.push_back(&task);
   }
   // Only where there are others can it matter what a task looks up.
-  if (due.size() > 1 || roster_.has_absent_tasks()) {
+  if (roster_.tasks().size() > 1 || roster_.has_absent_tasks()) {
     std::size_t compiled = 0;
     std::erase_if(due, [&](Task* task) {
       if (!learn_locks(*task)) return false;

@@ -58,6 +58,7 @@ struct Task {
   // In microseconds: its turns in the present step, and for an event in the last long one.
   int64 turns_time = 0;
   double time_per_event = 0.03;
+  bool is_timed = false;  // or else that is a guess
 
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them

@@ -123,6 +123,19 @@ def test_a_stuck_view_on_an_extra_worker_holds_up_no_other(db):
     db.sync()
 
 
+def test_a_new_view_reads_old_events_without_holding_up_the_others(db):
+    start(db, []).execute("CREATE CONTINUOUS VIEW b AS SELECT count(*) FROM s")
+    write(db, 8, 5000)
+    db.execute("INSERT INTO s VALUES (-1)")
+    db.execute("CREATE CONTINUOUS VIEW a AS SELECT count(slow(n)) FROM s WHERE n % 5000 < 5")
+    wait_until(lambda: extra_workers(db), "an extra worker")
+    write(db, 1)
+    wait_until(lambda: db.value("TABLE b") == 40031, "the other view")
+    db.execute("INSERT INTO released DEFAULT VALUES")
+    db.sync()
+    assert db.value("TABLE a") == 49
+
+
 def test_windows_close_on_time_on_an_extra_worker(db):
     start(db, []).execute("""CREATE CONTINUOUS VIEW b AS SELECT 0 AS pid, count(*) FROM s;
         CREATE CONTINUOUS VIEW a WITH (emit = 'final') AS
