@@ -1,6 +1,7 @@
 #include "engine/batch_decoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 
 #include "engine/batch_format.h"
@@ -13,6 +14,10 @@ namespace weir::engine {
 namespace {
 
 std::size_t aligned(std::size_t size) { return (size + 7) & ~std::size_t{7}; }
+
+unsigned kind_in(unsigned tag) {
+  return tag & ~(batch_format::kHasNulls | batch_format::kHasDictionary);
+}
 
 void decode_fixed(ByteReader& in, std::size_t width, std::span<Word> values, Arena& arena) {
   const std::string_view bytes = in.raw(values.size() * width);
@@ -98,6 +103,13 @@ Row decode_nulls(ByteReader& in, std::span<std::uint8_t> nulls) {
   return present;
 }
 
+Row count_nulls(ByteReader& in, Row rows) {
+  int count = 0;
+  for (const char bits : in.raw(rows / 8)) count += std::popcount(static_cast<std::uint8_t>(bits));
+  if (rows % 8 != 0) count += std::popcount(in.fixed<std::uint8_t>() & ((1U << (rows % 8)) - 1));
+  return count;
+}
+
 // Moves the first `present` elements out to the rows that are not null, and zeroes the others.
 template <typename T>
 void spread(T* array, Row present, std::span<const std::uint8_t> nulls) {
@@ -147,15 +159,31 @@ std::size_t BatchDecoder::column_end(std::size_t column) const {
   return end;
 }
 
-Column BatchDecoder::decode(std::size_t column, Layout layout, Arena& arena) const {
-  if (column >= columns_) return constant_column(0, true, rows_, arena);
+std::string_view BatchDecoder::column_bytes(std::size_t column) const {
+  if (column >= columns_) return {};
   const std::size_t start = column == 0 ? 0 : column_end(column - 1);
-  ByteReader in(body_.substr(start, column_end(column) - start));
+  return body_.substr(start, column_end(column) - start);
+}
+
+Bounds BatchDecoder::bounds(std::size_t column) const {
+  ByteReader in(column_bytes(column));
+  if (in.remaining() == 0) return Bounds::none();
+  const unsigned tag = in.fixed<std::uint8_t>();
+  if (kind_in(tag) != static_cast<unsigned>(Layout::Kind::kWord)) return {};
+
+  std::size_t count = rows_;
+  if ((tag & batch_format::kHasNulls) != 0) count -= count_nulls(in, rows_);
+  if ((tag & batch_format::kHasDictionary) != 0) count = in.varint();
+  if (count == 0 || count > rows_) throw CorruptData("a column's number of values is not valid");
+  return bounds_of_integers(in, count);
+}
+
+Column BatchDecoder::decode(std::size_t column, Layout layout, Arena& arena) const {
+  ByteReader in(column_bytes(column));
   if (in.remaining() == 0) return constant_column(0, true, rows_, arena);
 
   const unsigned tag = in.fixed<std::uint8_t>();
-  const unsigned kind = tag & ~(batch_format::kHasNulls | batch_format::kHasDictionary);
-  if (kind != static_cast<unsigned>(layout.kind) ||
+  if (kind_in(tag) != static_cast<unsigned>(layout.kind) ||
       (layout.kind == Layout::Kind::kFixed && in.varint() != layout.width)) {
     throw CorruptData("a column was stored with another type");
   }

@@ -7,6 +7,7 @@
 
 #include "engine/arena.h"
 #include "engine/batch.h"
+#include "engine/bounds.h"
 
 namespace weir::engine {
 
@@ -26,7 +27,11 @@ class BatchDecoder {
   // which is one that was added after the batch was written, is all null.
   Column decode(std::size_t column, Layout layout, Arena& arena) const;
 
+  // Costs far less than decoding. They exclude nothing unless the column is one of words.
+  [[nodiscard]] Bounds bounds(std::size_t column) const;
+
  private:
+  [[nodiscard]] std::string_view column_bytes(std::size_t column) const;
   [[nodiscard]] std::size_t column_end(std::size_t column) const;
 
   std::string_view body_;

@@ -182,4 +182,23 @@ void decode_integers(ByteReader& in, std::span<Word> values) {
   for (Word& value : values) value = sum += value;
 }
 
+Bounds bounds_of_integers(ByteReader in, std::size_t count) {
+  const unsigned form = count == 1 ? 0 : in.fixed<std::uint8_t>();
+  const unsigned width = form & ~batch_format::kDeltas;
+  if (width > kWidestPacked) return {};
+
+  using Wide = __int128;
+  const Wide excess = (Wide{1} << width) - 1;
+  Wide least = in.signed_varint();
+  Wide greatest = least + excess;
+  if ((form & batch_format::kDeltas) != 0) {
+    const Wide step = in.signed_varint();
+    const auto steps = static_cast<Wide>(count - 1);
+    greatest = least + steps * std::max<Wide>(step + excess, 0);
+    least += steps * std::min<Wide>(step, 0);
+  }
+  if (least < Bounds().least || greatest > Bounds().greatest) return {};  // it may wrap around
+  return {static_cast<std::int64_t>(least), static_cast<std::int64_t>(greatest)};
+}
+
 }  // namespace weir::engine

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "engine/batch.h"
+#include "engine/bounds.h"
 #include "engine/bytes.h"
 
 namespace weir::engine {
@@ -31,5 +32,8 @@ class IntegerEncoder {
 
 // Fills `values`, which is not empty.
 void decode_integers(ByteReader& in, std::span<Word> values);
+
+// From the header alone, for `count` values.
+Bounds bounds_of_integers(ByteReader in, std::size_t count);
 
 }  // namespace weir::engine

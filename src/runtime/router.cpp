@@ -1,5 +1,6 @@
 #include "runtime/router.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace weir::runtime {
@@ -8,6 +9,20 @@ namespace {
 constexpr std::size_t kFewestGates = 4;
 constexpr std::size_t kFewRows = 128;  // are postponed, if the batch has more
 constexpr int64 kFarthestTime = int64{4000} * 365 * USECS_PER_DAY;
+
+// Whether the batch's bounds show that none of its events concerns the task.
+bool can_skip(const Task& task, const stream::Delivery& delivery) {
+  const auto excludes = [&](const engine::Gate::Term& term) {
+    if (term.column.kind != engine::GateColumn::Kind::kInteger) return false;
+    const engine::Bounds bounds =
+        delivery.events->bounds(static_cast<AttrNumber>(term.column.number));
+    return std::ranges::none_of(
+        term.ranges, [&](engine::KeyRange range) { return bounds.overlap(range.low, range.high); });
+  };
+  return delivery.kind == stream::Delivery::Kind::kEvents &&
+         std::ranges::any_of(task.gate->terms(), excludes) &&
+         occasions_in(delivery, task.occasions) == 0;
+}
 
 }  // namespace
 
@@ -54,8 +69,20 @@ void Router::deliver_now(std::size_t gate, const stream::Delivery& delivery) {
   deliver_one_(gate, delivery);
 }
 
+void Router::deliver_or_skip(Task& task, std::span<const stream::Delivery> deliveries) {
+  if (task.gate->admits_all() || deliveries.size() != 1) return deliver_(task, deliveries);
+  pause_();
+  const stream::Delivery& only = deliveries.front();
+  if (!can_skip(task, only)) return deliver_(task, deliveries);
+  if (!task.program->uses_time()) return;
+  const stream::Delivery time{.kind = stream::Delivery::Kind::kTime,
+                              .stream = only.stream,
+                              .time = only.events->time_after(only.first + only.count)};
+  deliver_(task, {&time, 1});
+}
+
 void Router::route(std::span<const stream::Delivery> deliveries) {
-  for (Task* task : ungated_) deliver_(*task, deliveries);
+  for (Task* task : ungated_) deliver_or_skip(*task, deliveries);
   if (!index_) return;
   for (const stream::Delivery& delivery : deliveries) {
     if (delivery.kind == stream::Delivery::Kind::kEvents) {

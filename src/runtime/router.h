@@ -1,5 +1,5 @@
 // Within a step, gives each query only the events that its gate admits. With few gates that is not
-// worth while, as their filters find the same.
+// worth while, as their filters find the same; they only skip the batches that are out of bounds.
 #pragma once
 
 #include <functional>
@@ -32,6 +32,7 @@ class Router {
   void finish();
 
  private:
+  void deliver_or_skip(Task& task, std::span<const stream::Delivery> deliveries);
   void route_events(stream::Delivery delivery);
   void deliver_now(std::size_t gate, const stream::Delivery& delivery);
 

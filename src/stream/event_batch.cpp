@@ -137,6 +137,16 @@ const engine::Column& EventBatch::column(AttrNumber number) {
   });
 }
 
+engine::Bounds EventBatch::bounds(AttrNumber number) const {
+  const auto slot = static_cast<std::size_t>(
+      std::ranges::find(columns(), number, &catalog::StreamColumn::number)->slot);
+  engine::Bounds all = engine::Bounds::none();
+  // A column that was added later has its default.
+  for (const engine::BatchDecoder& part : parts_)
+    all.widen(slot < part.columns() ? part.bounds(slot) : engine::Bounds());
+  return all;
+}
+
 const engine::Column& EventBatch::ordinals() {
   if (is_gathered()) return by_origin(ordinals_, std::mem_fn(&EventBatch::ordinals));
   return by_part(ordinals_,

@@ -47,6 +47,7 @@ class EventBatch {
 
   // By attribute number.
   const engine::Column& column(AttrNumber number);
+  [[nodiscard]] engine::Bounds bounds(AttrNumber number) const;  // decodes nothing
 
   // Each event's number in its transaction, across streams.
   const engine::Column& ordinals();

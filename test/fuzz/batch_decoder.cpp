@@ -83,6 +83,7 @@ void check_batch(std::string_view content) {
   std::optional<BatchDecoder> decoder;
   if (!succeeds([&] { decoder.emplace(std::string_view(bytes.data(), bytes.size())); })) return;
   for (std::size_t i = 0; decoder && i < std::min<std::size_t>(decoder->columns(), 4); ++i) {
+    succeeds([&] { return decoder->bounds(i); });
     for (const Layout layout : {Layout{Layout::Kind::kWord}, Layout{Layout::Kind::kVarlena},
                                 Layout{Layout::Kind::kFixed, 6}}) {
       arena.reset();

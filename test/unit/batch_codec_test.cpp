@@ -22,6 +22,13 @@ void expect_well_formed(const Column& column, Layout layout, Row rows) {
   }
 }
 
+void expect_within(const Column& column, Row rows, Bounds bounds) {
+  for (Row row = 0; row < rows; ++row) {
+    const auto value = static_cast<std::int64_t>(column.values[row]);
+    ASSERT_TRUE(column.is_null(row) || bounds.overlap(value, value));
+  }
+}
+
 void expect_holds(std::string_view bytes, const std::vector<SampleColumn>& columns,
                   std::size_t begin, std::size_t end) {
   const BatchDecoder decoder(bytes);
@@ -32,6 +39,7 @@ void expect_holds(std::string_view bytes, const std::vector<SampleColumn>& colum
     const auto& [layout, cells] = columns[i];
     const Column column = decoder.decode(i, layout, arena);
     expect_well_formed(column, layout, decoder.rows());
+    expect_within(column, decoder.rows(), decoder.bounds(i));
     ASSERT_EQ(cells_of(column, layout, decoder.rows()),
               std::vector(cells.data() + begin, cells.data() + end));
   }
@@ -95,6 +103,21 @@ TEST(BatchCodec, EveryWidthRoundTripsAtTheEndsOfTheRange) {
       expect_holds(encode(build(columns)), columns, 0, rows);
     }
   }
+}
+
+TEST(BatchCodec, BoundsAreClose) {
+  const std::string bytes = encode(build(
+      {words(100, [](Word row) { return 5000 + 10 * row; }),
+       words(100, [](Word row) { return 5000 - 10 * row; }),
+       words(100, [](Word row) { return 7 + row * row % 4; }),
+       words(100, [](Word row) { return row % 2 * 1023; }),
+       generated(kWord, 100, [](Word row) { return row < 3 ? Cell(word_bytes(row)) : Cell(); }),
+       generated(kWord, 100, [](Word) { return Cell(); }),
+       generated(kVarlena, 100, [](Word) { return "text"; })}));
+  const BatchDecoder decoder(bytes);
+  const std::vector<Bounds> expected{{5000, 5990}, {4010, 5000},   {7, 8}, {0, 1023},
+                                     {0, 3},       Bounds::none(), {},     Bounds::none()};
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(decoder.bounds(i), expected[i]) << i;
 }
 
 TEST(BatchCodec, TakesTheSmallestForm) {
@@ -253,7 +276,10 @@ TEST(BatchDecoder, DamageUnderAValidChecksumIsRefusedOrWellFormed) {
       try {
         arena.reset();
         const BatchDecoder decoder(damaged);
-        expect_well_formed(decoder.decode(0, sample.layout, arena), sample.layout, decoder.rows());
+        const Bounds bounds = decoder.bounds(0);
+        const Column column = decoder.decode(0, sample.layout, arena);
+        expect_well_formed(column, sample.layout, decoder.rows());
+        expect_within(column, decoder.rows(), bounds);
         ++decoded;
       } catch (const CorruptData&) {
         ++refused;
