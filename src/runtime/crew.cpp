@@ -96,6 +96,8 @@ void connect_worker(Oid database) {
   set("default_transaction_read_only", "off");
   set("search_path", "pg_catalog, pg_temp");
   set("transaction_timeout", "0");
+  set("exit_on_error", "off");
+  set("session_replication_role", "origin");
   // A step that a crash loses is simply done again, from events that came before it in the WAL.
   set("synchronous_commit", "off");
   // For the locks that a step cannot foresee. While it waits, so do all other queries.

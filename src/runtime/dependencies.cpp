@@ -62,6 +62,13 @@ void Dependencies::add(const PlannedStmt& statement) {
   }
 }
 
+Dependencies Dependencies::renewed() const {
+  Dependencies copy = *this;
+  copy.seen_ = received;
+  copy.changed_ = false;
+  return copy;
+}
+
 bool Dependencies::have_changed() {
   changed_ = changed_ || received - seen_ > recent.size();
   for (; !changed_ && seen_ < received; ++seen_) {

@@ -25,6 +25,9 @@ class Dependencies {
   // Up to date once the relations are locked.
   bool have_changed();
 
+  // The same ones, heeding what comes from now on.
+  [[nodiscard]] Dependencies renewed() const;
+
  private:
   std::vector<Oid> relations_;
   std::vector<std::pair<int, uint32>> cache_entries_;

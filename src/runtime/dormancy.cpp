@@ -32,6 +32,7 @@ bool lock_log(const stream::StreamLog& log, Dormitory& dormitory, bool with_stre
 // An error is left for its step to meet and report.
 void examine(Roster& roster, Task& task) {
   bool sleeps = false;
+  bool is_simple = false;  // so that it need not be compiled to learn its rights, or what it writes
   const auto error = pg::try_transaction([&] {
     if (!task.claim() || task.positions.empty() ||
         !task.try_lock({task.positions[0].stream, AccessShareLock})) {
@@ -42,6 +43,8 @@ void examine(Roster& roster, Task& task) {
     if (!sleeps) return;
     pg::call([&] {
       if (!task.is_marked) catalog::write_positions(task.positions, true);
+      is_simple = !task.is_transform && task.reads_directly &&
+                  owner_may_read(task.view, task.positions[0].stream);
       // A query that looks this one up must know to wait for it.
       const List* tables = catalog::storage_of(task.view);
       for (int i = 0; i < list_length(tables); ++i) task.tables.push_back(list_nth_oid(tables, i));
@@ -51,8 +54,9 @@ void examine(Roster& roster, Task& task) {
   if (error || !sleeps) return;
   task.is_marked = true;
   task.is_linked = false;
-  if (task.is_transform) learn_locks(task);
-  if (task.is_marked && !task.is_in_trouble()) roster.put_to_sleep(task);
+  if (!is_simple) learn_locks(task);
+  if (task.is_marked && !task.is_in_trouble() && (is_simple || !task.locks.empty()))
+    roster.put_to_sleep(task);
 }
 
 // Returns false if it has to be tried again.

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "catalog/schema.h"
 #include "runtime/router.h"
 
 extern "C" {
+#include "utils/acl.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
 
@@ -16,6 +19,11 @@ namespace {
 constexpr int64 kScoutTime = 250'000;  // microseconds
 
 }  // namespace
+
+bool owner_may_read(Oid view, Oid stream) {
+  return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(view)) &&
+         pg_class_aclcheck(stream, catalog::owner_of(view), ACL_SELECT) == ACLCHECK_OK;
+}
 
 void Dormitory::set_taken(Bed& bed, bool is_taken) {
   if (std::exchange(bed.is_taken, is_taken) == is_taken) return;
@@ -29,6 +37,12 @@ void Dormitory::admit(const Task& task) {
     index_.reset();
     bed.gate = *task.gate;
     bed.occasions = task.occasions;
+  }
+  bed.reads_directly = task.reads_directly;
+  privileges_.add(task.positions[0].stream);
+  for (const pg::RelationLock lock : task.locks) {
+    if (!bed.reads_directly && lock.mode == AccessShareLock && lock.relation != task.definition)
+      privileges_.add(lock.relation);
   }
   set_taken(bed, true);
 }
@@ -66,11 +80,31 @@ void Dormitory::make_index() {
   for (const auto& [view, bed] : beds_) index_->set_muted(bed.number, !bed.is_taken);
 }
 
+// Only a step can tell for sure, but for most queries there is a quick way.
+std::vector<Oid> Dormitory::find_doubtful(Oid stream) {
+  std::vector<Oid> views;
+  for (const auto& entry : beds_) {
+    const Oid view = entry.first;
+    if (entry.second.is_taken &&
+        !(entry.second.reads_directly && pg::call([&] { return owner_may_read(view, stream); }))) {
+      views.push_back(view);
+    }
+  }
+  return views;
+}
+
 Dormitory::Report Dormitory::scout(const stream::StreamLog& log, stream::Place head) {
   if (!index_) make_index();
   // After an error, it would be left with gates muted.
   std::unique_ptr<engine::GateIndex> index = std::move(index_);
   std::vector<Oid> concerned;
+  // It takes the place of the old one only if all goes well.
+  std::optional<Dependencies> renewed;
+  if (privileges_.have_changed()) {
+    renewed = privileges_.renewed();
+    concerned = find_doubtful(log.stream);
+    for (const Oid view : concerned) index->set_muted(beds_.at(view).number, true);
+  }
   plan::Occasions awaited_occasions = heeded_;
   const stream::Stretch stretch{log, offset};
   Snapshot snapshot = pg::call([] { return RegisterSnapshot(GetActiveSnapshot()); });
@@ -102,6 +136,7 @@ Dormitory::Report Dormitory::scout(const stream::StreamLog& log, stream::Place h
   }
   pg::call([&] { UnregisterSnapshot(snapshot); });
   index_ = std::move(index);
+  if (renewed) privileges_ = std::move(*renewed);
   for (const Oid view : concerned) index_->set_muted(beds_.at(view).number, false);
   if (concerned.size() == sleepers_) return {std::move(concerned), log.head.end(), head};
   return {std::move(concerned), reader.offset(0), std::min(reader.next_place(), head)};

@@ -6,6 +6,7 @@
 #include "catalog/schema.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
+#include "pg/nodes.h"
 #include "runtime/faults.h"
 #include "runtime/watchdog.h"
 
@@ -45,6 +46,14 @@ uint64 function_changes() {
     });
   }
   return changes;
+}
+
+// Raises.
+bool names_a_view(Oid definition) {
+  return pg::any_node(catalog::query_of_view(definition), [&](Node* node, Index) {
+    const auto* entry = pg::as<RangeTblEntry>(node);
+    return IsA(node, RangeTblEntry) && entry->relkind == RELKIND_VIEW && entry->relid != definition;
+  });
 }
 
 void log_failure(const Task& task, const pg::Error& error) {
@@ -173,8 +182,12 @@ void Task::find_gate() {
   if (!program || plan::may_have_gate(*program->context().plan)) {
     const pg::OwnedContext memory("pg_weir gate");
     engine::Arena arena;
-    const plan::Gate planned =
-        pg::call_in(memory.get(), [&] { return plan::gate_of(*plan::outline_of(view), arena); });
+    const plan::Gate planned = pg::call_in(memory.get(), [&] {
+      const plan::Plan& outline = *plan::outline_of(view);
+      reads_directly =
+          outline.inputs[0]->kind == plan::Input::Kind::kStream && !names_a_view(definition);
+      return plan::gate_of(outline, arena);
+    });
     for (const plan::GateTerm& term : planned.terms) found.require(term.column, term.ranges.span());
     // A transform may have to pass it on.
     occasions = planned.occasions | (is_transform ? plan::kPunctuation : 0);

@@ -50,6 +50,7 @@ struct Task {
   Whereabouts whereabouts = Whereabouts::kAwake;
   std::optional<engine::Gate> gate;  // once it is known
   plan::Occasions occasions = 0;
+  bool reads_directly = false;  // a stream, and no view
   bool is_examined = false;
   bool is_marked = false;
   std::size_t dormant_bytes = 0;

@@ -267,6 +267,28 @@ def test_a_query_that_fails_as_it_wakes_is_reported_and_left_behind(db):
     assert db.rows("TABLE t") == [(70,)]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(("source", "grant"), [
+    ("s", "SELECT ON s"), ("s", "SELECT (k) ON s"), ("plain", "SELECT ON plain"),
+    ("s", "pg_read_all_data")])
+def test_a_revoke_stops_a_dormant_query_before_it_passes_any_event(db, source, grant, restart):
+    role = f"{db.name}_owner"
+    start(db).execute(f"""
+        CREATE VIEW plain AS TABLE s; CREATE ROLE {role}; GRANT {grant} TO {role};
+        CREATE CONTINUOUS VIEW theirs AS SELECT count(*) FROM {source} WHERE k = 7;
+        ALTER VIEW theirs OWNER TO {role}; INSERT INTO s VALUES (9, 9)""")
+    db.sync()
+    assert "theirs" in dormant(db)
+    db.execute(f"REVOKE {grant} FROM {role}")
+    if restart:
+        end_worker(db)
+    db.execute("INSERT INTO s VALUES (9, 9)")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        db.sync()
+    wait_until(lambda: db.rows("SELECT name::text, events_in FROM weir.queries WHERE events_in < 2")
+               == [("theirs", 1)], "the others to move on")
+
+
 def test_a_replaced_transform_starts_after_what_it_has_passed_over(db):
     start(db)
     define = "CREATE OR REPLACE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT n FROM s WHERE k={}"

@@ -182,3 +182,18 @@ def test_a_database_is_dropped_with_all_of_its_workers(cluster):
         connection.execute("DROP DATABASE with_two_workers")
         assert not connection.execute(
             "SELECT FROM pg_stat_activity WHERE backend_type = 'pg_weir extra worker'").fetchall()
+
+
+def test_a_databases_settings_change_neither_errors_nor_triggers(db):
+    db.execute(f"""
+        ALTER DATABASE {db.name} SET exit_on_error = on;
+        ALTER DATABASE {db.name} SET session_replication_role = replica;
+        CREATE TABLE known (n int PRIMARY KEY); INSERT INTO known VALUES (1);
+        CREATE TABLE t (n int REFERENCES known); CREATE STREAM s (n int);
+        CREATE CONTINUOUS TRANSFORM f AS INSERT INTO t SELECT 2 / n FROM s""")
+    db.execute("SELECT pg_terminate_backend(pid, 10000) FROM weir.workers"
+               " WHERE database = current_database()")
+    db.execute("INSERT INTO s VALUES (0), (1), (2)")
+    db.sync()
+    assert db.rows("TABLE t") == [(1,)]
+    assert db.value("SELECT count(*) FROM weir.dead_letters") == 2
