@@ -10,6 +10,16 @@ extern "C" {
 
 namespace weir::pg {
 
+IdleSnapshot IdleSnapshot::of_lone_call(FunctionCallInfo call) {
+  QueryDesc* query = ActivePortal == nullptr ? nullptr : ActivePortal->queryDesc;
+  if (query == nullptr || call->flinfo == nullptr || query->plannedstmt->subplans != NIL) return {};
+  const Plan* plan = query->plannedstmt->planTree;
+  if (!IsA(plan, Result) || plan->lefttree != nullptr || list_length(plan->targetlist) != 1)
+    return {};
+  const void* only = static_cast<const TargetEntry*>(linitial(plan->targetlist))->expr;
+  return only == call->flinfo->fn_expr ? IdleSnapshot(query) : IdleSnapshot();
+}
+
 void IdleSnapshot::release() {
   if (query_ == nullptr || IsolationUsesXactSnapshot() || CurrentResourceOwner != owner_) return;
   const CommandDest target = query_->dest->mydest;

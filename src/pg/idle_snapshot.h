@@ -20,6 +20,9 @@ class IdleSnapshot {
   // was read under it.
   explicit IdleSnapshot(QueryDesc* query) : query_(query), owner_(CurrentResourceOwner) {}
 
+  // For the client's query, if this call is all that it consists of.
+  static IdleSnapshot of_lone_call(FunctionCallInfo call);
+
   // Gives up the snapshot if the query is sending to the client at READ COMMITTED.
   void release();
 

@@ -10,6 +10,7 @@
 #include "catalog/schema.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
+#include "pg/idle_snapshot.h"
 #include "pg/locks.h"
 #include "pg/transaction.h"
 #include "runtime/dead_letters.h"
@@ -169,7 +170,18 @@ bool is_floor_done(Awaited floor, pg::Array<Awaited>& queries) {
           errhint("weir.queries and weir.workers show what is going on."));
 }
 
-void wait_for(pg::Array<Awaited>& queries, std::optional<TimestampTz> deadline) {
+// The caller's snapshot would keep every version of a group that the steps write meanwhile, and
+// from the third on they do not fit on their page. Returns false at the deadline.
+bool await_round(pg::IdleSnapshot& snapshot, std::optional<TimestampTz> deadline, bool pause) {
+  snapshot.release();
+  if (pause) stream::pause_briefly();
+  const bool has_ended = stream::wait_for_round(deadline, true);
+  snapshot.retake();
+  return has_ended;
+}
+
+void wait_for(pg::Array<Awaited>& queries, pg::IdleSnapshot& snapshot,
+              std::optional<TimestampTz> deadline) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "weir.sync", ALLOCSET_DEFAULT_SIZES);
   for (int round = 0;; ++round) {
@@ -186,8 +198,7 @@ void wait_for(pg::Array<Awaited>& queries, std::optional<TimestampTz> deadline) 
     MemoryContextReset(scratch);
     if (std::ranges::all_of(queries, &Awaited::done)) return MemoryContextDelete(scratch);
     stream::check_no_query_awaits_my_locks();
-    if (round > 1) stream::pause_briefly();
-    if (!stream::wait_for_round(deadline, true) ||
+    if (!await_round(snapshot, deadline, round > 1) ||
         (deadline && GetCurrentTimestamp() > *deadline && round > 1)) {
       time_out(queries);
     }
@@ -207,10 +218,11 @@ WEIR_SQL_FUNCTION(weir_sync) {
   const List* streams = catalog::all_streams();
   if (streams == NIL) PG_RETURN_VOID();
 
+  auto snapshot = pg::IdleSnapshot::of_lone_call(fcinfo);
   pg::Array<Awaited> queries;
   for (int passes_in_loop = 0; passes_in_loop < kPassesInLoop;) {
     // After one round, all that was committed has its place, and a failed query has had a try.
-    if (!stream::wait_for_round(deadline, true)) time_out(queries);
+    if (!await_round(snapshot, deadline, false)) time_out(queries);
     const pg::Array<Awaited> before = queries;
     look([&] { queries = awaited_queries(called_at, streams); });
     if (std::ranges::all_of(queries, [&](const Awaited& awaited) {
@@ -219,7 +231,7 @@ WEIR_SQL_FUNCTION(weir_sync) {
         })) {
       break;
     }
-    wait_for(queries, deadline);
+    wait_for(queries, snapshot, deadline);
     const List* outputs = NIL;
     look([&] { outputs = outputs_of_readers(streams); });
     if (outputs == NIL) break;

@@ -1,10 +1,11 @@
 """How many groups are written: new ones in the order of their keys, and updates on their pages."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.cluster import Cluster
+from harness.cluster import Cluster, wait_until
 from harness.database import Database
 
 GROUPS = 5000
@@ -43,6 +44,28 @@ def test_updates_of_groups_stay_hot(db: Database, key: str) -> None:
                    " WHERE relid = 'weir_data.v'::regclass") == [(GROUPS, 8 * GROUPS, 8 * GROUPS)]
     assert db.rows(sizes) == first
     assert db.rows("SELECT count, count(*) FROM v GROUP BY 1") == [(9, GROUPS)]
+
+
+@pytest.mark.parametrize("call, rest", [("weir.sync()", ()), ("weir.sync(), notes()", (0,))])
+def test_only_a_lone_sync_gives_up_its_snapshot(db: Database, call: str, rest: tuple) -> None:
+    db.execute("""CREATE CONTINUOUS VIEW v AS SELECT count(*) FROM s; CREATE TABLE notes ();
+                  CREATE FUNCTION notes() RETURNS bigint STABLE RETURN (SELECT count(*) FROM notes)
+                  """)
+    db.sync()
+    blocker, waiter = db.connect(autocommit=False), db.connect()
+    blocker.execute("LOCK weir_data.v IN SHARE MODE")
+    db.execute("INSERT INTO s VALUES (1)")
+    state = ("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Extension'"
+             f" AND pid = {waiter.info.backend_pid} AND (backend_xmin IS NULL) = {rest == ()}")
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(waiter.execute, f"SELECT {call}")
+        try:
+            wait_until(lambda: db.value(state) == 1, "the call to wait")
+            db.execute("INSERT INTO notes DEFAULT VALUES")
+        finally:
+            blocker.rollback()
+        assert result.result().fetchone()[1:] == rest
+    assert db.value("TABLE v") == 1
 
 
 def test_new_groups_are_written_in_the_order_of_their_keys(db: Database) -> None:
