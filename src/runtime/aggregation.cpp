@@ -28,6 +28,10 @@ using engine::GroupId;
 using engine::Row;
 using Groups = std::span<const GroupId>;
 
+// Their states lie scattered and are read several times, so they should stay in the processor's
+// cache.
+constexpr std::size_t kWrittenAtOnce = 512;
+
 // A replayed aggregate's value can be as large as all its inputs, so few are in memory at a time.
 constexpr std::size_t kReplayedAtOnce = 64;
 
@@ -127,7 +131,7 @@ class Aggregation final : public Operator, public Heir {
 
   void flush(engine::Arena& arena) override {
     if (!cache_) return;
-    const std::size_t at_once = engine::kBatchRows / (next_ == nullptr ? 1 : 2);
+    const std::size_t at_once = next_ == nullptr ? kWrittenAtOnce : engine::kBatchRows / 2;
     std::vector<GroupId> changed = cache_->take_changed(arena);
     // Windows are passed on in the order in which they came.
     if (!deadlines_.closes()) cache_->table().sort_for_writing(changed, arena);
@@ -167,7 +171,7 @@ class Aggregation final : public Operator, public Heir {
 
   void write(Groups groups, engine::Arena& arena) {
     if (next_ != nullptr) return write_and_pass_on(groups, arena);
-    context_.changed |= !shown_among(groups, arena).empty();
+    context_.changed = context_.changed || !shown_among(groups, arena).empty();
     const GroupRows written = store(groups, arena);
     context_.changed |= !written.rows.selection.empty();
     if (deadlines_.closes()) cache_->retire(written.groups.size());
