@@ -31,8 +31,8 @@ make compile-commands  write the compilation database that clangd reads
 make clean             remove what `make` built
 
 ARGS=--help describes a target's arguments. BUILD=DIR builds somewhere other than .build,
-WERROR=1 makes warnings errors, OPTIMIZE=-O0 replaces the optimization flags, and JOBS=N limits
-how many compilers the development targets run at once.
+WERROR=1 makes warnings errors, OPTIMIZE=-O0 replaces the optimization flags, PRECOMPILE=1 reads
+the standard headers only once, and JOBS=N limits how many compilers the development targets run.
 endef
 
 .DEFAULT_GOAL := all
@@ -117,10 +117,23 @@ $(addprefix $(BUILD)/stamp/,compile objects sql): FORCE
 	@mkdir -p $(@D)
 	@echo '$(STAMP)' | cmp -s - $@ || echo '$(STAMP)' >$@
 
+# Reading these takes almost half of an unoptimized build. They are not precompiled by default,
+# since that would hide a missing #include.
+ifdef PRECOMPILE
+STANDARD_HEADERS = algorithm array cmath functional map memory memory_resource numeric optional \
+	span stdexcept string unordered_map vector
+PRECOMPILED = -include $(BUILD)/obj/standard.h -Winvalid-pch
+$(OBJECTS): $(BUILD)/obj/standard.h.gch
+$(BUILD)/obj/standard.h.gch: $(BUILD)/stamp/compile
+	@mkdir -p $(@D)
+	printf '#include <%s>\n' $(STANDARD_HEADERS) >$(basename $@)
+	$(CXX) $(WEIR_CXXFLAGS) $(CPPFLAGS) $(OPTIMIZE) -x c++-header -c $(basename $@) -o $@
+endif
+
 # The dependency file says $(BUILD) literally, so it holds however a later run spells that path.
 $(BUILD)/obj/%.o: src/%.cpp $(BUILD)/stamp/compile
 	@mkdir -p $(@D)
-	$(CXX) $(WEIR_CXXFLAGS) $(LAYER_FLAGS) $(OPTIMIZE) $(if $(WERROR),-Werror) \
+	$(CXX) $(WEIR_CXXFLAGS) $(LAYER_FLAGS) $(OPTIMIZE) $(PRECOMPILED) $(if $(WERROR),-Werror) \
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o' -c $< -o $@
 
 $(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/stamp/objects
