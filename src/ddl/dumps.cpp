@@ -57,7 +57,8 @@ Oid loaded_by(const Query* query) {
 }
 
 void check_not_in_use() {
-  if (!catalog::is_ready()) return;
+  // pg_upgrade carries readiness over with the schema, before it sets the sequences.
+  if (IsBinaryUpgrade || !catalog::is_ready()) return;
   ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
           errmsg("cannot restore the data of pg_weir into a database whose streams are in use"),
           errdetail("They are in use from the end of any restore, even one with --schema-only."),
