@@ -28,7 +28,7 @@ class BatchBuilder {
 
   // The same for several rows, a column at a time.
   void append_words(std::size_t column, std::span<const Word> words) {
-    columns_[column].append_words(words);
+    value_bytes_ += columns_[column].append_words(words);
   }
   void end_rows(std::size_t count) { rows_ += count; }
 

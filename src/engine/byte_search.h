@@ -2,9 +2,9 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "engine/no_postgres.h"
@@ -14,38 +14,37 @@ namespace weir::engine {
 class ByteSearch {
  public:
   using Wanted = std::array<char, 5>;  // repeat one to want fewer
+  using Place = std::uint32_t;
 
   // kFastest uses AVX2 if the processor has it.
   enum class Method : std::uint8_t { kFastest, kPortable };
 
+  // The text is shorter than 4 GB.
   ByteSearch(std::string_view text, Wanted wanted, Method method = Method::kFastest);
 
   // The next place, or the text's size from then on.
-  std::size_t next() {
-    while (pending_ == 0) {
-      block_ += kBlock;
-      if (block_ >= marked_ && !mark_more()) return text_.size();
-      pending_ = marks_[block_ / kBlock % marks_.size()];
-    }
-    const std::size_t place = block_ + std::countr_zero(pending_);
-    pending_ &= pending_ - 1;
-    return place;
-  }
+  std::size_t next() { return taken_ < found_ || find_more() ? places_[taken_++] : text_.size(); }
 
-  static constexpr std::size_t kBlock = 64;
+  // The next places as far as they are known, which may be none. skip() passes over some of them.
+  [[nodiscard]] std::span<const Place> ahead() const {
+    return {places_.data() + taken_, found_ - taken_};
+  }
+  void skip(std::size_t count) { taken_ += count; }
 
  private:
-  bool mark_more();
+  // So many bytes are searched at a time. They are few, since a caller may stop at any place.
+  static constexpr std::size_t kStretch = 2048;
+  static constexpr std::size_t kSlack = 64;
+
+  bool find_more();
 
   std::string_view text_;
   Wanted wanted_;
-  void (*mark_)(const char* blocks, std::size_t count, Wanted wanted, std::uint64_t* marks);
-
-  // A bit for each byte of some blocks. They are few, since a caller may stop at any place.
-  std::array<std::uint64_t, 16> marks_{};
-  std::size_t marked_ = 0;
-  std::size_t block_ = -kBlock;  // where the block in hand starts
-  std::uint64_t pending_ = 0;    // its places that are yet to be returned
+  bool uses_avx2_;
+  std::size_t searched_ = 0;
+  std::size_t found_ = 0;
+  std::size_t taken_ = 0;
+  std::array<Place, kStretch + kSlack> places_;
 };
 
 }  // namespace weir::engine

@@ -32,9 +32,8 @@ class ColumnBuffer {
     return bytes.size();
   }
 
-  void append_words(std::span<const Word> words) {
-    words_.insert(words_.end(), words.begin(), words.end());
-  }
+  // The same for several values.
+  std::size_t append_words(std::span<const Word> words);
 
   void append_null() {
     if (nulls_.size() < words_.size()) nulls_.resize(words_.size());

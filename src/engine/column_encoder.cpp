@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "engine/batch_format.h"
 #include "engine/bytes.h"
@@ -153,12 +154,29 @@ std::size_t word_dictionary_limit(std::size_t count, unsigned width) {
   return limit;
 }
 
+// Counts hashes, which takes no branch and so is much quicker than a dictionary that is given up.
+bool surely_has_more_values_than(std::size_t limit, std::span<const Word> items) {
+  constexpr std::size_t kFewestWorthCounting = 256;
+  constexpr unsigned kHashBits = 14;
+  if (limit < kFewestWorthCounting) return false;
+  std::array<std::uint8_t, std::size_t{1} << kHashBits> seen{};
+  std::size_t repeats = 0;
+  for (std::size_t i = 0; i < std::min(items.size(), 2 * limit); ++i) {
+    repeats += std::exchange(seen[hash_word(items[i]) >> (64 - kHashBits)], 1);
+    if (i + 1 - repeats > limit) return true;
+  }
+  return false;
+}
+
 // These two return whether they used a dictionary.
 
 bool write_words(std::span<const Word> items, std::string& out) {
   const IntegerEncoder plain(items);
   const std::size_t limit = word_dictionary_limit(items.size(), plain.width());
-  if (write_dictionary(Words{}, items, limit, plain.bytes(), out)) return true;
+  if (!surely_has_more_values_than(limit, items) &&
+      write_dictionary(Words{}, items, limit, plain.bytes(), out)) {
+    return true;
+  }
   plain.write(out);
   return false;
 }

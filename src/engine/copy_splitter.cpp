@@ -35,6 +35,41 @@ class CopySplitter::Lines {
                  is_csv() ? dialect_.escape : '\\'},
                 splitter.method_) {}
 
+  // Splits the rows from `row` on that have no quote and no escape, as far as the search has their
+  // places at hand. Returns the row after them.
+  Row split_plain(Row row) {
+    // Copies, which the stores below cannot be thought to change.
+    const char* const input = input_.data();
+    const std::string_view terminators = splitter_.terminators_;
+    const std::size_t columns = dialect_.columns.size();
+    const std::size_t capacity = splitter_.capacity_;
+    const std::size_t null_size = dialect_.null.size();
+    const std::span<const ByteSearch::Place> places = search_.ahead();
+
+    std::size_t used = 0;
+    for (; row < capacity && used + terminators.size() <= places.size(); ++row) {
+      std::size_t start = start_;
+      bool is_plain = input[start] != '\\';
+      Field* field = &splitter_.fields_[row];
+      for (std::size_t i = 0; i < columns; ++i, field += capacity) {
+        const std::size_t end = places[used + i];
+        is_plain &= input[end] == terminators[i];
+        *field = {input + start, end - start};
+        if (end - start == null_size) [[unlikely]]
+          *field = unless_null(*field, dialect_.columns[i].unquoted);
+        start = end + 1;
+      }
+      if (terminators.size() > columns) is_plain &= has(start++, '\n');
+      if (!is_plain) break;
+      used += terminators.size();
+      start_ = start;
+      splitter_.starts_[row + 1] = {start, ++lines_};
+    }
+    search_.skip(used);
+    return row;
+  }
+
+  // Splits one row of any kind.
   bool split(Row row) {
     if (input_.substr(start_).starts_with("\\.")) return false;
     const std::size_t last = dialect_.columns.size() - 1;
@@ -148,6 +183,8 @@ CopySplitter::CopySplitter(CopyDialect dialect, Row capacity, ByteSearch::Method
     : dialect_(std::move(dialect)),
       capacity_(capacity),
       method_(method),
+      terminators_(
+          std::string(dialect_.columns.size() - 1, dialect_.delimiter).append(dialect_.line_end)),
       fields_(dialect_.columns.size() * capacity_),
       starts_(capacity_ + 1) {}
 
@@ -157,7 +194,7 @@ Row CopySplitter::split(std::string_view input, Arena& arena) {
     while (rows < capacity_ && split_binary(input, rows)) ++rows;
   } else {
     Lines lines(*this, input, arena);
-    while (rows < capacity_ && lines.split(rows)) ++rows;
+    while (rows < capacity_ && lines.split(rows)) rows = lines.split_plain(rows + 1);
   }
   return rows;
 }

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -69,6 +70,7 @@ class CopySplitter {
   CopyDialect dialect_;
   std::size_t capacity_;
   ByteSearch::Method method_;
+  std::string terminators_;  // the delimiters and the end of a line
   std::vector<Field> fields_;
   std::vector<Extent> starts_;
 };

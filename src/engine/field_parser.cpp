@@ -1,7 +1,5 @@
 #include "engine/field_parser.h"
 
-#include "engine/value_bytes.h"
-
 namespace weir::engine::detail {
 
 ParsedFields leave_all(std::span<const Field> fields, Arena& arena) {
@@ -30,12 +28,6 @@ std::optional<Word> fit_timestamp(FieldType type, std::int64_t microseconds) {
     if (microseconds % unit != 0) return std::nullopt;
   }
   return microseconds;
-}
-
-// A character has a byte at least.
-std::optional<Word> fit_text(FieldType type, Field field, Arena& arena) {
-  if (type.limit && std::ssize(field) > *type.limit) return std::nullopt;
-  return value_from_bytes({Layout::Kind::kVarlena}, field, arena);
 }
 
 }  // namespace weir::engine::detail

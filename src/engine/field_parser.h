@@ -8,10 +8,13 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "engine/arena.h"
 #include "engine/copy_splitter.h"
 #include "engine/scaled_integer.h"
+#include "engine/short_text.h"
+#include "engine/value_bytes.h"
 
 namespace weir::engine {
 
@@ -68,7 +71,7 @@ inline constexpr std::int64_t kMicrosecondsPerDay = 86'400'000'000;
 
 // `parse` gives nothing for a field that it leaves.
 template <typename Parse>
-ParsedFields parse_each(std::span<const Field> fields, Arena& arena, Parse parse) {
+[[gnu::flatten]] ParsedFields parse_each(std::span<const Field> fields, Arena& arena, Parse parse) {
   auto* const values = arena.allocate<Word>(fields.size());
   auto* const nulls = arena.filled<std::uint8_t>(fields.size(), 0);
   auto* const left = arena.filled<std::uint8_t>(fields.size(), 0);
@@ -76,14 +79,40 @@ ParsedFields parse_each(std::span<const Field> fields, Arena& arena, Parse parse
   bool has_left = false;
   for (std::size_t row = 0; row < fields.size(); ++row) {
     const Field field = fields[row];
-    const std::optional<Word> value = field.data() == nullptr ? std::nullopt : parse(field);
-    values[row] = value.value_or(0);
-    if (value) [[likely]]
-      continue;
-    (field.data() == nullptr ? nulls : left)[row] = 1;
-    (field.data() == nullptr ? has_nulls : has_left) = true;
+    if (field.data() == nullptr) {
+      values[row] = 0;
+      nulls[row] = 1;
+      has_nulls = true;
+    } else if (const std::optional<Word> value = parse(field)) [[likely]] {
+      values[row] = *value;
+    } else {
+      values[row] = 0;
+      left[row] = 1;
+      has_left = true;
+    }
   }
   return {values, nulls, left, has_nulls, has_left};
+}
+
+// Leaves a text that `is_ready` refuses, or that may be too long: a character has a byte at least.
+template <typename IsReady>
+ParsedFields parse_texts(FieldType type, std::span<const Field> fields, Arena& arena,
+                         IsReady is_ready) {
+  const auto room_for = [](Field field) {
+    return (kVarlenaHeaderBytes + field.size() + 3) / 4 * 4;
+  };
+  const std::size_t longest = type.limit.value_or(kMaxPayloadBytes);
+  std::size_t room = 0;
+  for (const Field field : fields) room += room_for(field);
+  char* next = arena.allocate<char>(room);
+  return parse_each(fields, arena, [&](Field field) -> std::optional<Word> {
+    if (field.size() > longest || !is_ready(field)) return std::nullopt;
+    char* const place = std::exchange(next, next + room_for(field));
+    const auto header = static_cast<std::uint32_t>((kVarlenaHeaderBytes + field.size()) << 2U);
+    std::memcpy(place, &header, sizeof header);
+    copy_bytes(field, place + sizeof header);
+    return to_word(place);
+  });
 }
 
 ParsedFields leave_all(std::span<const Field> fields, Arena& arena);
@@ -91,7 +120,6 @@ ParsedFields leave_all(std::span<const Field> fields, Arena& arena);
 // These give nothing if the server would round, cut or refuse the value.
 std::optional<Word> fit_numeric(FieldType type, ScaledInteger value, Arena& arena);
 std::optional<Word> fit_timestamp(FieldType type, std::int64_t microseconds);
-std::optional<Word> fit_text(FieldType type, Field field, Arena& arena);
 
 }  // namespace detail
 }  // namespace weir::engine

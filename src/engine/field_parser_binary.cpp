@@ -96,9 +96,7 @@ ParsedFields parse_binary_fields(FieldType type, std::span<const Field> fields, 
                    : Parsed();
       });
     case Kind::kText:
-      return each([&](Field field) {
-        return is_ascii(field) ? detail::fit_text(type, field, arena) : Parsed();
-      });
+      return detail::parse_texts(type, fields, arena, is_ascii);
     case Kind::kUuid:
       return each([&](Field field) {
         return field.size() == 16 ? value_from_bytes({Layout::Kind::kFixed}, field, arena)

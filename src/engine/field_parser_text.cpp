@@ -8,6 +8,7 @@
 
 #include "engine/field_parser.h"
 #include "engine/iso_time.h"
+#include "engine/short_text.h"
 
 namespace weir::engine {
 namespace {
@@ -35,13 +36,7 @@ Parsed boolean(Field field) {
 template <typename Integer>
 Parsed integer(Field field) {
   const bool is_negative = take_minus(field);
-  if (field.empty() || field.size() > std::numeric_limits<std::uint64_t>::digits10)
-    return std::nullopt;
-  std::uint64_t magnitude = 0;
-  for (const char character : field) {
-    if (digit_of(character) > 9) return std::nullopt;
-    magnitude = magnitude * 10 + digit_of(character);
-  }
+  const std::uint64_t magnitude = read_digits(field);
   if (magnitude > std::uint64_t{std::numeric_limits<Integer>::max()}) return std::nullopt;
   return is_negative ? -magnitude : magnitude;
 }
@@ -94,18 +89,20 @@ ParsedFields timestamps(FieldType type, std::span<const Field> fields, const Fie
   std::optional<std::int32_t> known_day;
   std::optional<int> known_offset;
   return detail::parse_each(fields, arena, [&](Field field) -> Parsed {
-    const std::optional<IsoTime> time = reader.read(field);
-    if (!time) return std::nullopt;
-    std::optional<int> offset = type.kind == Kind::kTimestamp ? 0 : time->offset;
-    if (!offset) {
-      if (std::exchange(known_day, time->day) != time->day)
-        known_offset = zone.offset_on(time->day);
-      offset = known_offset;
-      if (!offset) return std::nullopt;
+    if (!reader.read(field)) return std::nullopt;
+    const std::int32_t day = reader.day();
+    int offset = 0;
+    if (type.kind == Kind::kTimestampTz && reader.has_offset()) {
+      offset = reader.offset();
+    } else if (type.kind == Kind::kTimestampTz) {
+      if (std::exchange(known_day, day) != day) known_offset = zone.offset_on(day);
+      if (!known_offset) return std::nullopt;
+      offset = *known_offset;
     }
-    const std::int64_t value = time->day * detail::kMicrosecondsPerDay + time->microseconds -
-                               *offset * std::int64_t{1'000'000};
-    return type.limit ? detail::fit_timestamp(type, value) : value;
+    const std::int64_t value = day * detail::kMicrosecondsPerDay + reader.microseconds() -
+                               offset * std::int64_t{1'000'000};
+    if (type.limit && !detail::fit_timestamp(type, value)) return std::nullopt;
+    return value;
   });
 }
 
@@ -141,7 +138,7 @@ ParsedFields parse_text_fields(FieldType type, std::span<const Field> fields, co
     case Kind::kTimestampTz:
       return timestamps(type, fields, zone, arena);
     case Kind::kText:
-      return each([&](Field field) { return detail::fit_text(type, field, arena); });
+      return detail::parse_texts(type, fields, arena, [](Field) { return true; });
     case Kind::kUuid:
       return each([&](Field field) { return uuid(field, arena); });
     case Kind::kOther:

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/batch_format.h"
+#include "engine/processor.h"
 
 namespace weir::engine {
 namespace {
@@ -32,6 +33,25 @@ class Range {
   std::int64_t least_ = std::numeric_limits<std::int64_t>::max();
   std::int64_t greatest_ = std::numeric_limits<std::int64_t>::min();
 };
+
+struct Ranges {
+  Range values;
+  Range steps;
+};
+
+[[gnu::always_inline]] inline Ranges ranges_of(std::span<const Word> values) {
+  Range range;
+  Range steps;
+  range.add(values.front());
+  for (std::size_t i = 1; i < values.size(); ++i) {
+    range.add(values[i]);
+    steps.add(values[i] - values[i - 1]);
+  }
+  return {range, steps};
+}
+
+// Older vector instructions cannot compare words.
+WEIR_FOR_AVX2 Ranges ranges_with_avx2(std::span<const Word> values) { return ranges_of(values); }
 
 std::size_t packed_bytes(std::size_t count, unsigned width) { return (count * width + 7) / 8; }
 
@@ -121,13 +141,7 @@ void unpack(ByteReader& in, unsigned width, Word least, std::span<Word> values) 
 }  // namespace
 
 IntegerEncoder::IntegerEncoder(std::span<const Word> values) : values_(values) {
-  Range range;
-  Range steps;
-  range.add(values.front());
-  for (std::size_t i = 1; i < values.size(); ++i) {
-    range.add(values[i]);
-    steps.add(values[i] - values[i - 1]);
-  }
+  const auto [range, steps] = has_avx2() ? ranges_with_avx2(values) : ranges_of(values);
   least_ = range.least();
   width_ = range.width();
   if (width_ == 0) return;

@@ -5,7 +5,6 @@
 // Anything else gives nothing, as do a leap second, 24:00 and a tie in rounding to a microsecond.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -17,25 +16,35 @@ namespace weir::engine {
 // The days from 2000-01-01.
 std::optional<std::int32_t> read_iso_date(std::string_view text);
 
-struct IsoTime {
-  std::int32_t day = 0;
-  std::int64_t microseconds = 0;  // into that day
-  std::optional<int> offset;      // in seconds east of UTC
-};
-
-// Quick where a time has the same second as the one before.
+// Quick where a time has the same second, or the same offset, as the one before.
 class IsoTimeReader {
  public:
   explicit IsoTimeReader(bool z_is_utc) : z_is_utc_(z_is_utc) {}
-  std::optional<IsoTime> read(std::string_view text);
+
+  // Returns whether it could. The methods below then describe that time. The text must outlive the
+  // reader.
+  bool read(std::string_view text);
+
+  [[nodiscard]] std::int32_t day() const { return day_; }
+  [[nodiscard]] std::int64_t microseconds() const {  // into that day
+    return second_ * std::int64_t{1'000'000} + fraction_;
+  }
+  [[nodiscard]] bool has_offset() const { return !offset_text_.empty(); }
+  [[nodiscard]] int offset() const { return offset_; }  // in seconds east of UTC
 
  private:
+  bool read_day(std::string_view text);
   bool read_second(std::string_view text);
+  bool read_offset(std::string_view rest);
+  bool read_fraction(std::string_view text);
 
   bool z_is_utc_;
-  std::array<char, sizeof "2024-01-31 23:59:59" - 1> known_{};  // the text of the two below
-  std::optional<std::int32_t> day_;
+  const char* second_text_ = nullptr;  // that of the two below, if it had a time of day
+  std::int32_t day_ = 0;
   int second_ = 0;
+  int fraction_ = 0;
+  std::string_view offset_text_;
+  int offset_ = 0;
 };
 
 }  // namespace weir::engine

@@ -44,6 +44,15 @@ def _time(random: Random) -> str:
     return _date(random) + random.choice(("", " " + rest, " " + rest, "T" + rest))
 
 
+def _close_time(random: Random) -> str:
+    """One that is likely to share its day, its second or its offset with the one before."""
+    day = random.choice(("2024-03-10",) * 5 + ("2024-03-11",))
+    clock = random.choice((" 01:59:59",) * 5 + (" 03:00:00", "T01:59:59"))
+    fraction = random.choice(("", ".5", ".05", ".0530"))
+    offset = random.choice(("+05",) * 5 + ("", "Z", "-05", "+0530", "+05:30"))
+    return day + random.choice((clock + fraction + offset,) * 9 + ("",))
+
+
 def _text(most: int) -> Spelling:
     letters = [*"abcNx01 .", *"\\\"',;|\t\n\r\b", "é", "ß"]
     return lambda random: "".join(random.choices(
@@ -83,6 +92,7 @@ TYPES: dict[str, tuple[Spelling, tuple[str, ...]]] = {
     "date": (_date, _TIMES),
     "timestamp": (_time, _TIMES),
     "timestamptz": (_time, _TIMES),
+    "timestamp with time zone": (_close_time, _TIMES),
     "timestamptz(2)": (_time, _TIMES),
     "text": (_text(90), ("\\.", "\\N", "NULL", "x" * 70_000)),
     "varchar(4)": (_text(4), ("abcde", "abcd  ", "éééé", "ééééé")),
