@@ -1,16 +1,18 @@
 #include "stream/writer.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <numeric>
 
 #include "pg/row_codec.h"
 #include "pg/transaction.h"
 #include "stream/backlog.h"
 #include "stream/numbers.h"
+#include "stream/write_cache.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
@@ -23,10 +25,7 @@ int64 next_ordinal = 0;
 
 PendingEvents& pending_events_for(Oid stream, const catalog::StreamOptions& options) {
   if (const auto found = pending.find(stream); found != pending.end()) return found->second;
-  // Any segment would be correct; the current one lets the others empty.
-  const int number = pg::call([&] { return catalog::read_tail(stream).segment; });
-  const catalog::Segment segment =
-      pg::call([&] { return catalog::stream_segment(options, number); });
+  const auto [segment, number] = segment_to_write(stream, options);
   return pending.try_emplace(stream, segment, number).first->second;
 }
 
@@ -56,14 +55,17 @@ void EventFormat::append(engine::BatchBuilder& builder, int64 ordinal, const Dat
 
 void EventFormat::append(engine::BatchBuilder& builder, int64 first_ordinal,
                          std::span<const engine::Column> columns, engine::Selection rows) const {
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    builder.append(0, first_ordinal + i);
-    for (const int slot : dropped_slots_) builder.append_null(slot);
+  std::array<engine::Word, engine::kBatchRows> ordinals;
+  std::iota(ordinals.begin(), ordinals.begin() + rows.size(), first_ordinal);
+  builder.append_words(0, {ordinals.data(), rows.size()});
+  for (const int slot : dropped_slots_) {
+    for (std::size_t i = 0; i < rows.size(); ++i) builder.append_null(slot);
   }
+  const bool is_run = rows.back() - rows.front() + 1 == rows.size();
   for (const catalog::StreamColumn& column : columns_) {
     const engine::Column values = columns[column.number - 1];
-    if (column.type.by_value && !column.type.stored_as_text && values.nulls == nullptr &&
-        rows.back() - rows.front() + 1 == rows.size()) {
+    // The values of a column are never toasted.
+    if (is_run && !column.type.stored_as_text && values.nulls == nullptr) {
       builder.append_words(column.slot, {values.values + rows.front(), rows.size()});
       continue;
     }
@@ -73,39 +75,34 @@ void EventFormat::append(engine::BatchBuilder& builder, int64 first_ordinal,
 }
 
 Writer::Writer(Relation stream)
-    : stream_(stream),
-      options_(catalog::stream_options(RelationGetRelid(stream))),
-      format_(stream, options_) {
-  if (options_.event_time != nullptr) {
-    event_time_ = get_attnum(RelationGetRelid(stream), options_.event_time);
-  }
-}
+    : stream_(stream), shape_(pg::entry([&] { return shape_of(stream); })) {}
 
 void Writer::write(TupleTableSlot* row) {
   slot_getallattrs(row);
   pg::entry([&] {
-    format_.append(events().start_row(format_.layouts()), next_ordinal++, row->tts_values,
-                   row->tts_isnull);
-    pending_->finish_row(event_time_ == InvalidAttrNumber
+    shape_.format.append(events().start_row(shape_.format.layouts()), next_ordinal++,
+                         row->tts_values, row->tts_isnull);
+    pending_->finish_row(shape_.event_time == InvalidAttrNumber
                              ? engine::kDawn
-                             : DatumGetTimestamp(row->tts_values[event_time_ - 1]));
+                             : DatumGetTimestamp(row->tts_values[shape_.event_time - 1]));
   });
 }
 
 void Writer::write(std::span<const engine::Column> columns, engine::Selection rows) {
   pg::entry([&] {
     while (!rows.empty()) {
-      engine::BatchBuilder& builder = events().start_row(format_.layouts());
+      engine::BatchBuilder& builder = events().start_row(shape_.format.layouts());
       // A spill takes all that there is, so one row too many would make a batch of its own.
       const engine::Selection some = rows.first(
           std::min(rows.size(), engine::kBatchRows - builder.rows() % engine::kBatchRows));
       rows = rows.subspan(some.size());
       int64 greatest = engine::kDawn;
-      if (event_time_ != InvalidAttrNumber) {
+      if (shape_.event_time != InvalidAttrNumber) {
         for (const engine::Row row : some)
-          greatest = std::max(greatest, DatumGetTimestamp(columns[event_time_ - 1].values[row]));
+          greatest =
+              std::max(greatest, DatumGetTimestamp(columns[shape_.event_time - 1].values[row]));
       }
-      format_.append(builder, next_ordinal, columns, some);
+      shape_.format.append(builder, next_ordinal, columns, some);
       next_ordinal += std::ssize(some);
       pending_->finish_rows(some.size(), greatest);
     }
@@ -114,8 +111,8 @@ void Writer::write(std::span<const engine::Column> columns, engine::Selection ro
 
 PendingEvents& Writer::events() {
   if (pending_ == nullptr) {
-    wait_for_backlog(RelationGetRelid(stream_), options_);
-    pending_ = &pending_events_for(RelationGetRelid(stream_), options_);
+    wait_for_backlog(RelationGetRelid(stream_), shape_.options);
+    pending_ = &pending_events_for(RelationGetRelid(stream_), shape_.options);
   }
   return *pending_;
 }

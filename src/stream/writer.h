@@ -34,6 +34,12 @@ class EventFormat {
   pg::Array<int> dropped_slots_;
 };
 
+struct StreamShape {
+  catalog::StreamOptions options;
+  EventFormat format;
+  AttrNumber event_time = InvalidAttrNumber;
+};
+
 // The writes of one statement to one stream. All of it raises.
 class Writer {
  public:
@@ -42,15 +48,13 @@ class Writer {
   // The columns are by attribute number. The event time must not be null.
   void write(TupleTableSlot* row);
   void write(std::span<const engine::Column> columns, engine::Selection rows);
-  [[nodiscard]] AttrNumber event_time() const { return event_time_; }
+  [[nodiscard]] AttrNumber event_time() const { return shape_.event_time; }
 
  private:
   PendingEvents& events();  // throws too
 
   Relation stream_;
-  catalog::StreamOptions options_;
-  EventFormat format_;
-  AttrNumber event_time_ = InvalidAttrNumber;
+  StreamShape shape_;
   PendingEvents* pending_ = nullptr;
 };
 

@@ -2,6 +2,7 @@
 
 import random
 
+import psycopg
 import pytest
 
 import stream_load
@@ -97,3 +98,21 @@ def test_prepared_transactions_outlive_a_crash(own_db: Database) -> None:
         db.execute(ending)
     stream_load.check(db)
     assert db.value("SELECT count(*) FROM s") == 9012
+
+
+def test_a_session_writes_to_the_stream_as_it_now_is(db: Database) -> None:
+    db.execute("CREATE STREAM s (a int, b text, at timestamp)")
+    writer = db.connect()
+    writer.execute("INSERT INTO s VALUES (0, 'gone')")
+    db.execute("TRUNCATE s")
+    db.execute("ALTER STREAM s SET (event_time = at)")
+    with pytest.raises(psycopg.errors.NotNullViolation):
+        writer.execute("INSERT INTO s VALUES (1)")
+    db.execute("ALTER STREAM s DROP b, ADD c int")
+    writer.execute("INSERT INTO s VALUES (1, 'epoch', 10)")
+    with writer.transaction():
+        with writer.transaction(force_rollback=True):
+            writer.execute("ALTER STREAM s DROP c, ADD d text")
+            writer.execute("INSERT INTO s VALUES (2, 'epoch', 'x')")
+        writer.execute("INSERT INTO s VALUES (3, 'epoch', 30)")
+    assert db.rows("SELECT a, c FROM s") == [(1, 10), (3, 30)]
