@@ -4,6 +4,7 @@
 #include "catalog/schema.h"
 #include "pg/compat_collation.h"
 #include "pg/guessed_row.h"
+#include "pg/hot_rows.h"
 #include "pg/rows.h"
 
 extern "C" {
@@ -63,6 +64,9 @@ HeapTuple fetch(Relation table, Key key) {
   ItemPointerData& place = last_seen(RelationGetRelid(table), key);
   HeapTuple found = fetch_guess(table, key, place);
   if (found != nullptr) return found;
+  place = pg::follow_updates(table, place, GetActiveSnapshot());
+  found = fetch_guess(table, key, place);
+  if (found != nullptr) return found;
   pg::OrderedScan scan = scan_key(RelationGetRelationName(table), key);
   found = heap_copytuple(scan.next().tuple);
   scan.end();
@@ -88,7 +92,7 @@ void write(const char* name, std::initializer_list<NullableDatum> values,
   HeapTuple tuple = pg::form_row(RelationGetDescr(table), values);
   if (HeapTuple old = fetch(table, key)) {
     pg::prune_page(table, ItemPointerGetBlockNumber(&old->t_self));
-    CatalogTupleUpdate(table, &old->t_self, tuple);
+    pg::update_with_same_keys(table, old->t_self, tuple);
   } else {
     CatalogTupleInsert(table, tuple);
   }
@@ -139,13 +143,34 @@ Offset read_floor(Oid stream) {
   });
 }
 
-pg::OrderedScan scan_readers(Oid stream, bool dormant) {
+// Calls `visit(Position)` for as long as it returns true. The index only names the queries, each
+// once, however many versions of its row there are.
+template <typename Visit>
+void each_reader(Oid stream, bool dormant, Visit visit) {
   const Oid table = internal_relation("_positions");
-  return {table,
-          internal_index(table, "_positions_stream"),
-          {pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream)),
-           pg::index_key(2, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(dormant))},
-          GetActiveSnapshot()};
+  const ScanKeyData of_stream =
+      pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(stream));
+  const ScanKeyData of_kind =
+      pg::index_key(2, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(dormant));
+  const auto after = [](Oid query) {
+    return pg::index_key(3, BTGreaterStrategyNumber, F_OIDGT, ObjectIdGetDatum(query));
+  };
+  pg::OrderedScan scan(table, internal_index(table, "_positions_stream"),
+                       {of_stream, of_kind, after(InvalidOid)}, pg::any_version_in(table));
+  bool goes_on = true;
+  for (pg::RowView any{}; goes_on && (any = scan.next()).tuple != nullptr;) {
+    CHECK_FOR_INTERRUPTS();
+    const Oid query = any.oid(1);
+    for (int64 number = 0, streams = 1; number < streams; ++number) {
+      const pg::RowView row{any.table, fetch(any.table, {query, number})};
+      if (row.tuple == nullptr) break;
+      streams = row.number(3);
+      if (row.oid(4) == stream && is_marked(row) == dormant) goes_on = visit(position_in(row));
+      heap_freetuple(row.tuple);
+    }
+    scan.restart({of_stream, of_kind, after(query)});
+  }
+  scan.end();
 }
 
 constexpr Oid kOnlyRow = 1;
@@ -266,8 +291,8 @@ void write_floor(Oid stream, Offset floor) {
 
 pg::Array<Position> awake_readers_of(Oid stream) {
   pg::Array<Position> positions;
-  pg::scan_in_order(scan_readers(stream, false), [&](pg::RowView row) {
-    positions.push_back(position_in(row));
+  each_reader(stream, false, [&](const Position& position) {
+    positions.push_back(position);
     return true;
   });
   return positions;
@@ -275,8 +300,8 @@ pg::Array<Position> awake_readers_of(Oid stream) {
 
 std::optional<Position> dormant_readers_of(Oid stream) {
   std::optional<Position> position;
-  pg::scan_in_order(scan_readers(stream, true), [&](pg::RowView row) {
-    position = Position{row.oid(1), stream, read_floor(stream)};
+  each_reader(stream, true, [&](const Position& first) {
+    position = Position{first.query, stream, read_floor(stream)};
     return false;
   });
   return position;
@@ -292,8 +317,8 @@ pg::Array<Position> readers_of(Oid stream) {
 int count_other_readers(Oid stream, Oid query) {
   int count = 0;
   for (const bool dormant : {false, true}) {
-    pg::scan_in_order(scan_readers(stream, dormant), [&](pg::RowView row) {
-      count += row.oid(1) != query ? 1 : 0;
+    each_reader(stream, dormant, [&](const Position& position) {
+      count += position.query != query ? 1 : 0;
       return true;
     });
   }

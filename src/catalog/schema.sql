@@ -69,7 +69,7 @@ CREATE TABLE weir_data._positions (
   dormant boolean NOT NULL,  -- it has also read all before its stream's floor
   PRIMARY KEY (query, number)
 ) USING heap;
-CREATE INDEX _positions_stream ON weir_data._positions (stream, dormant);
+CREATE INDEX _positions_stream ON weir_data._positions (stream, dormant, query);
 
 -- No event before here is still of concern to a dormant query; see runtime/dormancy.h.
 CREATE TABLE weir_data._floors (

@@ -3,6 +3,7 @@
 #include "catalog/internal_index.h"
 #include "catalog/schema.h"
 #include "catalog/version.h"
+#include "pg/hot_rows.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
 
@@ -113,8 +114,8 @@ void write_subscription(const Subscription& subscription) {
       {pg::text_datum(subscription.name), oid(subscription.owner), oid(subscription.relation),
        oid(subscription.stream), pg::datum(subscription.next_event),
        subscription.polled_at ? pg::datum(*subscription.polled_at) : pg::kNull});
-  if (ItemPointerData row = subscription.row; ItemPointerIsValid(&row)) {
-    CatalogTupleUpdate(table, &row, tuple);
+  if (ItemPointerIsValid(&subscription.row)) {
+    pg::update_with_same_keys(table, subscription.row, tuple);
   } else {
     CatalogTupleInsert(table, tuple);
   }

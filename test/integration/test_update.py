@@ -24,7 +24,7 @@ MADE_UP = {
     "earlier": "{present} DROP INDEX weir_data._positions_stream;"
                " REVOKE SELECT ON weir.workers FROM PUBLIC;",
     f"earlier--{PRESENT}": "CREATE INDEX _positions_stream"
-                           " ON weir_data._positions (stream, dormant);"
+                           " ON weir_data._positions (stream, dormant, query);"
                            " GRANT SELECT ON weir.workers TO PUBLIC;",
     f"{PRESENT}--later": "CREATE TABLE weir_data._later ();",
 }
