@@ -21,6 +21,8 @@ class Scheduler {
   // When the next round is due if nothing is committed meanwhile; it may be past.
   [[nodiscard]] std::optional<TimestampTz> next_round() const { return timer_.due; }
 
+  [[nodiscard]] int64 commits_placed() const { return sequencer_.high(); }
+
   // Whether there was no stream to run in the last round, and nothing went wrong.
   [[nodiscard]] bool is_jobless() const { return jobless_; }
 

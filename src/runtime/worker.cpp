@@ -24,10 +24,33 @@ extern "C" {
 namespace weir::runtime {
 namespace {
 
-// In microseconds. Under a flood of small commits, rounds this far apart each take many of them,
-// and leave the processor to the writers.
-constexpr int64 kRoundInterval = 1000;
+// In microseconds.
 constexpr int64 kShortestTurn = USECS_PER_SEC;  // of a busy worker, while other databases wait
+
+// Under a flood of small commits, rounds that are further apart each take many of them, and leave
+// the processor to the writers. A round costs about as much as a commit does.
+class Pace {
+ public:
+  // How long to wait after a round that began then, in microseconds.
+  int64 pause_after(TimestampTz began, int64 commits_placed) {
+    const TimestampTz now = GetCurrentTimestamp();
+    if (now - since_ >= kSampleTime) {
+      is_flooded_ = (commits_placed - commits_) * kFloodGap > now - since_;
+      since_ = now;
+      commits_ = commits_placed;
+    }
+    return is_flooded_ ? std::clamp<int64>(began + kRoundInterval - now, 0, kRoundInterval) : 0;
+  }
+
+ private:
+  static constexpr int64 kSampleTime = 20'000;
+  static constexpr int64 kFloodGap = 600;  // between commits, on average
+  static constexpr int64 kRoundInterval = 2500;
+
+  TimestampTz since_ = 0;
+  int64 commits_ = 0;
+  bool is_flooded_ = false;
+};
 
 // Whether the worker leaves of its own accord, with nothing left undone.
 bool finished = false;
@@ -61,6 +84,7 @@ bool attach(stream::Database& database) {
 
 void serve(stream::Database& database) {
   Scheduler scheduler;
+  Pace pace;
   const TimestampTz started = GetCurrentTimestamp();
   for (std::optional<TimestampTz> due = 0;;) {
     if (handle_signals()) {
@@ -86,10 +110,8 @@ void serve(stream::Database& database) {
     if (scheduler.is_jobless() && !database.wanted) return;
     due = scheduler.next_round();
     pg::call([] { pgstat_report_stat(false); });
-    const int64 spare = now + kRoundInterval - GetCurrentTimestamp();
-    if (spare > 0 && database.wanted && database.served == database.tickets) {
-      pg_usleep(std::min(spare, kRoundInterval));
-    }
+    const int64 pause = pace.pause_after(now, scheduler.commits_placed());
+    if (pause > 0 && database.served == database.tickets) pg_usleep(pause);
   }
 }
 

@@ -51,6 +51,9 @@ class Sequencer {
   // The first place that has not been given out.
   [[nodiscard]] Place next_place() const { return {tick_ + 1, 0}; }
 
+  // Rises by about one with each transaction that is placed.
+  [[nodiscard]] int64 high() const { return high_; }
+
   // All that was committed by then has its place, and queries may be told the time as of then. So
   // whatever is placed from now on counts as later.
   void vouch_for(TimestampTz wall) { vouched_ = std::max(vouched_, wall); }
