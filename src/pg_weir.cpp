@@ -9,6 +9,7 @@
 #include "runtime/launcher.h"
 #include "runtime/loans.h"
 #include "runtime/operator.h"
+#include "runtime/split.h"
 #include "runtime/watchdog.h"
 #include "stream/backlog.h"
 #include "stream/chunks.h"
@@ -57,6 +58,9 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
                           "How many workers may share the queries of one database.", nullptr,
                           &weir::runtime::workers_per_database, 2, 1, 64, PGC_SIGHUP, 0, nullptr,
                           nullptr, nullptr);
+  DefineCustomBoolVariable("weir.split_always", "Gives every batch to an assistant, for tests.",
+                           nullptr, &weir::runtime::split_always, false, PGC_SIGHUP,
+                           GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
   weir::ddl::install_native_syntax();
   MarkGUCPrefixReserved("weir");
 

@@ -8,6 +8,14 @@
 
 namespace weir::engine {
 
+// The column without its first rows.
+inline Column from_row(Column column, Row first) {
+  column.values += first;
+  if (column.nulls != nullptr) column.nulls += first;
+  if (column.codes != nullptr) column.codes += first;
+  return column;
+}
+
 // Row i of the result is rows[i], which may be in any order and repeat. Keeps any dictionary.
 Column gather(const Column& column, std::span<const Row> rows, Arena& arena);
 

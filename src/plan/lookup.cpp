@@ -204,7 +204,7 @@ BatchQuery value_query(const Plan& plan, Expr* expression) {
   return over_batch(plan, select_from(nullptr, nullptr), list_make1(expression));
 }
 
-PlannedSelect plan_select(const Query* query, double events) {
+Query* rewritten(const Query* query, double events) {
   Query* select = pg::copy(query);
   pg::any_node(select, [&](Node* node, Index) {
     // Translation moves subqueries between levels.
@@ -216,8 +216,11 @@ PlannedSelect plan_select(const Query* query, double events) {
   });
   pg::to_server_form(select);
   AcquireRewriteLocks(select, true, false);
-  select = pg::as<Query>(linitial(QueryRewrite(select)));
+  return pg::as<Query>(linitial(QueryRewrite(select)));
+}
 
+PlannedSelect plan_select(const Query* query, double events) {
+  Query* select = rewritten(query, events);
   const bool is_mutable =
       contain_mutable_functions(pg::as(select)) ||
       pg::any_node(select, [](Node* node, Index) { return IsA(node, TableSampleClause); });

@@ -42,6 +42,9 @@ BatchQuery probe_query(const Plan& plan, const Lookup& lookup);
 BatchQuery filter_query(const Plan& plan, Expr* condition);
 BatchQuery value_query(const Plan& plan, Expr* expression);
 
+// A copy of one of the above, with its views and policies written out.
+Query* rewritten(const Query* query, double events = 0);
+
 // The server's plan for one of the above. A BatchQuery is planned for about `events` of them.
 struct PlannedSelect {
   PlannedStmt* statement = nullptr;

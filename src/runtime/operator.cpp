@@ -19,10 +19,9 @@ engine::ExpressionPtr Operator::compile(Expr* expression) {
     description_.fallbacks.emplace_back("subquery");
     return make_subquery(node, context_);
   };
-  return in_common(
-      expression,
-      pg::compile_expression(expression, {context_.workspace, subquery, description_.fallbacks}),
-      context_);
+  engine::ExpressionPtr compiled =
+      pg::compile_expression(expression, {context_.workspace, subquery, description_.fallbacks});
+  return in_common(expression, context_.errands.wrap(expression, std::move(compiled)), context_);
 }
 
 engine::Expressions Operator::compile(const List* expressions) {
@@ -36,7 +35,7 @@ engine::ExpressionPtr Operator::compile_condition(Expr* condition) {
   if (!is_notclause(condition) || !IsA(get_notclausearg(condition), SubLink))
     return compile(condition);
   description_.fallbacks.emplace_back("subquery");
-  return make_subquery(condition, context_);
+  return context_.errands.wrap(condition, make_subquery(condition, context_));
 }
 
 CompiledCall Operator::compile(const plan::AggregateCall& call) {

@@ -17,6 +17,7 @@
 #include "runtime/clocks.h"
 #include "runtime/compiled_call.h"
 #include "runtime/dependencies.h"
+#include "runtime/errands.h"
 
 namespace weir::runtime {
 
@@ -35,6 +36,7 @@ struct Context {
   pg::OwnedContext memory{"pg_weir query"};  // holds the above, and the server's plans
   pg::Workspace workspace;
   Dependencies dependencies;
+  Errands errands;
 
   // Whether the step expects errors, and pays for subtransactions that can undo its writes.
   bool careful = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "runtime/lookup_bypass.h"
 #include "runtime/lookup_operator.h"
 #include "runtime/merge.h"
 #include "runtime/scan.h"
@@ -79,7 +80,15 @@ void make_branch(std::span<const plan::Stage>& stages, Operator& end, Context& c
   for (bool is_head = false; !is_head && !stages.empty();) {
     const plan::Stage& stage = stages.back();
     stages = stages.first(stages.size() - 1);
-    next = operators.emplace_back(std::visit(Maker{stage, *next, context}, stage.what)).get();
+    const auto make = [&](Operator& to) {
+      return std::visit(Maker{stage, to, context}, stage.what);
+    };
+    if (lookup_of(stage) != nullptr) {
+      add_with_bypass(stage, make, *next, context, operators);
+    } else {
+      operators.push_back(make(*next));
+    }
+    next = operators.back().get();
     next->follow(stage.timeline);
     sides = plan::sides_of(stage);
     is_head =

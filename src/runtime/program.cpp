@@ -62,7 +62,12 @@ void Program::as_owner(Body body) {
   if (is_owner_) return body();
   const pg::SavedIdentity saved = pg::call([&] { return pg::become(owner_, settings_); });
   is_owner_ = true;
-  body();
+  try {
+    body();
+  } catch (...) {
+    is_owner_ = false;
+    throw;
+  }
   is_owner_ = false;
   pg::call([&] { pg::restore(saved); });
 }
@@ -204,8 +209,9 @@ void Program::process_rows(stream::EventBatch& changes, engine::Row first, engin
 void Program::process_run(Fork& fork, stream::EventBatch& events, engine::Row first,
                           engine::Row count, const OnFault& on_fault, engine::Selection only) {
   // A batch that cannot be decoded is the fault of no one event.
-  const engine::Batch batch{count, blank_columns(*context_.plan, arena()),
-                            only.empty() ? engine::all_rows(count) : only};
+  const engine::Batch batch{
+      count, context_.errands.begin_run(*context_.plan, events, first, count, arena()),
+      only.empty() ? engine::all_rows(count) : only};
   for (const Scan* scan : fork.scans()) scan->read(events, first, batch, arena());
   if (uses_time()) advance(fork.stream(), events.time_after(first + count));
 

@@ -78,6 +78,7 @@ class Program {
   [[nodiscard]] std::size_t own_bytes() const;  // roughly, without the caches
 
   [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] Context& context() { return context_; }
   [[nodiscard]] std::vector<Description> describe() const;
 
  private:

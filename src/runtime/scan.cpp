@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "catalog/progress.h"
+#include "engine/column_ops.h"
 #include "engine/seal.h"
 #include "engine/value_bytes.h"
 #include "plan/inputs.h"
@@ -21,13 +22,6 @@ namespace {
 
 using engine::Column;
 using engine::Row;
-
-Column from_row(Column column, Row first) {
-  column.values += first;
-  if (column.nulls != nullptr) column.nulls += first;
-  if (column.codes != nullptr) column.codes += first;
-  return column;
-}
 
 // The times never fall.
 Column clamped(Column times, Row rows, int64 least, int64 most, engine::Arena& arena) {

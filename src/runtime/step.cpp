@@ -11,6 +11,7 @@
 #include "runtime/outputs.h"
 #include "runtime/playback.h"
 #include "runtime/router.h"
+#include "runtime/split.h"
 #include "runtime/watchdog.h"
 #include "stream/fail_points.h"
 
@@ -193,8 +194,10 @@ class Step {
 
   void read() {
     stream::Wants wants;
+    std::vector<Program*> programs;
     for (const Task* task : tasks_) {
       add_wants(wants, *task->program);
+      programs.push_back(task->program.get());
       if (task->stop) limit_ = std::min(limit_, task->stop->place);
     }
     blame(nullptr);
@@ -206,13 +209,14 @@ class Step {
       process(*blame(&task), deliveries, task.pause_on_error ? &reader : nullptr);
     };
     Router router(tasks_, deliver, [&] { blame(nullptr); });
-    for (auto next = reader.next(); !next.empty(); next = reader.next()) {
+    Split split(std::move(programs), reader, snapshot);
+    for (auto next = split.next(); !next.empty(); next = split.next()) {
       std::optional<CommonScope> scope;
       if (tasks_.size() > 1) scope.emplace();
       router.route(next);
       blame(nullptr);
       scratch_.reset();
-      if (GetCurrentTimestamp() > deadline) reader.stop_soon();
+      if (GetCurrentTimestamp() > deadline) split.stop_soon();
     }
     router.finish();
     blame(nullptr);

@@ -45,6 +45,9 @@ class EventBatch {
   [[nodiscard]] std::size_t stored_bytes() const { return stored_bytes_; }
   [[nodiscard]] std::span<const catalog::StreamColumn> columns() const { return format_.columns(); }
 
+  // What add() has been given.
+  [[nodiscard]] std::span<const std::string_view> stored() const { return stored_; }
+
   // By attribute number.
   const engine::Column& column(AttrNumber number);
   [[nodiscard]] engine::Bounds bounds(AttrNumber number) const;  // decodes nothing

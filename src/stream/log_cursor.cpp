@@ -43,17 +43,38 @@ void LogCursor::load() {
   if (marks_.empty() && offset_.marks < log_.head.marks) load_marks();
 }
 
-void LogCursor::load_batch() {
-  if (!batch_) batch_.emplace(log_.stream);
-  if (!reader_.next(*batch_)) throw engine::CorruptData("the log ends before its head");
-  pieces_ = reader_.pieces();
-  row_ = 0;
+void LogCursor::read_batch() {
+  if (spare_.empty()) spare_.push_back(std::make_unique<LoadedBatch>(log_.stream));
+  auto& [events, pieces, end] = *loaded_.emplace_back(std::move(spare_.back()));
+  spare_.pop_back();
+  if (!reader_.next(events)) throw engine::CorruptData("the log ends before its head");
+  reader_.take_pieces(pieces);
+  end = reader_.position();
   // Another stream's events may come between the last event and a punctuation that follows it.
-  if (exact_ && follows_clock_ && !pieces_.back().punctuations.empty()) {
-    const engine::Row last = batch_->rows() - 1;
-    batch_->set_time_after({static_cast<int64>(batch_->clocks().values[last]),
-                            static_cast<int64>(batch_->watermarks().values[last])});
+  if (exact_ && follows_clock_ && !pieces.back().punctuations.empty()) {
+    const engine::Row last = events.rows() - 1;
+    events.set_time_after({static_cast<int64>(events.clocks().values[last]),
+                           static_cast<int64>(events.watermarks().values[last])});
   }
+}
+
+void LogCursor::load_batch() {
+  if (!loaded_.empty()) {
+    spare_.push_back(std::move(loaded_.front()));
+    loaded_.pop_front();
+  }
+  if (loaded_.empty()) read_batch();
+  pieces_ = loaded_.front()->pieces;
+  row_ = 0;
+}
+
+bool LogCursor::read_ahead(Place limit) {
+  if (loaded_.empty() || loaded_.back()->end >= log_.head.events ||
+      loaded_.back()->pieces.back().place >= limit) {
+    return false;
+  }
+  read_batch();
+  return true;
 }
 
 void LogCursor::load_marks() {
@@ -95,7 +116,7 @@ Place LogCursor::place() const {
 }
 
 Place LogCursor::place_of(engine::Row row) const {
-  return std::ranges::upper_bound(reader_.pieces(), row, {}, &Piece::end)->place;
+  return std::ranges::upper_bound(loaded_.front()->pieces, row, {}, &Piece::end)->place;
 }
 
 bool LogCursor::is_at_punctuation() const {
@@ -105,7 +126,7 @@ bool LogCursor::is_at_punctuation() const {
 
 int64 LogCursor::rank() {
   return is_at_punctuation() ? rank_of(next()->punctuations[punctuations_taken_])
-                             : rank_of(*batch_, row_);
+                             : rank_of(batch(), row_);
 }
 
 bool LogCursor::precedes(LogCursor& other) {
@@ -147,7 +168,7 @@ void LogCursor::leave_finished_piece() {
 // The first of these rows, all of the rival's transaction, that comes after the rival's next item.
 engine::Row LogCursor::end_before(LogCursor& rival, engine::Row from, engine::Row end) {
   const int64 theirs = rival.rank();
-  while (from < end && rank_of(*batch_, from) < theirs) ++from;
+  while (from < end && rank_of(batch(), from) < theirs) ++from;
   return from;
 }
 

@@ -4,7 +4,7 @@
 
 #include <deque>
 #include <functional>
-#include <optional>
+#include <memory>
 
 #include "stream/log_reader.h"
 #include "stream/sequencer.h"
@@ -15,6 +15,14 @@ namespace weir::stream {
 struct Stretch {
   StreamLog log;
   catalog::Offset begin;
+};
+
+struct LoadedBatch {
+  explicit LoadedBatch(Oid stream) : events(stream) {}
+
+  EventBatch events;
+  std::vector<Piece> pieces;
+  int64 end = 0;  // the number of the event after its last
 };
 
 // Methods throw. Those that look at the next item need load() since the last was taken.
@@ -45,16 +53,26 @@ class LogCursor {
                     const std::function<bool(TimestampTz)>& may_join);
 
   [[nodiscard]] Oid stream() const { return log_.stream; }
-  [[nodiscard]] EventBatch& batch() { return *batch_; }
+  [[nodiscard]] EventBatch& batch() { return loaded_.front()->events; }
   [[nodiscard]] engine::Row row() const { return row_; }
   [[nodiscard]] Place place_of(engine::Row row) const;
   [[nodiscard]] catalog::Offset offset() const { return offset_; }
+
+  // The batch in hand, if there has been one, and then those that have been read ahead.
+  [[nodiscard]] const std::deque<std::unique_ptr<LoadedBatch>>& loaded() const { return loaded_; }
+
+  // Reads one more, unless there is none or it cannot begin before `limit`.
+  bool read_ahead(Place limit);
+
+  // How many events it has yet to give.
+  [[nodiscard]] int64 backlog() const { return log_.head.events - offset_.events; }
 
  private:
   struct Mark : Piece {
     int64 number_after = 0;
   };
 
+  void read_batch();
   void load_batch();
   void load_marks();
   void drop_mark();
@@ -71,7 +89,8 @@ class LogCursor {
   catalog::Offset offset_;
 
   LogReader reader_;
-  std::optional<EventBatch> batch_;
+  std::deque<std::unique_ptr<LoadedBatch>> loaded_;
+  std::vector<std::unique_ptr<LoadedBatch>> spare_;
   std::span<const Piece> pieces_;  // those of the batch that are left
   engine::Row row_ = 0;
   std::deque<Mark> marks_;

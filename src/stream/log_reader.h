@@ -45,7 +45,7 @@ class LogReader {
   [[nodiscard]] int64 position() const { return position_; }
 
   // Of the last batch, if its events have their places.
-  [[nodiscard]] std::span<const Piece> pieces() const { return pieces_; }
+  void take_pieces(std::vector<Piece>& pieces) { pieces.swap(pieces_); }
 
  private:
   // A transaction of which some Chunks are still to be read.

@@ -45,9 +45,14 @@ class MergedReader {
   // What comes next; it is good until the next call, and empty at the end.
   std::span<const Delivery> next();
 
-  // These bring the end forward: to just before a transaction, or after the one in hand.
+  // These bring the end forward: to just before a transaction, after the one in hand, or after
+  // the later of that and another.
   void stop_before(Place place) { limit_ = std::min(limit_, place); }
-  void stop_soon() { stop_before({last_.first, last_.second + 1}); }
+  void stop_soon() { stop_after(last_); }
+  void stop_after(Place place) {
+    const auto [tick, number] = std::max(place, last_);
+    stop_before({tick, number + 1});
+  }
 
   // At the end: the first transaction that is left, or kLastPlace; and where each stretch stands.
   [[nodiscard]] Place next_place() const;
@@ -57,6 +62,10 @@ class MergedReader {
 
   // Of an event that the last call of next() delivered.
   [[nodiscard]] Place place_of(const EventBatch& events, engine::Row row) const;
+
+  // For reading ahead.
+  [[nodiscard]] std::deque<LogCursor>& cursors() { return cursors_; }
+  [[nodiscard]] Place limit() const { return limit_; }
 
  private:
   bool deliver_one();

@@ -14,10 +14,11 @@ from bench.workloads import COUNT, W2, Aggregate, View, Workload
 
 _DIGEST = Aggregate("digest", "text", "max(md5(url || amount))",
                     "greatest(v.digest, excluded.digest)")
-# One spends its time on writing groups, and the other on an expression.
-_VIEWS = {"W2": W2.views[0],
+# Assistants can take most of the first one's work, some of the second's, and none of W2's.
+_VIEWS = {"MD5 as the key of 256 groups": View("buckets", "left(md5(url || user_id), 2)"),
           "MD5 in 100,000 groups": View("digests", "user_id % 100000", "int",
-                                        aggregates=(COUNT, _DIGEST))}
+                                        aggregates=(COUNT, _DIGEST)),
+          "W2": W2.views[0]}
 _WORKLOAD = Workload("cores", list(_VIEWS.values()))
 
 
