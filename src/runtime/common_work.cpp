@@ -36,6 +36,11 @@ bool is_common(const Column& column) {
   return found != commons().columns.end() && found->second == column.nulls;
 }
 
+// A result may have the values of its input, with more of them null.
+bool is_same(const Column& one, const Column& other) {
+  return one.values == other.values && one.nulls == other.nulls;
+}
+
 template <typename T>
 std::span<const T> kept_copy(std::span<const T> items) {
   T* copy = commons().arena.allocate<T>(items.size());
@@ -129,8 +134,7 @@ CommonWork::Result CommonWork::once(const std::shared_ptr<CommonWork>& work,
     return compute(own);
   if (std::exchange(work->scope_, all.scopes) != all.scopes) work->done_.clear();
   for (const Done& done : work->done_) {
-    if (done.batch_rows == batch.rows &&
-        std::ranges::equal(done.inputs, inputs, {}, &Column::values, &Column::values) &&
+    if (done.batch_rows == batch.rows && std::ranges::equal(done.inputs, inputs, is_same) &&
         std::ranges::equal(done.rows, rows)) {
       return done.result;
     }

@@ -105,3 +105,12 @@ def test_a_table_is_not_shared_past_row_security(db: Database) -> None:
     write(db)
     assert db.rows("TABLE v0 UNION ALL TABLE owned UNION ALL TABLE through") == [
         (EVENTS,), (EVENTS // 10,), (EVENTS // 10,)]
+
+
+def test_the_same_values_with_other_nulls_are_not_shared(db: Database) -> None:
+    views = [f"SELECT {total} FROM {{}} JOIN t ON n = {key}"
+             for total in ("count(*)", "sum(label)") for key in ("a", "nullif(a, 3)")]
+    start(db, *views)
+    for _ in range(3):
+        write(db)
+    check(db, *views)
