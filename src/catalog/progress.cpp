@@ -299,12 +299,16 @@ pg::Array<Position> awake_readers_of(Oid stream) {
 }
 
 std::optional<Position> dormant_readers_of(Oid stream) {
-  std::optional<Position> position;
-  each_reader(stream, true, [&](const Position& first) {
-    position = Position{first.query, stream, read_floor(stream)};
-    return false;
+  std::optional<Position> slowest;
+  Offset floor;
+  // Mostly the first will do. All can be past the floor only until the worker's round ends.
+  each_reader(stream, true, [&](Position position) {
+    if (!slowest) floor = read_floor(stream);
+    position.skip_to(floor);
+    if (!slowest || slowest->next.reaches(position.next)) slowest = position;
+    return position.next != floor;
   });
-  return position;
+  return slowest;
 }
 
 pg::Array<Position> readers_of(Oid stream) {

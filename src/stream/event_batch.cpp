@@ -133,7 +133,10 @@ const engine::Column& EventBatch::column(AttrNumber number) {
         decoded_[number], [&](EventBatch & from) -> auto& { return from.column(number); });
   }
   return by_part(decoded_[number], [&](const engine::BatchDecoder& part) {
-    return decode(*std::ranges::find(columns(), number, &catalog::StreamColumn::number), part);
+    // An index of gates may still have a column that has been dropped.
+    const auto found = std::ranges::find(columns(), number, &catalog::StreamColumn::number);
+    return found != columns().end() ? decode(*found, part)
+                                    : engine::constant_column(0, true, part.rows(), arena_);
   });
 }
 

@@ -302,6 +302,44 @@ def test_a_replaced_transform_starts_after_what_it_has_passed_over(db):
     assert db.rows("TABLE t") == [(3,)]
 
 
+def test_the_column_of_a_former_gate_can_be_dropped(db):
+    start(db).execute("""ALTER STREAM s ADD COLUMN label text;
+        CREATE CONTINUOUS VIEW v AS SELECT sum(n) FROM s WHERE label = 'a'""")
+    db.sync()
+    db.execute("CREATE OR REPLACE CONTINUOUS VIEW v AS SELECT sum(n) FROM s")
+    db.execute("ALTER STREAM s DROP COLUMN label")
+    before = versions(db)
+    db.execute("INSERT INTO s VALUES (3, 30)")
+    db.sync()
+    assert {view for view, version in versions(db).items() if version != before[view]} == {
+        "v", "v3"}
+    assert db.rows("TABLE v UNION ALL TABLE v3") == [(30,), (30,)]
+
+
+def test_a_query_that_has_just_gone_to_sleep_is_not_taken_to_be_behind(db):
+    db.execute("""
+        CREATE STREAM s (k int) WITH (max_backlog = 5); INSERT INTO s SELECT generate_series(1, 9);
+        CREATE STREAM other (n int); INSERT INTO other VALUES (1); CREATE TABLE released ();
+        CREATE FUNCTION stuck() RETURNS int LANGUAGE plpgsql AS $$BEGIN
+          WHILE NOT EXISTS (TABLE public.released) LOOP PERFORM pg_sleep(0.01); END LOOP;
+          RETURN 1;
+        END$$""")
+    db.sync()
+    # The second keeps the round, at whose end the floor is stored, from ending.
+    db.execute("""
+        CREATE CONTINUOUS VIEW v WITH (start = 'latest') AS SELECT count(*) FROM s WHERE k = 1;
+        CREATE CONTINUOUS VIEW slow AS SELECT sum(stuck()) FROM other""")
+    try:
+        wait_until(lambda: dormant(db) == {"v"}, "the view to go to sleep")
+        db.execute("TRUNCATE s")
+        assert db.value("SELECT count(*) FROM s") == 0
+        db.execute("SET weir.backlog_timeout = 0; INSERT INTO s VALUES (1)")
+    finally:
+        db.execute("INSERT INTO released DEFAULT VALUES")
+    db.sync()
+    assert db.value("TABLE v") == 1
+
+
 def test_a_dormant_transform_passes_a_punctuation_on(db):
     db.execute("""
         CREATE STREAM s (k int, ts timestamptz) WITH (event_time = 'ts');
