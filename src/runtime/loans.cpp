@@ -28,7 +28,8 @@ double work_of(const Task& task) {
 }
 
 bool may_move(Roster& roster, const Task& task) {
-  return !task.is_in_trouble() && !task.locks.empty() && is_independent(roster, task) &&
+  return !task.is_in_trouble() && !task.has_come_back && !task.locks.empty() &&
+         is_independent(roster, task) &&
          (!task.program || task.program->cached_bytes() <= kMostCacheLost);
 }
 
@@ -71,6 +72,7 @@ void Lender::announce(TimestampTz wall) const {
 void Lender::take_back(Oid view) {
   if (roster_.find(view) == nullptr) return;
   Task& task = roster_.wake(view);
+  task.has_come_back = true;
   if (const auto error = pg::try_transaction([&] { roster_.reload_task(view); }))
     throw pg::Error(*error);
   if (roster_.find(view) != nullptr) recall_abandoned_step(task);

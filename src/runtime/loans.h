@@ -4,7 +4,7 @@
 //
 // The borrower gives a task back at the first sign of trouble, so all that concerns failures, locks
 // and chains is the first worker's alone. It leaves when any definition changes, or it has little
-// to do.
+// to do. It does not say why, so a task that comes back has a step at home before it is lent again.
 #pragma once
 
 #include <memory>

@@ -116,6 +116,8 @@ bool Scheduler::place_some() {
 
 void Scheduler::run_steps(bool urgent) {
   std::set<Oid> streams_read;
+  // A borrower does not say when it has recorded a dead letter.
+  if (lender_.has_loans() && !letters_due_) letters_due_ = wall_ + kBetweenUpkeeps;
   lender_.collect(streams_read);
   lender_.announce(wall_);
   examine_newcomers(roster_);

@@ -82,7 +82,7 @@ class Step {
         task->time_per_event = static_cast<double>(task->turns_time) / static_cast<double>(events);
         task->is_timed = true;
       }
-      task->is_marked = false;
+      task->is_marked = task->has_come_back = false;
       task->positions = next_positions(*task);
       if (reached_) task->reached = std::min(*reached_, limit_);
       task->paused = stops_here(*task);

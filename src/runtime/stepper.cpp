@@ -79,6 +79,7 @@ bool Stepper::is_due(Task& task, TimestampTz now, bool urgent) {
   if (task.has_read_what_is_due() && !rings && task.seeded && !task.has_retries &&
       !task.has_error) {
     task.awaited.reset();
+    task.has_come_back = false;
     return false;
   }
   if ((!task.is_resting() && urgent) || task.not_before <= now) return true;

@@ -54,7 +54,8 @@ struct Task {
   bool is_examined = false;
   bool is_marked = false;
   std::size_t dormant_bytes = 0;
-  bool is_queued = false;  // to lose its program
+  bool is_queued = false;      // to lose its program
+  bool has_come_back = false;  // from a loan, and has not stepped since
 
   // In microseconds: its turns in the present step, and for an event in the last long one.
   int64 turns_time = 0;

@@ -111,6 +111,32 @@ def test_a_lent_view_has_its_dead_letters_and_failures(db):
     check(db)
 
 
+def test_the_dead_letters_of_a_lent_view_expire(make_cluster):
+    db = start(Database.create(make_cluster({"weir.dead_letter_retention": 1}), "test"), ["a"])
+    db.execute("CREATE CONTINUOUS VIEW b AS SELECT 0 AS pid, count(*) FROM s")
+    db.sync()
+    lend(db)
+    db.execute("INSERT INTO s VALUES (0)")
+    letters = "SELECT count(*) FROM weir.dead_letters"
+    wait_until(lambda: db.value(letters) == 1, "the letter")
+    wait_until(lambda: db.value(letters) == 0, "it to expire", timeout=20)
+
+
+def test_a_view_that_comes_back_to_be_paused_is_not_lent_again(db):
+    start(db, ["a"]).execute("""
+        ALTER CONTINUOUS VIEW a SET (on_error = 'pause'); CREATE STREAM other (n int);
+        CREATE FUNCTION late(n bigint) RETURNS bigint LANGUAGE plpgsql IMMUTABLE
+          AS 'BEGIN PERFORM pg_sleep(0.1); RETURN n; END';
+        CREATE CONTINUOUS VIEW light AS SELECT late(count(*)) FROM other""")
+    db.sync()
+    db.execute("INSERT INTO other VALUES (1); INSERT INTO s SELECT generate_series(0, 999)")
+
+    def is_paused():
+        db.execute("INSERT INTO other VALUES (1)")  # so that there is other work in each round
+        return db.value("SELECT state FROM weir.queries WHERE name = 'a'::regclass") == "paused"
+    wait_until(is_paused, "the view to be paused", timeout=30)
+
+
 def test_a_stuck_view_on_an_extra_worker_holds_up_no_other(db):
     start(db, ["a"]).execute("CREATE CONTINUOUS VIEW b AS SELECT 0 AS pid, count(*) FROM s")
     db.sync()
