@@ -127,6 +127,27 @@ def test_events_with_several_matches_or_wide_values(split):
     assert split.value("TABLE wide") == "5000" * 200
 
 
+def test_answers_agree_with_gates_saved_up_events_and_common_work(split):
+    wheres = [f"k = {k}" for k in range(6)] + ["k < 30", "n % 3 = 0"]
+    views = [f"SELECT sum(n % 97 * label), count(n + 1) FROM {{}} JOIN t ON id = n % 50 AND {where}"
+             for where in wheres]
+    views += [f"SELECT sum(n % 97) FROM {{}} WHERE {where}" for where in wheres]
+    split.execute("ALTER STREAM s ADD k int; CREATE TABLE copy (LIKE s);"
+                  "CREATE TABLE t AS SELECT id, id % 7 AS label FROM generate_series(1, 40) id")
+    for i, view in enumerate(views):
+        split.execute(f"CREATE CONTINUOUS VIEW v{i} AS {view.format('s')}")
+    before = answers_used(split.cluster)
+    # Here and there one key has so much of a batch that what was saved up for it is given first.
+    rows = ("SELECT n, CASE WHEN n % 9000 < 500 THEN n / 9000 ELSE n % 61 END"
+            " FROM generate_series(1, 40000) n")
+    for _ in range(2):
+        split.execute(f"INSERT INTO s {rows}; INSERT INTO copy {rows}")
+        split.sync()
+    assert answers_used(split.cluster) > before
+    for i, view in enumerate(views):
+        assert split.rows(f"TABLE v{i}") == split.rows(view.format("copy")), view
+
+
 def test_errors_and_messages_happen_once_and_in_the_worker(split):
     split.execute(function("IF n = 7 THEN RAISE WARNING 'seven in %', public.in_assistant();"
                            " END IF; RETURN n;") + """
