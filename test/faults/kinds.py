@@ -10,7 +10,7 @@ from functools import partial
 import psycopg
 
 import stream_load
-from faults.target import Target
+from faults.target import SETTINGS, Target
 from harness import account
 from harness.cluster import process_status
 from harness.project import HarnessError
@@ -37,6 +37,9 @@ _COMMANDS = {
     "a passing view": ["CREATE CONTINUOUS VIEW passing AS SELECT k, sum(n) FROM changes(copy)"
                        " GROUP BY k", "DROP CONTINUOUS VIEW passing"],
     "OR REPLACE": [f"CREATE OR REPLACE CONTINUOUS VIEW counted AS {_COUNTED}"],
+    "OR REPLACE of a dormant view": ["CREATE OR REPLACE CONTINUOUS VIEW seldom AS "
+                                     + stream_load.VIEWS["seldom"].format(s="s")
+                                     + " AND n > -{number}"],
     "OR REPLACE of a transform": ["CREATE OR REPLACE CONTINUOUS TRANSFORM archiving AS "
                                   + stream_load.TRANSFORMS["archiving"]],
     "a stream's columns": ["ALTER STREAM t ADD extra int DEFAULT 1", "ALTER STREAM t DROP extra"],
@@ -117,9 +120,19 @@ def fill_disk(target: Target) -> None:
 
 
 def take_worker_slot(target: Target) -> None:
+    target.configure({"weir.max_workers": 1})
     naps = target.rival.value("SELECT count(*) FROM naps")
     target.rival.execute("INSERT INTO naps VALUES (%s)", [target.chance.uniform(0, 0.3)])
     target.wait(lambda: target.rival.value("TABLE slept") == naps + 1, "the rival's turn")
+    target.configure({"weir.max_workers": SETTINGS["weir.max_workers"]})
+
+
+def strike_extra_worker(strike: Callable[[str, Target], None], target: Target) -> None:
+    """Whether there is one during the faults that follow is left to chance."""
+    lend = target.chance.random() < 0.5
+    target.share_work(lend, not lend)
+    strike("extra worker", target)
+    target.share_work(target.chance.random() < 0.5, target.chance.random() < 0.3)
 
 
 def insist(target: Target, statement: str) -> None:
@@ -157,6 +170,8 @@ def pause(target: Target) -> None:
 FAULTS: dict[str, Fault] = {
     **{f"SIGKILL: {kind}": partial(kill, kind) for kind in ("worker", "writer")},
     **{f"SIGTERM: {kind}": partial(terminate, kind) for kind in ("worker", "writer", "launcher")},
+    "SIGKILL: extra worker": partial(strike_extra_worker, kill),
+    "SIGTERM: extra worker": partial(strike_extra_worker, terminate),
     "SIGINT: worker": cancel_worker,
     "immediate shutdown": shut_down,
     **{f"fail point: {action} at {point}": partial(fail_at, point, action)

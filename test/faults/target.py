@@ -13,9 +13,10 @@ from faults.writers import Writers
 from harness.cluster import Cluster, Settings, wait_until
 from harness.database import Database
 
-# The launcher takes one slot, so the two databases must share the other.
-SETTINGS: Settings = {"max_worker_processes": 2, "max_logical_replication_workers": 0,
-                      "deadlock_timeout": "100ms", "log_min_error_statement": "panic"}
+# Room for the workers of both databases, and for an extra one.
+SETTINGS: Settings = {"max_worker_processes": 4, "max_logical_replication_workers": 0,
+                      "weir.max_workers": 3, "deadlock_timeout": "100ms",
+                      "log_min_error_statement": "panic"}
 
 FAIL_AT = ("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
            " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
@@ -47,6 +48,15 @@ class Target:
                 return condition()
             return False
         wait_until(holds, what, _PATIENCE)
+
+    def configure(self, settings: Settings) -> None:
+        self.cluster.configure(settings)
+        self.db.execute("SELECT pg_reload_conf()")
+
+    def share_work(self, lend: bool, split: bool) -> None:
+        """Has an extra worker take part in these ways, although there is little to do."""
+        self.configure({"weir.lend_always": "on" if lend else "off",
+                        "weir.split_always": "on" if split else "off"})
 
     def process(self, kind: str) -> int:
         """A worker, a launcher or a writer that is there just now; busy, if any is."""
