@@ -5,6 +5,7 @@
 #include "catalog/schema.h"
 #include "runtime/chains.h"
 #include "runtime/faults.h"
+#include "runtime/watchdog.h"
 
 extern "C" {
 #include "storage/lmgr.h"
@@ -29,11 +30,12 @@ bool lock_log(const stream::StreamLog& log, Dormitory& dormitory, bool with_stre
       [&] { return (!with_stream || lock(log.stream)) && lock(log.segments[0].table); });
 }
 
-// An error is left for its step to meet and report.
-void examine(Roster& roster, Task& task) {
+// An error is left for its step to meet and report. Returns false if it waited in vain for a lock.
+bool examine(Roster& roster, Task& task) {
   bool sleeps = false;
   bool is_simple = false;  // so that it need not be compiled to learn its rights, or what it writes
-  const auto error = pg::try_transaction([&] {
+  const auto error = try_watched_transaction([&] {
+    begin_turn(task.view);
     if (!task.claim() || task.positions.empty() ||
         !task.try_lock({task.positions[0].stream, AccessShareLock})) {
       return;
@@ -51,12 +53,13 @@ void examine(Roster& roster, Task& task) {
     });
   });
   task.is_examined = error || !task.awaited;
-  if (error || !sleeps) return;
+  if (error || !sleeps) return !error || !is_conflict(*error);
   task.is_marked = true;
   task.is_linked = false;
   if (!is_simple) learn_locks(task);
   if (task.is_marked && !task.is_in_trouble() && (is_simple || !task.locks.empty()))
     roster.put_to_sleep(task);
+  return true;
 }
 
 // Returns false if it has to be tried again.
@@ -96,7 +99,7 @@ void examine_newcomers(Roster& roster) {
   }
   for (Task* task : newcomers) {
     pg::check_for_interrupts();
-    examine(roster, *task);
+    if (!examine(roster, *task)) return;  // the next may well wait for the same
   }
 }
 
