@@ -99,7 +99,7 @@ void write_positions(std::span<const Position> positions, bool dormant = false);
 bool is_dormant(Oid query);
 void write_floor(Oid stream, Offset floor);
 
-// One of a stream's dormant readers stands for them all, at their floor.
+// The slowest of a stream's dormant readers stands for them all.
 pg::Array<Position> awake_readers_of(Oid stream);
 std::optional<Position> dormant_readers_of(Oid stream);
 pg::Array<Position> readers_of(Oid stream);

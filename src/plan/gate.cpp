@@ -111,6 +111,8 @@ class GateFinder {
       return std::ranges::all_of(pg::each<Node>(pg::as<BoolExpr>(condition)->args),
                                  [&](Node* part) { return add(part); });
     }
+    // After a constant false, the server would not even fold the rest.
+    if (IsA(condition, Const)) return false;
     const std::optional<GateTerm> term = term_of(condition);
     if (term) terms.push_back(*term);
     return term || cannot_fail(condition);

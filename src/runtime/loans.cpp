@@ -70,7 +70,8 @@ void Lender::announce(TimestampTz wall) const {
 
 // If this throws, the next round reads all tasks again.
 void Lender::take_back(Oid view) {
-  if (roster_.find(view) == nullptr) return;
+  const Task* known = roster_.find(view);
+  if (known == nullptr || known->whereabouts != Task::Whereabouts::kLent) return;
   Task& task = roster_.wake(view);
   task.has_come_back = true;
   if (const auto error = pg::try_transaction([&] { roster_.reload_task(view); }))
