@@ -102,6 +102,8 @@ def test_a_new_owner_brings_its_own_rights(site):
     wait_until(lambda: site.db.value(failed) == len(features.QUERIES), "the queries to fail")
     assert features.results(site.db.session) == before
     with pytest.raises(errors.InsufficientPrivilege):
+        site.db.sync()
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="this role may not read"):
         site.analyst.execute("SELECT weir.sync()")
 
 

@@ -102,5 +102,6 @@ def test_an_old_snapshot_makes_steps_no_dearer(db):
                " WHERE database = current_database()")  # which reports its statistics
     read = dict(db.rows("SELECT indexrelname, idx_tup_read FROM pg_stat_all_indexes"))
     assert 0 < read["brief$due0"] < 1000 and read["peak$nodes$key"] < 60, read
-    # Each row is passed twice as it goes, and twice more for the early one.
-    assert 0 < read["best$due0"] < 5 * 6000 and read["lines$queues$key"] < 1000, read
+    # Each row is passed twice as it goes, and two or three times more for the early one. A pass in
+    # every step would come to thirty times.
+    assert 0 < read["best$due0"] < 6 * 6000 and read["lines$queues$key"] < 1000, read
