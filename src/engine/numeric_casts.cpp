@@ -1,6 +1,7 @@
 #include "engine/numeric_casts.h"
 
 #include <array>
+#include <limits>
 
 #include "engine/value_bytes.h"
 
