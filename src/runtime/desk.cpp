@@ -44,8 +44,8 @@ struct Desk::Shared {
     std::atomic<uint64> turn = 0;
     std::size_t job_bytes = 0;
     Reply reply;
-    engine::Word address = engine::to_word(bytes.data());  // in the worker
     alignas(engine::Word) std::array<char, kTrayBytes> bytes;
+    engine::Word address = engine::to_word(bytes.data());  // in the worker
 
     bool move(State from, State to) { return state.compare_exchange_strong(from, to); }
   };
