@@ -30,6 +30,7 @@ class Inserter {
 
   // These are about the updates that only an UpsertCache has.
   [[nodiscard]] std::size_t cached_bytes() const { return cache_ ? cache_->bytes() : 0; }
+  [[nodiscard]] bool has_cache() const { return cache_.has_value(); }
   void flush();
   void discard();
 

@@ -142,6 +142,10 @@ bool Program::is_out_of_date() {
          (transform_ != nullptr && transform_->inserter().is_out_of_date());
 }
 
+bool Program::caches_target() const {
+  return transform_ != nullptr && transform_->inserter().has_cache();
+}
+
 void Program::begin_step(std::span<const catalog::Position> positions, bool careful,
                          bool pause_on_error) {
   for (const catalog::Position& position : positions)

@@ -29,6 +29,9 @@ class Program {
   [[nodiscard]] std::vector<pg::RelationLock> locks() const;
   bool is_out_of_date();
 
+  // Whether it keeps rows of a user's table in memory, where no other query would see its updates.
+  [[nodiscard]] bool caches_target() const;
+
   [[nodiscard]] bool uses_time() const {
     return context_.plan->uses_time || (passes_punctuations_ && streams().size() > 1);
   }

@@ -34,6 +34,13 @@ std::size_t room_for(std::span<Task* const> tasks) {
   return count;
 }
 
+// Within one step, two queries cannot both change the rows that one of them has in memory.
+bool is_in_others_way(const Links& links, const Task& task) {
+  return task.caches_target &&
+         std::ranges::any_of(links.uses_of(task.view).written,
+                             [&](Oid table) { return links.writers_of(table).size() > 1; });
+}
+
 }  // namespace
 
 Stepper::Stepper(Roster& roster, Timer& timer, TimestampTz wall, bool urgent)
@@ -133,8 +140,8 @@ bool Stepper::run(const std::vector<Task*>& tasks) {
       starts.emplace_back(position.stream, position.next.events, position.next.marks);
       streams_read_.insert(position.stream);
     }
-    const bool alone =
-        task->careful_steps > 0 || task->failures > 0 || task->stop || task->has_error;
+    const bool alone = task->careful_steps > 0 || task->failures > 0 || task->stop ||
+                       task->has_error || is_in_others_way(roster_.links(), *task);
     const stream::Place limit = task->has_read_what_is_due()
                                     ? stream::Place{}
                                     : std::min(task->due_before, sources_reach(roster_, *task));

@@ -206,6 +206,7 @@ bool Task::lock_and_compile() {
   }
   if (!std::ranges::equal(program->streams(), positions, {}, {}, &catalog::Position::stream))
     throw engine::CorruptData("a query's positions are in other streams than it reads");
+  caches_target = program->caches_target();
   std::vector<pg::RelationLock> needed = program->locks();
   if (needed == locks) return true;
   locks = std::move(needed);

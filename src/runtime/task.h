@@ -65,6 +65,7 @@ struct Task {
   std::unique_ptr<Program> program;
   std::vector<pg::RelationLock> locks;  // as its last program needed them
   std::vector<Oid> tables;              // what it writes, if it slept before it had a program
+  bool caches_target = false;
   Sweeper sweeper;
   int64 flush_time = 0;  // in microseconds: how long it took to end its last step
 

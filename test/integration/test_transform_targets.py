@@ -179,8 +179,10 @@ def test_two_upserts_share_a_table(source: Database) -> None:
     for name, value in (("a", "id"), ("b", "1")):
         db.execute(f"CREATE CONTINUOUS TRANSFORM {name} AS INSERT INTO sums SELECT id % 900,"
                    f" {value} FROM s ON CONFLICT (k) DO UPDATE SET n = sums.n + excluded.n")
+    logged = len(db.cluster.log())
     db.execute(f"INSERT INTO s {EVENTS}")
     db.sync()
+    assert "has failed" not in db.cluster.log()[logged:]
     assert (db.rows("TABLE sums ORDER BY k")
             == db.rows("SELECT id % 900, sum(id + 1) FROM s GROUP BY 1 ORDER BY 1"))
     assert letters(db) == []
