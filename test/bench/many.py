@@ -14,6 +14,7 @@ from bench import events, footprint
 from bench.results import RATE, Figure
 from bench.session import Session, best, require_equal, sync
 from bench.workloads import Workload
+from harness.cluster import wait_until
 from harness.database import Database
 
 MATCHED = events.REGIONS
@@ -78,6 +79,9 @@ def _costs(session: Session, views: int) -> _Costs:
             print(f"{views:,} views over {connections}: {times[connections][-1]:.2f} s",
                   file=sys.stderr)
         _check(session, database, users, sum(map(len, times.values())))
+        # One that left during the measurement would take its processor time with it.
+        wait_until(lambda: database.value("SELECT count(*) FROM weir.workers") <= 1,
+                   "the extra workers to leave")
         idle = footprint.cpu_percent(lambda: footprint.workers(database), session.seconds)
     return _Costs(creation, best(times), idle)
 
