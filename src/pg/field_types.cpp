@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/compat_copy.h"
+#include "pg/offset_change.h"
 
 extern "C" {
 #include "catalog/pg_type_d.h"
@@ -65,12 +66,7 @@ std::optional<int> session_offset_on(int32 day) {
   const pg_time_t midnight =
       (pg_time_t{day} + POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY;
   const pg_time_t from = midnight - SECS_PER_DAY;
-  long before = 0;
-  long after = 0;
-  int is_dst = 0;
-  pg_time_t change = 0;
-  const int found =
-      pg_next_dst_boundary(&from, &before, &is_dst, &change, &after, &is_dst, session_timezone);
+  const auto [found, before, after, change] = next_offset_change(session_timezone, from);
   const bool is_steady =
       found == 0 || (found > 0 && change > midnight + SECS_PER_DAY - std::min({before, after, 0L}));
   return is_steady ? std::optional<int>(before) : std::nullopt;

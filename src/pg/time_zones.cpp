@@ -3,6 +3,7 @@
 #include <map>
 
 #include "pg/error.h"
+#include "pg/offset_change.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -21,12 +22,7 @@ std::vector<TimeZone::Period> periods_of(const pg_tz* zone) {
   std::vector<TimeZone::Period> periods;
   for (int64 begin = TimeZone::kBegin; begin < TimeZone::kEnd; begin = periods.back().end) {
     const pg_time_t start = (begin - kUnixEpoch) / kSecond;
-    long offset = 0;
-    long next_offset = 0;
-    int is_dst = 0;
-    pg_time_t change = 0;
-    const int found =
-        pg_next_dst_boundary(&start, &offset, &is_dst, &change, &next_offset, &is_dst, zone);
+    const auto [found, offset, next_offset, change] = next_offset_change(zone, start);
     const int64 end =
         found > 0 ? std::min(change * kSecond + kUnixEpoch, TimeZone::kEnd) : TimeZone::kEnd;
     if (found < 0 || end <= begin || std::abs(offset) * kSecond >= engine::kDay) return {};

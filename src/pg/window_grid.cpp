@@ -5,6 +5,7 @@
 
 #include "engine/time.h"
 #include "pg/compat.h"
+#include "pg/offset_change.h"
 
 extern "C" {
 #include "utils/datetime.h"
@@ -63,12 +64,7 @@ struct Period {
 Period period_at(int128 time, const pg_tz* zone) {
   const auto seconds =
       static_cast<pg_time_t>(floor_divide<int128>(time - kUnixEpoch, USECS_PER_SEC));
-  long before = 0;
-  long after = 0;
-  int is_dst = 0;
-  pg_time_t change = 0;
-  const int found =
-      pg_next_dst_boundary(&seconds, &before, &is_dst, &change, &after, &is_dst, zone);
+  const auto [found, before, after, change] = next_offset_change(zone, seconds);
   if (found < 0) {
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
   }

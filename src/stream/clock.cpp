@@ -1,6 +1,7 @@
 #include "stream/clock.h"
 
 #include "engine/batch_decoder.h"
+#include "pg/offset_change.h"
 
 extern "C" {
 #include "utils/datetime.h"
@@ -19,12 +20,7 @@ struct Offset {
 Offset offset_at(const pg_tz* zone, TimestampTz time) {
   if (zone == nullptr || TIMESTAMP_NOT_FINITE(time)) return {};
   const pg_time_t second = timestamptz_to_time_t(engine::floor_time(time, USECS_PER_SEC));
-  long before = 0;
-  long after = 0;
-  int is_summer = 0;
-  pg_time_t change = 0;
-  const int found =
-      pg_next_dst_boundary(&second, &before, &is_summer, &change, &after, &is_summer, zone);
+  const auto [found, before, after, change] = pg::next_offset_change(zone, second);
   if (found < 0) {
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
   }
