@@ -45,7 +45,7 @@ class Pace {
  private:
   static constexpr int64 kSampleTime = 20'000;
   static constexpr int64 kFloodGap = 600;  // between commits, on average
-  static constexpr int64 kRoundInterval = 2500;
+  static constexpr int64 kRoundInterval = 4000;
 
   TimestampTz since_ = 0;
   int64 commits_ = 0;
