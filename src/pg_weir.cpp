@@ -9,6 +9,7 @@
 #include "runtime/launcher.h"
 #include "runtime/loans.h"
 #include "runtime/operator.h"
+#include "runtime/pattern_search.h"
 #include "runtime/split.h"
 #include "runtime/watchdog.h"
 #include "stream/backlog.h"
@@ -61,6 +62,10 @@ PGDLLEXPORT void _PG_init() {  // NOLINT(bugprone-reserved-identifier,readabilit
   DefineCustomBoolVariable("weir.split_always", "Gives every batch to an assistant, for tests.",
                            nullptr, &weir::runtime::split_always, false, PGC_SIGHUP,
                            GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("weir.max_partial_matches",
+                          "How many partial matches a pattern may have in one partition.", nullptr,
+                          &weir::runtime::max_partial_matches, 10'000, 1, 100'000'000, PGC_USERSET,
+                          0, nullptr, nullptr, nullptr);
   weir::ddl::install_native_syntax();
   MarkGUCPrefixReserved("weir");
 

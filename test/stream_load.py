@@ -43,6 +43,11 @@ OTHER_VIEWS = {
     "followed": (
         "SELECT k, sum(weir_diff * n) FROM changes(copy) GROUP BY k",
         "SELECT k, sum(n) FROM copy GROUP BY k"),
+    "preferred": (
+        "SELECT k FROM grouped PREFERRING sum % 101 LOWEST AND count % 7 HIGHEST",
+        """WITH g AS (SELECT k, sum(n) % 101 AS a, count(*) % 7 AS b FROM copy GROUP BY k)
+           SELECT k FROM g WHERE NOT EXISTS (
+             SELECT FROM g o WHERE o.a <= g.a AND o.b >= g.b AND (o.a, o.b) <> (g.a, g.b))"""),
     "fallible": (
         "SELECT k, sum(1000000 / (n % 2003)) FROM s GROUP BY k",
         "SELECT k, sum(1000000 / (n % 2003)) FROM copy WHERE n % 2003 > 0 GROUP BY k"),
@@ -113,6 +118,19 @@ WINDOWED_VIEWS = {
     "running": (
         "AS SELECT n, sum(n) OVER (PARTITION BY k ORDER BY ts ROWS 9 PRECEDING) FROM s",
         "SELECT n, sum(n) OVER (PARTITION BY k ORDER BY ts, place ROWS 9 PRECEDING) FROM in_order"),
+    "cheapest": (
+        "AS SELECT n FROM sliding(s, '20 min') PREFERRING n % 499 LOWEST GROUPING k",
+        """SELECT n FROM (SELECT n, rank() OVER (PARTITION BY k ORDER BY n % 499)
+                          FROM placed, present WHERE ts > now - interval '20 min') ranked
+           WHERE rank = 1"""),
+    "rising": (
+        """AS SELECT n FROM s MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES a.n AS n
+             AFTER MATCH SKIP TO NEXT ROW PATTERN (a b{2}) WITHIN '101 s'
+             DEFINE b AS n % 7 > PREV(n % 7))""",
+        """SELECT n FROM (SELECT n, lead(n) OVER w AS b, lead(n, 2) OVER w AS c,
+                                 lead(ts, 2) OVER w - ts AS span
+                          FROM in_order WINDOW w AS (PARTITION BY k ORDER BY ts, place)) led
+           WHERE b % 7 > n % 7 AND c % 7 > b % 7 AND span <= '101 s'"""),
     "answered": (
         """AS SELECT s.n, t.n AS answer FROM (SELECT n, ts FROM s WHERE n % 3 = 0) s
            LEFT JOIN t ON t.ref = s.n AND t.ts BETWEEN s.ts AND s.ts + interval '15 s'""",

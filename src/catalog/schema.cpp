@@ -13,11 +13,13 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_proc.h"
 #include "commands/extension.h"
 #include "commands/matview.h"
 #include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -103,6 +105,20 @@ Oid internal_relation(const char* name) {
             errhint("If the database is being restored, let the restore finish."));
   }
   return relation;
+}
+
+// The parser's lookup would ask for the right to use the schema.
+Oid internal_function(const char* name) {
+  const Oid schema = internal_schema();
+  Oid function = InvalidOid;
+  CatCList* candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+  for (int i = 0; i < candidates->n_members; ++i) {
+    const auto* row = reinterpret_cast<Form_pg_proc>(GETSTRUCT(&candidates->members[i]->tuple));
+    if (row->pronamespace == schema) function = row->oid;
+  }
+  ReleaseSysCacheList(candidates);
+  if (!OidIsValid(function)) elog(ERROR, "function %s of pg_weir is missing", name);
+  return function;
 }
 
 const char* storage_relation_name(const char* storage, const char* purpose) {

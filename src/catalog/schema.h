@@ -20,6 +20,7 @@ bool is_internal(Oid relation);
 
 Oid find_internal_relation(const char* name);  // or InvalidOid
 Oid internal_relation(const char* name);
+Oid internal_function(const char* name);
 
 // Each stream and view has a storage name, fixed at its creation and kept in its options. Its
 // relations are called that, or that and "$" and what they are for.

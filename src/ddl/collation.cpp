@@ -10,6 +10,8 @@
 #include "pg/nodes.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
+#include "plan/preference_call.h"
+#include "plan/window_call.h"
 #include "stream/stop_query.h"
 
 extern "C" {
@@ -98,6 +100,11 @@ bool node_orders_text(Node* node, Index /*depth*/) {
     }
     case T_RowCompareExpr:
       return list_member_oid(pg::as<RowCompareExpr>(node)->inputcollids, DEFAULT_COLLATION_OID);
+    case T_FuncExpr:
+      return plan::is_call_of(node, "preferring") &&
+             std::ranges::any_of(
+                 pg::each<Node>(plan::read_preference(pg::as<FuncExpr>(node)).scores),
+                 has_default_order);
     case T_MinMaxExpr:
       return has_default_order(node);
     default:

@@ -1,6 +1,7 @@
 #include "ddl/extended_parser.h"
 
 #include "ddl/changes_syntax.h"
+#include "ddl/pattern_syntax.h"
 #include "ddl/raw_locations.h"
 #include "pg/error.h"
 #include "pg/nodes.h"
@@ -27,6 +28,8 @@ struct Source {
   const syntax::PositionMap* positions = nullptr;  // null if the two have the same offsets
 };
 
+bool parsed_clauses = false;
+
 syntax::Dialect current_dialect() { return {standard_conforming_strings}; }
 
 // An error's position counts characters from 1, where all else counts bytes from 0.
@@ -50,13 +53,7 @@ void restate_error(void* argument) {
   error_position_at(source.typed, origin.offset);
   if (geterrcode() != ERRCODE_SYNTAX_ERROR) return;
 
-  if (const auto clause =
-          syntax::clause_behind_error(source.typed, current_dialect(), origin.offset)) {
-    errcode(ERRCODE_FEATURE_NOT_SUPPORTED);
-    errmsg("%s is not supported yet", clause->name);
-    errhint("%s", clause->alternative);
-    error_position_at(source.typed, clause->offset);
-  } else if (source.positions == nullptr) {
+  if (source.positions == nullptr) {
     const syntax::Lexer text(source.typed, current_dialect());
     if (const char* hint = syntax::select_stream_hint(text, origin.offset)) errhint("%s", hint);
   } else if (!origin.copied) {
@@ -98,6 +95,28 @@ void qualify_row_type(Node* node) {
     names = lcons(makeString(get_namespace_name(get_rel_namespace(stream))), names);
 }
 
+void amend(Node* node) {
+  qualify_row_type(node);
+  finish_pattern(node);
+}
+
+// The grammar takes no lock and holds nothing but memory, so its error needs no rollback.
+bool is_stock(const char* text) {
+  MemoryContext outer = CurrentMemoryContext;
+  volatile bool parses = true;
+  PG_TRY();
+  { raw_parser(text, RAW_PARSE_DEFAULT); }
+  PG_CATCH();
+  {
+    if (geterrcode() != ERRCODE_SYNTAX_ERROR) PG_RE_THROW();
+    MemoryContextSwitchTo(outer);
+    FlushErrorState();
+    parses = false;
+  }
+  PG_END_TRY();
+  return parses;
+}
+
 // The outline gives each statement its bounds; ours then take the place of their placeholders.
 List* parse_rewriting(const char* typed, const syntax::Rewriting& rewriting) {
   List* statements = parse({typed, rewriting.outline.c_str()});
@@ -108,12 +127,11 @@ List* parse_rewriting(const char* typed, const syntax::Rewriting& rewriting) {
     RawStmt* place = list_nth_node(RawStmt, statements, index);
     if (!IsA(place->stmt, CheckPointStmt)) {
       ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("statements on streams and continuous views are not supported in a "
-                     "BEGIN ATOMIC body"),
+              errmsg("pg_weir's syntax is not supported in a BEGIN ATOMIC body"),
               errhint("Pass the statement to weir.execute()."), error_position_at(typed, offset));
     }
     place->stmt = linitial_node(RawStmt, parse({typed, sql.text.c_str(), &sql.positions}))->stmt;
-    map_locations(place->stmt, sql.positions, qualify_row_type);
+    map_locations(place->stmt, sql.positions, amend);
   }
   return statements;
 }
@@ -122,6 +140,8 @@ int sqlstate_of(syntax::Fault fault) {
   switch (fault) {
     case syntax::Fault::kSyntax:
       return ERRCODE_SYNTAX_ERROR;
+    case syntax::Fault::kUndefined:
+      return ERRCODE_UNDEFINED_OBJECT;
     case syntax::Fault::kNotSupported:
       return ERRCODE_FEATURE_NOT_SUPPORTED;
     case syntax::Fault::kTooLong:
@@ -135,7 +155,9 @@ int sqlstate_of(syntax::Fault fault) {
 // Throws.
 syntax::Rewriting rewrite(const char* typed) {
   try {
-    return syntax::rewrite(typed, current_dialect());
+    return syntax::rewrite(typed, current_dialect(), [](const std::string& sql) {
+      return pg::call([&] { return is_stock(sql.c_str()); });
+    });
   } catch (const syntax::Error& error) {
     pg::call([&] {
       ereport(ERROR, errcode(sqlstate_of(error.fault())), errmsg("%s", error.what()),
@@ -149,7 +171,9 @@ syntax::Rewriting rewrite(const char* typed) {
 }  // namespace
 
 List* parse_extended(const char* text) {
-  if (!syntax::needs_rewriting(text, current_dialect())) {
+  const bool has_clause = syntax::may_have_clause(text) && !is_stock(text);
+  parsed_clauses |= has_clause;
+  if (!has_clause && !syntax::needs_rewriting(text, current_dialect())) {
     List* statements = parse({text, text});
     // What a later statement calls may yet be created by an earlier one.
     Node* first = statements == NIL ? nullptr : linitial_node(RawStmt, statements)->stmt;
@@ -162,5 +186,7 @@ List* parse_extended(const char* text) {
     return pg::call([&] { return parse_rewriting(text, rewriting); });
   });
 }
+
+bool has_parsed_clauses() { return parsed_clauses; }
 
 }  // namespace weir::ddl

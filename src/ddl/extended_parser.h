@@ -9,4 +9,7 @@ namespace weir::ddl {
 // any error, refers to `text`, so that is the source text to analyze and run them with. Raises.
 List* parse_extended(const char* text);
 
+// False as long as this process has parsed no MATCH_RECOGNIZE or PREFERRING.
+bool has_parsed_clauses();
+
 }  // namespace weir::ddl

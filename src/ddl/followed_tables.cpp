@@ -11,7 +11,6 @@
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/rows.h"
-#include "runtime/combine_source.h"
 #include "stream/change_writer.h"
 
 extern "C" {
@@ -44,7 +43,7 @@ struct Capture {
 // Those that this statement has dropped, and perhaps one that was rolled back.
 List* dropped_captures = NIL;
 
-Oid capture_function() { return runtime::combine_function("_capture"); }
+Oid capture_function() { return catalog::internal_function("_capture"); }
 
 // Ours, among the triggers of a table or those with an OID.
 pg::Array<Capture> captures_by(Oid index, Oid key) {

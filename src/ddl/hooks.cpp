@@ -13,9 +13,12 @@
 #include "ddl/cycles.h"
 #include "ddl/dependants.h"
 #include "ddl/dumps.h"
+#include "ddl/extended_parser.h"
 #include "ddl/extension.h"
 #include "ddl/followed_tables.h"
 #include "ddl/names.h"
+#include "ddl/planning.h"
+#include "ddl/preference_constraints.h"
 #include "ddl/replication.h"
 #include "ddl/storage.h"
 #include "ddl/storage_guard.h"
@@ -24,7 +27,7 @@
 #include "ddl/transforms.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
-#include "runtime/combine_rewrite.h"
+#include "plan/plain_select.h"
 #include "runtime/launcher.h"
 #include "stream/commit.h"
 #include "stream/copy.h"
@@ -36,13 +39,13 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "commands/dbcommands.h"
-#include "optimizer/planner.h"
 #include "parser/analyze.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -55,7 +58,6 @@ namespace {
 ProcessUtility_hook_type next_utility_hook = nullptr;
 object_access_hook_type next_access_hook = nullptr;
 post_parse_analyze_hook_type next_analyze_hook = nullptr;
-planner_hook_type next_planner_hook = nullptr;
 
 bool may_create_databases() {
   HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
@@ -275,6 +277,7 @@ void run_command(const Command& command) {
   if (controls_transaction) return;
   drop_orphaned_transforms(command);
   check_new_cycles(command);
+  enforce_new_preferences(command);
   drop_storage_of_views();
   tend_followed_tables(command);
   if (command.context != PROCESS_UTILITY_SUBCOMMAND) align_change_logs();
@@ -303,6 +306,8 @@ void on_access(ObjectAccessType access, Oid catalog, Oid object, int part, void*
   if (catalog == RelationRelationId && part > 0)
     note_column_change(object, static_cast<AttrNumber>(part));
   if (access == OAT_POST_CREATE && catalog == RewriteRelationId) check_new_rule(object);
+  if (access == OAT_POST_CREATE && catalog == ConstraintRelationId) note_new_constraint(object);
+  if (access == OAT_POST_ALTER && catalog == InheritsRelationId) check_may_inherit(object);
   if (access == OAT_POST_ALTER && catalog == ForeignTableRelationId) check_altered_options(object);
   if (access == OAT_POST_ALTER && catalog == RelationRelationId && part > 0)
     check_altered_column(object, static_cast<AttrNumber>(part));
@@ -342,13 +347,9 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
   refuse_writes(query);
   check_may_load(query);
-}
-
-PlannedStmt* on_planning(Query* query, const char* text, int options, ParamListInfo parameters) {
-  runtime::rewrite_combine_calls(query);
-  const planner_hook_type next =
-      next_planner_hook != nullptr ? next_planner_hook : standard_planner;
-  return next(query, text, options, parameters);
+  if (!has_parsed_clauses()) return;
+  plan::check_clause_calls(
+      query->utilityStmt != nullptr ? UtilityContainsQuery(query->utilityStmt) : query, state);
 }
 
 }  // namespace
@@ -357,7 +358,7 @@ void install_hooks() {
   next_utility_hook = std::exchange(ProcessUtility_hook, on_utility);
   next_access_hook = std::exchange(object_access_hook, on_access);
   next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
-  next_planner_hook = std::exchange(planner_hook, on_planning);
+  install_planner_hook();
   install_storage_guard();
   stream::install_commit_callbacks(drop_all_storage);
 }

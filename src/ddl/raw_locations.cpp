@@ -96,11 +96,12 @@ class Mapper {
   bool operator()(Node* node) {
     if (node == nullptr) return false;
     if (int* location = location_of(node)) map(*location);
+    if (!visit_instead_of_server(node)) {
+      visit_what_server_omits(node);
+      pg::walk_raw_children(node, *this);
+    }
     amend_(node);
-    if (visit_instead_of_server(node)) return false;
-    visit_what_server_omits(node);
-    const auto walker = pg::detail::callback<pg::detail::Walker, Mapper>();
-    return raw_expression_tree_walker(node, walker, this);
+    return false;
   }
 
  private:
@@ -116,10 +117,13 @@ class Mapper {
 
   bool visit_instead_of_server(Node* node) {
     switch (nodeTag(node)) {
-      case T_CreateForeignTableStmt: {
-        const auto* create = as<CreateForeignTableStmt>(node);
-        return visit(create->base.relation, create->base.tableElts, create->base.inhRelations,
-                     create->base.partbound, create->options);
+      case T_CreateForeignTableStmt:
+        visit(as<CreateForeignTableStmt>(node)->options);
+        [[fallthrough]];
+      case T_CreateStmt: {
+        const auto* create = as<CreateStmt>(node);
+        return visit(create->relation, create->tableElts, create->inhRelations, create->partbound,
+                     create->options);
       }
       case T_ViewStmt: {
         const auto* view = as<ViewStmt>(node);
@@ -173,7 +177,7 @@ class Mapper {
         return as<MultiAssignRef>(node)->colno > 1;
       case T_CTESearchClause:
       case T_CommentStmt:
-      case T_CreateStmt:
+      case T_PartitionCmd:
       case T_DropStmt:
       case T_ExecuteStmt:
       case T_ReplicaIdentityStmt:

@@ -6,7 +6,8 @@
 
 namespace weir::ddl {
 
-// `statement` is of a kind that syntax::rewrite() yields. Calls `amend` on each node. Raises.
+// `statement` is of a kind that syntax::rewrite() yields. Calls `amend` on each node, after those
+// below it. Raises.
 void map_locations(Node* statement, const syntax::PositionMap& positions, void (*amend)(Node*));
 
 }  // namespace weir::ddl

@@ -38,4 +38,17 @@ std::weak_ordering compare_numeric(std::string_view left, std::string_view right
   return rank == Rank::kNegative ? compare_magnitudes(b, a) : compare_magnitudes(a, b);
 }
 
+std::uint64_t rough_rank_of_numeric(std::string_view payload) {
+  constexpr std::uint64_t kZero = std::uint64_t{1} << 62U;
+  const numeric::Parts parts = numeric::parse(payload);
+  if (parts.kind == numeric::Parts::Kind::kNaN) return 2 * kZero;
+  std::uint64_t size = kZero - 1;
+  if (parts.kind == numeric::Parts::Kind::kFinite) {
+    size = parts.digits() == 0 ? 0 : parts.weight + 0x8001;
+    for (std::size_t i = 0; i < 3; ++i)
+      size = size << 14U | (i < parts.digits() ? parts.digit(i) : 0);
+  }
+  return parts.negative ? kZero - size : kZero + size;
+}
+
 }  // namespace weir::engine

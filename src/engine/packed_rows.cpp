@@ -82,4 +82,22 @@ std::span<Column> unpack_rows(std::span<const Layout> layouts,
   return columns;
 }
 
+std::optional<Word> unpack_value(std::span<const Layout> layouts, std::string_view row,
+                                 std::size_t column, Arena& arena) {
+  ByteReader in(row);
+  for (std::size_t i = 0;; ++i) {
+    const Layout layout = layouts[i];
+    if (in.fixed<std::uint8_t>() != 0) {
+      if (i == column) return std::nullopt;
+    } else if (layout.kind == Kind::kWord) {
+      const auto value = static_cast<Word>(in.signed_varint());
+      if (i == column) return value;
+    } else {
+      const std::string_view bytes =
+          layout.kind == Kind::kFixed ? in.raw(layout.width) : in.sized();
+      if (i == column) return value_from_bytes(layout, bytes, arena);
+    }
+  }
+}
+
 }  // namespace weir::engine

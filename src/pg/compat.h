@@ -16,6 +16,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/prep.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
@@ -171,6 +172,16 @@ inline bool is_virtual([[maybe_unused]] const FormData_pg_attribute& column) {
   return column.attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
 #else
   return false;
+#endif
+}
+
+// An expression over a table's stored columns alone.
+inline Expr* with_virtual_columns(Expr* expression, [[maybe_unused]] Relation table) {
+#if PG_VERSION_NUM >= 180000
+  return reinterpret_cast<Expr*>(
+      expand_generated_columns_in_expr(reinterpret_cast<Node*>(expression), table, 1));
+#else
+  return expression;
 #endif
 }
 

@@ -30,13 +30,22 @@ class OwnedContext {
   MemoryContext context_;
 };
 
+// Makes a context the current one while it lives.
+class InContext {
+ public:
+  explicit InContext(MemoryContext context) : previous_(MemoryContextSwitchTo(context)) {}
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  ~InContext() { CurrentMemoryContext = previous_; }
+
+ private:
+  MemoryContext previous_;
+};
+
 // pg::call() with `context` as the current memory context.
 template <typename Body>
 auto call_in(MemoryContext context, Body body) {
-  struct Restore {
-    MemoryContext previous;
-    ~Restore() { CurrentMemoryContext = previous; }
-  } const restore{MemoryContextSwitchTo(context)};
+  const InContext inside(context);
   return call(body);
 }
 
@@ -76,6 +85,8 @@ class Array {
     }
     return *new (data_ + size_++) T(value);
   }
+
+  void pop_back() { --size_; }
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }

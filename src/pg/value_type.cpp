@@ -1,6 +1,7 @@
 #include "pg/value_type.h"
 
 #include "engine/value_bytes.h"
+#include "pg/error.h"
 #include "pg/text_form.h"
 #include "pg/type_parts.h"
 
@@ -92,6 +93,10 @@ engine::Word import_value(const ValueType& type, Datum value, engine::Arena& are
       engine::value_from_bytes(layout, engine::value_bytes(layout, flat), arena);
   free_if_copy(type, flat, value);
   return copy;
+}
+
+engine::Word word_by_reference(const ValueType& type, Datum value, engine::Arena& arena) {
+  return call([&] { return import_value(type, value, arena); });
 }
 
 engine::Word to_stored(const ValueType& type, Datum value) {

@@ -51,6 +51,12 @@ inline bool is_toasted(Datum value) {
   return VARATT_IS_COMPRESSED(DatumGetPointer(value)) || VARATT_IS_EXTERNAL(DatumGetPointer(value));
 }
 
+// As import_value(), but it throws, and a by-value one costs no guard.
+engine::Word word_by_reference(const ValueType& type, Datum value, engine::Arena& arena);
+inline engine::Word word_of(const ValueType& type, Datum value, engine::Arena& arena) {
+  return type.by_value ? sign_extend(type, value) : word_by_reference(type, value, arena);
+}
+
 // All that follows raises.
 
 ValueType value_type(Oid type, int32 typmod = -1, Oid collation = InvalidOid);

@@ -39,7 +39,8 @@ Nature nature_of(const Stage& stage) {
   }
   const Input* input = stage.as<Input>();
   const bool changes = (input != nullptr && input->kind == Input::Kind::kContents) ||
-                       stage.as<Grouping>() != nullptr || stage.as<TopN>() != nullptr;
+                       stage.as<Grouping>() != nullptr || stage.as<TopN>() != nullptr ||
+                       stage.as<Preferring>() != nullptr;
   return changes ? Nature::kChanging : Nature::kBare;
 }
 
@@ -100,7 +101,8 @@ bool keeps_events(const Stage& stage) {
   if (const Join* join = stage.as<Join>()) return join->is_one_sided && join->sides[0]->has_events;
   if (const Union* merge = stage.as<Union>())
     return !merge->sides.empty() && std::ranges::all_of(merge->sides, &Side::has_events);
-  return stage.as<Grouping>() == nullptr && stage.as<TopN>() == nullptr;
+  return stage.as<Grouping>() == nullptr && stage.as<TopN>() == nullptr &&
+         stage.as<Preferring>() == nullptr && stage.as<Pattern>() == nullptr;
 }
 
 bool has_events(const pg::Array<Stage>& stages) {

@@ -52,6 +52,7 @@ bool maps_rows(const Stage& stage, bool windows_wait) {
 
 const char* role_in(const Stage& stage) {
   if (stage.as<TopN>() != nullptr) return "a value that a top-N has to keep";
+  if (stage.as<Preferring>() != nullptr) return "a value that a preference has to keep";
   return stage.as<Recall>() != nullptr || stage.as<Remember>() != nullptr
              ? "a changing row's value"
              : "a value that a window has to keep";

@@ -8,6 +8,7 @@
 #include "plan/grouping.h"
 #include "plan/level.h"
 #include "plan/partitioning.h"
+#include "plan/preference_call.h"
 #include "plan/query_parts.h"
 #include "plan/sorted_input.h"
 #include "plan/sources.h"
@@ -74,7 +75,7 @@ class Puller {
   std::optional<Decorrelated> run() {
     const List* values = values_of(query_);
     for (TargetEntry* target : pg::each<TargetEntry>(query_->targetList)) target->resjunk = false;
-    if (query_->groupingSets != NIL) return std::nullopt;
+    if (query_->groupingSets != NIL || is_correlated(preference_in(query_))) return std::nullopt;
     result_.is_total = is_total(query_);
     if (is_grouped(query_) && query_->groupClause == NIL && !result_.is_total) return std::nullopt;
     if (result_.is_total) {

@@ -13,6 +13,8 @@
 #include "plan/over.h"
 #include "plan/panes.h"
 #include "plan/partitioned_windows.h"
+#include "plan/pattern.h"
+#include "plan/preferring.h"
 #include "plan/set_operations.h"
 #include "plan/sources.h"
 #include "plan/stored_values.h"
@@ -109,7 +111,9 @@ void Flow::take_all(const pg::Array<Stage>& listed) {
     // Once a window has been settled, its rows may change, and a join would be made again.
     if (rest[0].as<Filter>() != nullptr && needs_pending(rest[0]) && put_behind_joins(rest))
       continue;
-    has_events_ = has_events_ && (keeps_events(rest[0]) || rest[0].as<Grouping>() != nullptr);
+    // These two still drop late events, and then start anew.
+    const bool takes_events = rest[0].as<Grouping>() != nullptr || rest[0].as<Pattern>() != nullptr;
+    has_events_ = has_events_ && (keeps_events(rest[0]) || takes_events);
     take(rest[0]);
     rest = rest.subspan(1);
   }
@@ -133,6 +137,7 @@ bool Flow::needs_pending(const Stage& stage) const {
 void Flow::take(const Stage& stage) {
   if (Grouping* grouping = stage.as<Grouping>()) return group(*grouping);
   if (TopN* top = stage.as<TopN>()) return plan_top_n(*this, *top);
+  if (Preferring* best = stage.as<Preferring>()) return plan_preferring(*this, *best);
   if (Union* merge = stage.as<Union>()) return plan_union(*this, *merge);
   if (Join* join = stage.as<Join>()) return plan_join(*this, *join);
   if (Repeat* repeat = stage.as<Repeat>()) return plan_repeat(*this, *repeat);
@@ -144,6 +149,7 @@ void Flow::take(const Stage& stage) {
   has_window = has_window || stage.as<Window>() != nullptr || stage.as<Over>() != nullptr;
   if (const Window* window = stage.as<Window>()) return plan_window(*this, *window);
   if (stage.as<Over>() != nullptr) return plan_over(*this, stage);
+  if (stage.as<Pattern>() != nullptr) return plan_pattern(*this, stage);
   add_remembered(*this, stage);
 }
 
@@ -262,7 +268,7 @@ void Flow::check_has_window() const {
 
 void Flow::need_events(const char* what) const {
   if (has_grouped_) {
-    refuse(psprintf("%s above an aggregate, DISTINCT or a top-N", what),
+    refuse(psprintf("%s above an aggregate, DISTINCT, a top-N, a preference or a pattern", what),
            "Only tumble() and hop() can be stacked. Apply it to the stream itself, or when you "
            "read the view. To drop duplicates first, use first_rows(s, 1, partition_by => key).");
   }
@@ -394,6 +400,13 @@ bool Flow::releases_rows_by(int column) const {
 int Flow::add_table(const StateTable& table) {
   plan.tables.push_back(table);
   return plan.tables.size() - 1;
+}
+
+int Flow::add_node_table() {
+  StateTable nodes{.columns = "id bigint NOT NULL, node bytea NOT NULL",
+                   .options = "WITH (toast_tuple_target = 8160)"};
+  nodes.indexes.push_back("(id)");
+  return add_table(nodes);
 }
 
 int Flow::add_partitioning(const List* keys, int deadlines, const char* role) {

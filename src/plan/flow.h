@@ -99,7 +99,8 @@ class Flow {
   // the event's.
   void compute_inputs_before_waiting(Grouping* grouping);
 
-  // After a grouping or a top-N, whose rows are no longer events, and so far cannot leave.
+  // After a grouping, a top-N or the like, whose rows are no longer events, and so far cannot
+  // leave.
   void start_anew(const pg::Array<Bound>& kept);
 
   // From here on rows can leave. Returns a new column, for the next stage to fill with their IDs.
@@ -109,6 +110,7 @@ class Flow {
   void retract_by_value();
 
   int add_table(const StateTable& table);
+  int add_node_table();  // see runtime/node_table.h
   int add_queue() { return plan.queues++; }
   int add_partitioning(const List* keys, int deadlines, const char* role);
 

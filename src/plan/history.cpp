@@ -7,6 +7,7 @@
 #include "plan/columns.h"
 #include "plan/inputs.h"
 #include "plan/partitioned_windows.h"
+#include "plan/preferring.h"
 #include "plan/time_stages.h"
 
 extern "C" {
@@ -117,6 +118,8 @@ bool has_forgotten(const Plan& plan, const Input& input, Gone gone, engine::Time
   for (const Stage& stage : std::span<const Stage>(head + 1, plan.stages.end())) {
     if (const Expiry* expiry = stage.as<Expiry>())
       return ceilings.is_past(expiry->key, expiry->horizon, now);
+    if (const Preferring* best = stage.as<Preferring>())
+      return best->leaves >= 0 && ceilings.is_past(best->leaves, best->horizon, now);
     if (const Counting* counting = stage.as<Counting>())
       return has_all_events && keeps_last(plan, *counting, gone.followers);
     const bool only_delays = stage.as<Delay>() != nullptr || stage.as<Panes>() != nullptr;

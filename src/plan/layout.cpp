@@ -57,7 +57,7 @@ bool is_copied_column(const Plan& plan, const Output& output) {
   const bool adds_nulls = std::ranges::any_of(plan.stages, [](const Stage& stage) {
     return (stage.as<Lookup>() != nullptr && stage.as<Lookup>()->outer) ||
            stage.as<Grouping>() != nullptr || stage.as<Over>() != nullptr ||
-           stage.as<Side>() != nullptr;
+           stage.as<Pattern>() != nullptr || stage.as<Side>() != nullptr;
   });
   if (adds_nulls || plan.inputs[0]->kind != Input::Kind::kStream) return false;
   const auto is_copy = [&](const Expr* value) {

@@ -12,6 +12,8 @@
 #include "plan/grouping.h"
 #include "plan/inputs.h"
 #include "plan/lookup.h"
+#include "plan/pattern_call.h"
+#include "plan/preferring.h"
 #include "plan/query_parts.h"
 #include "plan/semi_join.h"
 #include "plan/set_operations.h"
@@ -102,6 +104,11 @@ Level* Level::plan(Plan& plan, Query* query) {
     level->plan_limit();
     return level;
   }
+  if (is_pattern(query)) {
+    level->plan_pattern();
+    return level;
+  }
+  const FuncExpr* preference = take_preference(query);
   if (level->reads(pg::as(query->jointree)) == Reads::kTables) {
     level->plan_constants();
   } else {
@@ -109,6 +116,10 @@ Level* Level::plan(Plan& plan, Query* query) {
     level->plan_from(pg::as(query->jointree));
   }
   level->apply_subqueries();
+  if (preference != nullptr) {
+    add_preference(plan, read_preference(pg::as<FuncExpr>(
+                             level->translate(pg::in_base_columns(query, pg::as(preference))))));
+  }
   level->replace_output_subqueries();
   level->plan_outputs();
   level->plan_limit();

@@ -94,7 +94,8 @@ class Level {
   Expr* attribute(Index index, AttrNumber number);
   Expr* whole_row(const Var* var);
   void plan_outputs();
-  void plan_sets();  // in target_sets.cpp
+  void plan_sets();     // in target_sets.cpp
+  void plan_pattern();  // in pattern.cpp
 
   // In ranking.cpp.
   void plan_window_functions();

@@ -121,11 +121,8 @@ Query* select_from(const Query* query, Node* item) {
   pg::copy_permissions(query, select);
   const Bitmapset* relations = pg::relations_in(item);
   for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(query->rtable)) {
-    auto* unused = makeNode(RangeTblEntry);
-    unused->rtekind = RTE_RESULT;
-    unused->eref = makeAlias("unused", NIL);
     const bool used = bms_is_member(list_length(select->rtable) + 1, relations);
-    select->rtable = lappend(select->rtable, used ? pg::copy(entry) : unused);
+    select->rtable = lappend(select->rtable, used ? pg::copy(entry) : unused_entry());
   }
   return select;
 }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "plan/grouping.h"
+#include "plan/pattern_call.h"
+#include "plan/preference_call.h"
 #include "plan/query_parts.h"
 #include "plan/sources.h"
 #include "plan/window_call.h"
@@ -40,8 +42,6 @@ Query* numbered(Query* query, const List* keys, Oid function) {
   Query* result = select_over(query);
   const std::span<TargetEntry*> targets = pg::each<TargetEntry>(result->targetList);
   auto* window = makeNode(WindowClause);
-  window->winref = 1;
-  window->frameOptions = FRAMEOPTION_DEFAULTS;
   for (const TargetEntry* key : pg::each<TargetEntry>(keys))
     put_first(result, window->partitionClause, targets[key->resno - 1]);
   for (SortGroupClause* written : pg::each<SortGroupClause>(query->sortClause)) {
@@ -52,15 +52,7 @@ Query* numbered(Query* query, const List* keys, Oid function) {
     window->orderClause = lappend(window->orderClause, clause);
   }
   if (!query->hasDistinctOn) query->sortClause = NIL;
-
-  auto* place = makeNode(WindowFunc);
-  place->winfnoid = function;
-  place->wintype = INT8OID;
-  place->winref = window->winref;
-  place->location = -1;
-  add_target(result, pg::as<Expr>(place));
-  result->windowClause = list_make1(window);
-  result->hasWindowFuncs = true;
+  add_row_number(result, window, function);
   return result;
 }
 
@@ -98,18 +90,21 @@ std::optional<int64> constant_count(Node* count) {
 
 bool mixes_rows(const Query* query) {
   return is_grouped(query) || query->distinctClause != NIL || query->hasWindowFuncs ||
-         has_limit(query);
+         has_limit(query) || preference_in(query) != nullptr;
 }
 
 bool has_window(const Query* query) {
-  return std::ranges::any_of(pg::each<RangeTblEntry>(query->rtable), [](RangeTblEntry* entry) {
-    return window_call_in(entry).has_value();
-  });
+  return is_pattern(query) ||
+         std::ranges::any_of(pg::each<RangeTblEntry>(query->rtable), [](RangeTblEntry* entry) {
+           return window_call_in(entry).has_value();
+         });
 }
 
 Query* partitioned_by(Query* query, const List* keys) {
   if (keys == NIL) return query;
   for (TargetEntry* key : pg::each<TargetEntry>(keys)) {
+    if (FuncExpr* preference = preference_in(query))
+      preference->args = lappend(preference->args, pg::copy(key->expr));
     if (is_grouped(query)) put_first(query, query->groupClause, key);
     if (query->distinctClause != NIL) put_first(query, query->distinctClause, key);
     if (query->hasDistinctOn && query->sortClause != NIL) put_first(query, query->sortClause, key);

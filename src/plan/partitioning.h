@@ -12,10 +12,10 @@ bool has_limit(const Query* query);
 // The value of a LIMIT or an OFFSET, if it is a constant and not null.
 std::optional<int64> constant_count(Node* count);
 
-// Whether it has a grouping, DISTINCT, OVER or LIMIT.
+// Whether it has a grouping, DISTINCT, OVER, LIMIT or PREFERRING.
 bool mixes_rows(const Query* query);
 
-// Whether its own FROM has tumble() or one of its kin.
+// Whether its own FROM has tumble() or one of its kin, or is a MATCH_RECOGNIZE.
 bool has_window(const Query* query);
 
 // `keys` are among its targets, of which none is junk. The result has them in the same places.

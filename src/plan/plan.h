@@ -113,8 +113,10 @@ struct Counting;  // partitioned_windows.h
 struct Sessions;
 struct PartitionRows;
 
-struct Over;  // over.h
-struct TopN;  // top_n.h
+struct Over;        // over.h
+struct TopN;        // top_n.h
+struct Pattern;     // pattern.h
+struct Preferring;  // preferring.h
 
 struct Recall;  // memory.h
 struct Remember;
@@ -127,7 +129,8 @@ struct Join;
 struct Stage {
   std::variant<Filter*, Compute*, Lookup*, Grouping*, Window*, TimeCheck*, Late*, FixedWindows*,
                HopPane*, Panes*, Delay*, Expiry*, Counting*, Sessions*, PartitionRows*, Over*,
-               TopN*, Recall*, Remember*, Repeat*, Input*, Side*, Union*, Join*>
+               TopN*, Pattern*, Preferring*, Recall*, Remember*, Repeat*, Input*, Side*, Union*,
+               Join*>
       what;
 
   // Columns. The first four kinds have expressions instead; see columns.h.

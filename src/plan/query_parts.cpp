@@ -176,6 +176,26 @@ void add_condition(Query* query, Expr* condition) {
   query->jointree->quals = make_and_qual(query->jointree->quals, pg::as(condition));
 }
 
+TargetEntry* add_row_number(Query* query, WindowClause* window, Oid function) {
+  window->winref = 1;
+  window->frameOptions = FRAMEOPTION_DEFAULTS;
+  query->windowClause = list_make1(window);
+  query->hasWindowFuncs = true;
+  auto* place = makeNode(WindowFunc);
+  place->winfnoid = function;
+  place->wintype = INT8OID;
+  place->winref = window->winref;
+  place->location = -1;
+  return add_target(query, pg::as<Expr>(place));
+}
+
+RangeTblEntry* unused_entry() {
+  auto* unused = makeNode(RangeTblEntry);
+  unused->rtekind = RTE_RESULT;
+  unused->eref = makeAlias("unused", NIL);
+  return unused;
+}
+
 RangeTblEntry* subquery_entry(Query* subquery) {
   auto* entry = makeNode(RangeTblEntry);
   entry->rtekind = RTE_SUBQUERY;

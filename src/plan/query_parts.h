@@ -49,6 +49,12 @@ SortGroupClause* clause_for(Query* query, TargetEntry* target);
 
 void add_condition(Query* query, Expr* condition);
 
+// A target that numbers the rows, in this one window of the query.
+TargetEntry* add_row_number(Query* query, WindowClause* window, Oid function);
+
+// One that stands in for another, so that those after it keep their indexes.
+RangeTblEntry* unused_entry();
+
 // A range table entry for a subquery, and a reference to one.
 RangeTblEntry* subquery_entry(Query* subquery);
 Node* reference_to_entry(int index);

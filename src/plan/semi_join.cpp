@@ -5,6 +5,7 @@
 #include "plan/grouping.h"
 #include "plan/level.h"
 #include "plan/lookup.h"
+#include "plan/preference_call.h"
 
 extern "C" {
 #include "nodes/makefuncs.h"
@@ -18,7 +19,7 @@ namespace {
 bool is_plain_select(const Query* query) {
   return !is_grouped(query) && query->setOperations == nullptr && !query->hasTargetSRFs &&
          query->limitCount == nullptr && query->limitOffset == nullptr && query->cteList == NIL &&
-         query->rowMarks == NIL;
+         query->rowMarks == NIL && preference_in(query) == nullptr;
 }
 
 Lookup* lookup_of_exists(Query* subquery) {

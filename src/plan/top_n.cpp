@@ -30,22 +30,6 @@ bool has_fixed_order(const Flow& flow) {
   });
 }
 
-void choose_ties(Flow& flow, TopN& top) {
-  top.input_retracts = flow.retracts();
-  top.ties_by_arrival = !flow.retracts() && has_fixed_order(flow);
-  // A window's IDs rise with arrival. Those of groups depend on when the groups were written.
-  if (flow.retracts() && !flow.has_grouped()) top.tie_column = flow.id_column();
-  flow.plan.keeps_order |= top.ties_by_arrival && flow.timeline.input < 0;
-}
-
-// That of the outermost window among the partition's keys, or -1.
-int closing_column(const Flow& flow, const TopN& top) {
-  for (int i = flow.bounds.size() - 1; i >= 0; --i) {
-    if (std::ranges::count(top.partition, flow.bounds[i].column) > 0) return flow.bounds[i].closes;
-  }
-  return -1;
-}
-
 void compute_values(Flow& flow, TopN& top) {
   pg::Array<Expr**> values;
   for (TopN::Value& value : top.values) values.push_back(&value.expression);
@@ -67,12 +51,41 @@ Stage make_stage(TopN& top) {
 
 }  // namespace
 
+int take_closing_column(Flow& flow, const pg::Array<int>& partition) {
+  for (int i = flow.bounds.size() - 1; i >= 0; --i) {
+    const Bound& bound = flow.bounds[i];
+    if (std::ranges::count(partition, bound.column) == 0) continue;
+    // The rows need not wait twice.
+    if (flow.closes == bound.closes) flow.closes = -1;
+    return bound.closes;
+  }
+  return -1;
+}
+
+Ties choose_ties(Flow& flow) {
+  const bool by_arrival = !flow.retracts() && has_fixed_order(flow);
+  flow.plan.keeps_order |= by_arrival && flow.timeline.input < 0;
+  // A window's IDs rise with arrival. Those of groups depend on when the groups were written.
+  return {by_arrival, flow.retracts() && !flow.has_grouped() ? flow.id_column() : -1};
+}
+
+void start_after_selection(Flow& flow, int closes, bool retracts) {
+  pg::Array<Bound> bounds;
+  for (const Bound& bound : flow.bounds) {
+    if (bound.closes == closes) bounds.push_back(bound);
+  }
+  flow.start_anew(bounds);
+  flow.has_lost_time |= closes < 0;
+  if (retracts) flow.retract_by_value();
+}
+
 void plan_top_n(Flow& flow, TopN& top) {
-  top.closes = closing_column(flow, top);
-  // The rows need not wait twice.
-  if (top.closes >= 0 && flow.closes == top.closes) flow.closes = -1;
+  top.closes = take_closing_column(flow, top.partition);
   compute_values(flow, top);
-  choose_ties(flow, top);
+  const Ties ties = choose_ties(flow);
+  top.input_retracts = flow.retracts();
+  top.ties_by_arrival = ties.by_arrival;
+  top.tie_column = ties.column;
 
   // With no order, a row only ever goes to the end.
   const bool only_grows = top.ties_by_arrival && top.order.empty();
@@ -86,19 +99,9 @@ void plan_top_n(Flow& flow, TopN& top) {
   List* keys = NIL;
   for (const int column : top.partition) keys = lappend(keys, reference_to(flow.plan, column));
   top.partitioning = flow.add_partitioning(keys, top.closes >= 0 ? 1 : 0, "a key of a top-N");
-  StateTable nodes{.columns = "id bigint NOT NULL, node bytea NOT NULL",
-                   .options = "WITH (toast_tuple_target = 8160)"};
-  nodes.indexes.push_back("(id)");
-  top.table = flow.add_table(nodes);
+  top.table = flow.add_node_table();
   flow.add(make_stage(top));
-
-  pg::Array<Bound> bounds;
-  for (const Bound& bound : flow.bounds) {
-    if (bound.closes == top.closes) bounds.push_back(bound);
-  }
-  flow.start_anew(bounds);
-  flow.has_lost_time |= top.closes < 0;
-  if (retracts) flow.retract_by_value();
+  start_after_selection(flow, top.closes, retracts);
 }
 
 }  // namespace weir::plan

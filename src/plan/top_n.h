@@ -56,4 +56,17 @@ pg::Array<Stage> with_rank_bounds(const pg::Array<Stage>& listed);
 
 void plan_top_n(Flow& flow, TopN& top);
 
+// The steps of that which a preference shares, in their order.
+
+// Under emit = 'final', that of the outermost window among the partition's keys; or -1.
+int take_closing_column(Flow& flow, const pg::Array<int>& partition);
+
+struct Ties {
+  bool by_arrival = false;
+  int column = -1;
+};
+Ties choose_ties(Flow& flow);
+
+void start_after_selection(Flow& flow, int closes, bool retracts);
+
 }  // namespace weir::plan

@@ -9,6 +9,7 @@
 #include "plan/closing.h"
 #include "plan/over.h"
 #include "plan/partitioned_windows.h"
+#include "plan/pattern.h"
 #include "plan/time_stages.h"
 
 namespace weir::plan {
@@ -44,6 +45,7 @@ int64 start_of_open_windows(const FixedWindows& windows, int64 time) {
 // Whether its rows wait for later events, however far the time goes.
 bool outwaits_time(const Stage& stage) {
   if (const Over* over = stage.as<Over>()) return over->timing == Over::Timing::kLead;
+  if (const Pattern* pattern = stage.as<Pattern>()) return pattern->outwaits_time();
   if (const Join* join = stage.as<Join>()) return !join->is_one_sided && !join->expires();
   return false;
 }
@@ -78,7 +80,7 @@ void finish_transform(Plan& plan) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("the SELECT of a transform must be append-only"),
             errdetail("Rows of this one can change or leave, as those of an aggregate, a moving "
-                      "window, a top-N or a continuous view do."),
+                      "window, a top-N, a preference or a continuous view do."),
             errhint("Aggregate by window with emit = 'final'. Or make the SELECT a continuous "
                     "view, and read changes() of that."));
   }
@@ -127,6 +129,8 @@ std::optional<int64> least_time_to_come(const Plan& plan, int output, int64 time
     const FixedWindows* windows = stage.as<FixedWindows>();
     if (windows != nullptr && column != windows->end && (holds || column == windows->start))
       least = start_of_open_windows(*windows, least);
+    if (const Pattern* pattern = stage.as<Pattern>())
+      least = engine::add_time(least, -*pattern->call.within);
     // An open session may have begun at any time.
     const Sessions* sessions = stage.as<Sessions>();
     if (sessions != nullptr && column != sessions->end && has_alarm) return std::nullopt;

@@ -230,6 +230,12 @@ bool is_call_of(const Node* node, const char* name) {
          strcmp(get_func_name(function), name) == 0;
 }
 
+const char* text_constant(const Expr* argument) {
+  const auto* value = pg::as<Const>(argument);
+  if (!IsA(argument, Const) || value->constisnull || value->consttype != TEXTOID) return nullptr;
+  return TextDatumGetCString(value->constvalue);
+}
+
 bool is_arrival_time(const Node* node) { return is_call_of(node, "arrival_time"); }
 
 }  // namespace weir::plan

@@ -39,6 +39,9 @@ bool is_arrival_time(const Node* node);
 // Whether an expression can be folded to a value that never changes, with no code of a user's.
 bool is_constant(Expr* argument);
 
+// Null unless it is a literal of type text.
+const char* text_constant(const Expr* argument);
+
 // Whether the node calls a function of this name in schema weir.
 bool is_call_of(const Node* node, const char* name);
 

@@ -94,11 +94,8 @@ class AnswerQueues::Chunks {
 
 AnswerQueues::AnswerQueues(const char* storage, int table) {
   pg::call_in(garbage_.get(), [&] {
-    const auto find = [&](const char* purpose) {
-      return catalog::internal_relation(catalog::storage_relation_name(storage, purpose));
-    };
-    table_ = find(plan::state_purpose(table));
-    index_ = find(plan::state_purpose(table, 0));
+    table_ = find_state_table(storage, table);
+    index_ = find_state_index(storage, table, 0);
   });
 }
 

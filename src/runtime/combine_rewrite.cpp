@@ -56,8 +56,8 @@ Expr* finished(const CombineSource& source, void* gathered, const Node* original
   const Oid type = exprType(original);
   const Oid collation = exprCollation(original);
   List* arguments = list_make3(source.call, gathered, makeNullConst(type, -1, collation));
-  return pg::as<Expr>(makeFuncExpr(combine_function("_combined"), type, arguments, collation,
-                                   InvalidOid, COERCE_EXPLICIT_CALL));
+  return pg::as<Expr>(makeFuncExpr(catalog::internal_function("_combined"), type, arguments,
+                                   collation, InvalidOid, COERCE_EXPLICIT_CALL));
 }
 
 Expr* rewrite_aggregate(const Aggref* original, const QueryScope& scope) {
@@ -72,7 +72,7 @@ Expr* rewrite_aggregate(const Aggref* original, const QueryScope& scope) {
   IncrementVarSublevelsUp(pg::as(source.parts), depth, 0);
 
   Aggref* gather = pg::make(*original);
-  gather->aggfnoid = combine_function("_gather");
+  gather->aggfnoid = catalog::internal_function("_gather");
   gather->aggtype = BYTEAOID;
   gather->aggcollid = gather->inputcollid = InvalidOid;
   gather->aggargtypes = list_make2_oid(source.call->consttype, BYTEAOID);
@@ -92,7 +92,7 @@ Expr* rewrite_window(const WindowFunc* original, const QueryScope& scope) {
   const CombineSource source =
       find_combine_source(pg::each<Expr>(original->args)[0], scope, plan::is_grouped(scope.query));
   WindowFunc* gather = pg::make(*original);
-  gather->winfnoid = combine_function("_gather");
+  gather->winfnoid = catalog::internal_function("_gather");
   gather->wintype = BYTEAOID;
   gather->wincollid = gather->inputcollid = InvalidOid;
   gather->args = list_make2(source.call, source.parts);
@@ -147,10 +147,8 @@ struct Rewriter {
 }  // namespace
 
 void rewrite_combine_calls(Query* query) {
-  if (pg::any_node(query, [](const Node* node, Index) { return is_combine_call(node); }) &&
-      OidIsValid(catalog::internal_schema())) {
+  if (pg::any_node(query, [](const Node* node, Index) { return is_combine_call(node); }))
     Rewriter()(pg::as(query));
-  }
 }
 
 }  // namespace weir::runtime

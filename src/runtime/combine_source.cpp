@@ -62,9 +62,9 @@ CombineSource from_table(const Var* var, Oid table) {
   const plan::Plan* plan = plan::outline_of(view);
   Const* call = make_call({view, combinable_call(*plan, var->varattno - 1)});
   Expr* state = bytea_beside(var, plan::make_layout(*plan)->result.state_column + 1);
-  return {call,
-          pg::as<Expr>(makeFuncExpr(combine_function("_parts"), BYTEAOID, list_make2(call, state),
-                                    InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL))};
+  return {call, pg::as<Expr>(makeFuncExpr(catalog::internal_function("_parts"), BYTEAOID,
+                                          list_make2(call, state), InvalidOid, InvalidOid,
+                                          COERCE_EXPLICIT_CALL))};
 }
 
 // Returns the number of the new column. A whole row would show it, and no longer fit its type.
@@ -167,7 +167,7 @@ CombineSource widen_query(const QueryScope& scope, AttrNumber column) {
 
 CombineSource find_combine_source(Expr* argument, const QueryScope& scope, bool is_grouped) {
   if (const auto* inner = pg::as<FuncExpr>(argument);
-      IsA(argument, FuncExpr) && inner->funcid == combine_function("_combined")) {
+      IsA(argument, FuncExpr) && inner->funcid == catalog::internal_function("_combined")) {
     auto* call = pg::as<Const>(linitial(inner->args));
     if (!IsA(call, Const) || call->constisnull) refuse_argument();
     return {call, pg::copy(pg::as<Expr>(lsecond(inner->args)))};
@@ -181,20 +181,6 @@ CombineSource find_combine_source(Expr* argument, const QueryScope& scope, bool 
   if (entry->rtekind == RTE_SUBQUERY) return from_subquery(var, home);
   if (entry->rtekind == RTE_CTE) return from_cte(var, home);
   refuse_argument();
-}
-
-// The parser's lookup would ask for the right to use the schema.
-Oid combine_function(const char* name) {
-  const Oid schema = catalog::internal_schema();
-  Oid function = InvalidOid;
-  CatCList* candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
-  for (int i = 0; i < candidates->n_members; ++i) {
-    const auto* row = reinterpret_cast<Form_pg_proc>(GETSTRUCT(&candidates->members[i]->tuple));
-    if (row->pronamespace == schema) function = row->oid;
-  }
-  ReleaseSysCacheList(candidates);
-  if (!OidIsValid(function)) elog(ERROR, "function %s of pg_weir is missing", name);
-  return function;
 }
 
 }  // namespace weir::runtime

@@ -21,7 +21,4 @@ struct CombineSource {
 // of a rewritten weir.combine() will do. `is_grouped` says that it is evaluated after a GROUP BY.
 CombineSource find_combine_source(Expr* argument, const QueryScope& scope, bool is_grouped);
 
-// One of the functions of runtime/combine.sql.
-Oid combine_function(const char* name);
-
 }  // namespace weir::runtime

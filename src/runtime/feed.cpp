@@ -39,12 +39,17 @@ void feed(Operator& first, const engine::Batch& batch, Context& context, engine:
 
 void pass_on(Operator& next, const engine::Batch& batch, Context& context, engine::Arena& arena) {
   feed(next, batch, context, arena, [&](engine::Row row, const pg::Error& error) {
-    if (batch.weights != nullptr && batch.weights[row] < 0) return;
-    if (!context.pause_on_error) return record_held_row(context, batch, row, error);
-    context.held_error = error;
-    context.touched = true;  // by the rows before it, for an attempt that this is a part of
-    throw error;
+    if (batch.weights == nullptr || batch.weights[row] >= 0)
+      reject_held_row(batch, row, error, context);
   });
+}
+
+void reject_held_row(const engine::Batch& batch, engine::Row row, const pg::Error& error,
+                     Context& context) {
+  if (!context.pause_on_error) return record_held_row(context, batch, row, error);
+  context.held_error = error;
+  context.touched = true;  // by the rows before it, for an attempt that this is a part of
+  throw error;
 }
 
 engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena) {

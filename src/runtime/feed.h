@@ -18,6 +18,10 @@ void feed(Operator& first, const engine::Batch& batch, Context& context, engine:
 // query. It fails in the same way if it is taken back, and that is no news.
 void pass_on(Operator& next, const engine::Batch& batch, Context& context, engine::Arena& arena);
 
+// What becomes of one that has failed.
+void reject_held_row(const engine::Batch& batch, engine::Row row, const pg::Error& error,
+                     Context& context);
+
 // For rows that can leave. They rise with arrival, also across restarts.
 engine::Column new_row_ids(const engine::Batch& batch, engine::Arena& arena);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-#include <vector>
 
 #include "catalog/schema.h"
 #include "engine/seal.h"
@@ -26,19 +25,6 @@ enum Column { kId = 1, kNode };
 
 using Place = engine::NodeStore::Place;
 
-// No valid pointer is all zeros, and kNoPlace gives an invalid one.
-Place to_place(const ItemPointerData& pointer) {
-  Place place = 0;
-  std::memcpy(&place, &pointer, sizeof pointer);
-  return place;
-}
-
-ItemPointerData to_pointer(Place place) {
-  ItemPointerData pointer;
-  std::memcpy(&pointer, &place, sizeof pointer);
-  return pointer;
-}
-
 // A root is replaced at every step, and an old snapshot anywhere keeps all of its versions, which
 // the index would have to walk. So a process remembers where it wrote a node. That is only a guess.
 ItemPointerData& last_written(Oid table, int64 id) {
@@ -53,7 +39,7 @@ Place read_row(pg::RowView row, std::string& bytes) {
   bytea* node = DatumGetByteaPP(stored.value);
   bytes = engine::unsealed(pg::bytes_of(PointerGetDatum(node)));
   if (PointerGetDatum(node) != stored.value) pfree(node);
-  return to_place(row.tuple->t_self);
+  return pack_place(row.tuple->t_self);
 }
 
 // Raises and throws.
@@ -79,12 +65,9 @@ NodeTable::NodeTable(const char* storage, Snapshot snapshot) : snapshot_(snapsho
 }
 
 NodeTable::NodeTable(const char* storage, int number) : snapshot_(SnapshotSelf) {
-  const auto find = [&](const char* purpose) {
-    return catalog::internal_relation(catalog::storage_relation_name(storage, purpose));
-  };
   pg::call([&] {
-    table_ = find(plan::state_purpose(number));
-    index_ = find(plan::state_purpose(number, 0));
+    table_ = find_state_table(storage, number);
+    index_ = find_state_index(storage, number, 0);
   });
 }
 
@@ -116,7 +99,7 @@ void NodeTable::write(std::span<const Node> nodes) {
         throw std::length_error("an aggregate's inputs from one event exceed 1 GB");
       ids[row] = nodes[row].id;
       values[row] = engine::sealed_value(nodes[row].bytes, arena);
-      pointers[row] = to_pointer(nodes[row].place);
+      pointers[row] = unpack_place(nodes[row].place);
     }
     write_rows(table_, std::array{engine::Column{ids}, engine::Column{values}}, rows, pointers);
     for (const engine::Row row : rows) last_written(table_, nodes[row].id) = pointers[row];
@@ -125,10 +108,6 @@ void NodeTable::write(std::span<const Node> nodes) {
   }
 }
 
-void NodeTable::erase(std::span<const Place> places) {
-  std::vector<ItemPointerData> pointers(places.size());
-  std::ranges::transform(places, pointers.begin(), to_pointer);
-  erase_rows(table_, pointers);
-}
+void NodeTable::erase(std::span<const Place> places) { erase_rows(table_, places); }
 
 }  // namespace weir::runtime

@@ -1,8 +1,9 @@
 #include "runtime/operator.h"
 
+#include <algorithm>
+
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
-
 #include "runtime/common_work.h"
 #include "runtime/subquery.h"
 
@@ -59,6 +60,26 @@ void Operator::note_key(const pg::KeyType& type) {
 std::span<engine::Column> blank_columns(const plan::Plan& plan, engine::Arena& arena) {
   const auto count = static_cast<std::size_t>(plan.columns.size());
   return {arena.filled(count, engine::Column{}), count};
+}
+
+std::span<engine::Column> some_columns(const engine::Batch& batch, std::span<const int> columns,
+                                       engine::Arena& arena) {
+  const std::span chosen(arena.allocate<engine::Column>(columns.size()), columns.size());
+  std::ranges::transform(columns, chosen.begin(), [&](int each) { return batch.columns[each]; });
+  return chosen;
+}
+
+std::vector<pg::ValueType> types_of(std::span<const int> columns, const plan::Plan& plan) {
+  std::vector<pg::ValueType> types(columns.size());
+  std::ranges::transform(columns, types.begin(), [&](int each) { return plan.columns[each]; });
+  return types;
+}
+
+std::vector<int> with_carried(std::vector<int> columns, const plan::Stage& stage) {
+  for (int column = -1; (column = bms_next_member(stage.carried, column)) >= 0;) {
+    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+  }
+  return columns;
 }
 
 std::span<engine::Column> evaluate_all(const engine::Expressions& expressions,

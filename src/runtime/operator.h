@@ -152,6 +152,14 @@ class Relay : public Operator {
 // The columns of a batch of this plan, none of them filled in.
 std::span<engine::Column> blank_columns(const plan::Plan& plan, engine::Arena& arena);
 
+// These columns of a batch, side by side.
+std::span<engine::Column> some_columns(const engine::Batch& batch, std::span<const int> columns,
+                                       engine::Arena& arena);
+std::vector<pg::ValueType> types_of(std::span<const int> columns, const plan::Plan& plan);
+
+// These columns, and then the others that a stage carries.
+std::vector<int> with_carried(std::vector<int> columns, const plan::Stage& stage);
+
 std::span<engine::Column> evaluate_all(const engine::Expressions& expressions,
                                        const engine::Batch& batch, engine::Selection rows,
                                        engine::Arena& arena);

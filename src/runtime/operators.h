@@ -24,6 +24,8 @@ OperatorPtr make_operator(const plan::Union&, const plan::Stage&, Operator& next
 OperatorPtr make_operator(const plan::Repeat&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Over&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TopN&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Pattern&, const plan::Stage&, Operator& next, Context&);
+OperatorPtr make_operator(const plan::Preferring&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::TimeCheck&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::Late&, const plan::Stage&, Operator& next, Context&);
 OperatorPtr make_operator(const plan::FixedWindows&, const plan::Stage&, Operator& next, Context&);

@@ -35,6 +35,10 @@ class Partitions {
   // For a RowQueue. It is never 0, and stays the same until erase().
   int64 id(engine::GroupId partition);
 
+  [[nodiscard]] bool has_id(engine::GroupId partition) const {
+    return cache_->words[partition * width_] != 0;
+  }
+
   int64& deadline(engine::GroupId partition, int which) {
     return cache_->table.deadline(partition, which);
   }

@@ -62,11 +62,8 @@ bool does_more_than_filter_and_join(Node* node, Oid /*view*/) {
     const auto* operation = pg::as<SetOperationStmt>(part);
     return IsA(part, SetOperationStmt) && (operation->op != SETOP_UNION || !operation->all);
   };
-  return plan::is_grouped(query) || query->hasWindowFuncs || query->distinctClause != NIL ||
-         plan::has_limit(query) || pg::any_node(query->setOperations, compares_rows) ||
-         std::ranges::any_of(
-             pg::each<RangeTblEntry>(query->rtable),
-             [](const RangeTblEntry* entry) { return plan::window_call_in(entry).has_value(); });
+  return plan::mixes_rows(query) || plan::has_window(query) ||
+         pg::any_node(query->setOperations, compares_rows);
 }
 
 // A level's filters and joins precede all that is above it. But the groups that it hides may be

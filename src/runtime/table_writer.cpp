@@ -1,7 +1,9 @@
 #include "runtime/table_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "catalog/schema.h"
 #include "pg/compat.h"
@@ -138,6 +140,28 @@ Oid find_table(const char* storage, const plan::TableLayout& layout) {
   return table;
 }
 
+Oid find_state_table(const char* storage, int table) {
+  return catalog::internal_relation(
+      catalog::storage_relation_name(storage, plan::state_purpose(table)));
+}
+
+Oid find_state_index(const char* storage, int table, int index) {
+  return catalog::internal_relation(
+      catalog::storage_relation_name(storage, plan::state_purpose(table, index)));
+}
+
+std::uint64_t pack_place(const ItemPointerData& place) {
+  std::uint64_t packed = 0;
+  std::memcpy(&packed, &place, sizeof place);
+  return packed;
+}
+
+ItemPointerData unpack_place(std::uint64_t packed) {
+  ItemPointerData place;
+  std::memcpy(&place, &packed, sizeof place);
+  return place;
+}
+
 void write_rows(Oid table, std::span<const engine::Column> columns, engine::Selection rows,
                 ItemPointerData* places) {
   pg::call([&] {
@@ -157,6 +181,12 @@ void erase_rows(Oid table, std::span<const ItemPointerData> places) {
     table_close(relation, NoLock);
     CommandCounterIncrement();
   });
+}
+
+void erase_rows(Oid table, std::span<const std::uint64_t> packed_places) {
+  std::vector<ItemPointerData> places(packed_places.size());
+  std::ranges::transform(packed_places, places.begin(), unpack_place);
+  erase_rows(table, places);
 }
 
 std::size_t erase_rows(Oid table, Oid index, std::initializer_list<ScanKeyData> keys) {

@@ -124,10 +124,8 @@ class TopN final : public Relay {
   void push(const engine::Batch& batch, engine::Arena& arena) override {
     if (filter_.is_after(kLeader)) return;
     context_.touched = true;
-    const auto count = static_cast<std::size_t>(top_.partition.size());
-    auto* keys = arena.allocate<engine::Column>(count);
-    for (int i = 0; i < top_.partition.size(); ++i) keys[i] = batch.columns[top_.partition[i]];
-    const GroupId* partitions = locate({keys, count}, batch.selection, arena);
+    const GroupId* partitions =
+        locate(some_columns(batch, top_.partition.span(), arena), batch.selection, arena);
 
     Cache& cache = *cache_;
     for (const Row row : batch.selection) {

@@ -1,15 +1,11 @@
 #include "runtime/top_n_rows.h"
 
-#include <algorithm>
+#include <utility>
 
-#include "engine/numeric_order.h"
 #include "engine/typed_aggregate.h"
 
 extern "C" {
-#include "catalog/pg_type_d.h"
 #include "utils/builtins.h"
-#include "utils/float.h"
-#include "utils/typcache.h"
 }
 
 namespace weir::runtime {
@@ -22,16 +18,7 @@ std::vector<int> image_columns(const plan::TopN& top, const plan::Stage& stage) 
   std::vector<int> columns;
   for (const plan::TopN::SortKey& key : top.order) columns.push_back(key.column);
   if (top.tie_column >= 0) columns.push_back(top.tie_column);
-  for (int column = -1; (column = bms_next_member(stage.carried, column)) >= 0;) {
-    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
-  }
-  return columns;
-}
-
-std::vector<pg::ValueType> types_of(const std::vector<int>& columns, const plan::Plan& plan) {
-  std::vector<pg::ValueType> types(columns.size());
-  std::ranges::transform(columns, types.begin(), [&](int each) { return plan.columns[each]; });
-  return types;
+  return with_carried(std::move(columns), stage);
 }
 
 }  // namespace
@@ -43,45 +30,18 @@ TopNRows::TopNRows(const plan::TopN& top, const plan::Stage& stage, const Contex
       columns_(image_columns(top, stage)),
       images_(types_of(columns_, plan_)) {
   for (const plan::TopN::SortKey& key : top.order) {
-    keys_.push_back(
-        pg::call_in(context.memory.get(), [&] { return prepare(key, plan_.columns[key.column]); }));
+    keys_.push_back(pg::call_in(context.memory.get(), [&] {
+      return pg::ValueOrder(plan_.columns[key.column], key.order, key.nulls_first, garbage_.get());
+    }));
   }
   if (top.tie_column >= 0) keys_.emplace_back();
   values_.resize(keys_.size());
 }
 
-// Raises.
-TopNRows::Key TopNRows::prepare(const plan::TopN::SortKey& key, const pg::ValueType& type) {
-  const TypeCacheEntry* own = lookup_type_cache(type.base, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
-  const bool descends = key.order == own->gt_opr;
-  switch (descends || key.order == own->lt_opr ? type.base : InvalidOid) {
-    case BOOLOID:
-    case INT2OID:
-    case INT4OID:
-    case INT8OID:
-    case DATEOID:
-    case TIMEOID:
-    case TIMESTAMPOID:
-    case TIMESTAMPTZOID:
-      return {Method::kInteger, descends, key.nulls_first};
-    case FLOAT8OID:
-      return {Method::kFloat8, descends, key.nulls_first};
-    case NUMERICOID:
-      return {Method::kNumeric, descends, key.nulls_first};
-    default:
-      break;
-  }
-  auto* support = pg::make<SortSupportData>();
-  support->ssup_cxt = CurrentMemoryContext;
-  support->ssup_collation = type.collation;
-  PrepareSortSupportFromOrderingOp(key.order, support);
-  return {Method::kServer, support->ssup_reverse, key.nulls_first, support};
-}
-
 std::vector<std::string> TopNRows::fallbacks() const {
   std::vector<std::string> found;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
-    if (keys_[i].method != Method::kServer) continue;
+    if (keys_[i].method() != pg::ValueOrder::Method::kServer) continue;
     found.push_back(std::string("order of ") +
                     pg::call([&] { return format_type_be(plan_.columns[columns_[i]].type); }));
   }
@@ -105,16 +65,6 @@ const RankedRow& TopNRows::row_of(const engine::Batch& batch, engine::Row row) {
     }
   });
   return row_ = {image_, values_.data()};
-}
-
-int TopNRows::compare_values(const Key& key, engine::Word left, engine::Word right) {
-  if (key.method == Method::kFloat8)
-    return float8_cmp_internal(DatumGetFloat8(left), DatumGetFloat8(right));
-  if (key.method == Method::kServer)
-    return call_server([&] { return key.support->comparator(left, right, key.support); });
-  const std::weak_ordering order =
-      engine::compare_numeric(engine::payload(left), engine::payload(right));
-  return std::is_lt(order) ? -1 : std::is_gt(order) ? 1 : 0;
 }
 
 int TopNRows::compare_keys(const RankedRow& left, const RankedRow& right, std::size_t count) {

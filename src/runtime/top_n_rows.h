@@ -3,13 +3,10 @@
 #pragma once
 
 #include "engine/rank_trees.h"
+#include "pg/value_order.h"
 #include "plan/top_n.h"
 #include "runtime/operator.h"
 #include "runtime/row_image.h"
-
-extern "C" {
-#include "utils/sortsupport.h"
-}
 
 namespace weir::runtime {
 
@@ -43,26 +40,9 @@ class TopNRows final : public engine::RowOrder {
             engine::Arena& arena) const;
 
  private:
-  enum class Method : std::uint8_t { kInteger, kFloat8, kNumeric, kServer };
-  struct Key {
-    Method method = Method::kInteger;
-    bool descends = false;
-    bool nulls_first = false;
-    SortSupport support = nullptr;  // for kServer
-  };
-
-  static Key prepare(const plan::TopN::SortKey& key, const pg::ValueType& type);
-
-  int compare(const Key& key, engine::SortValue left, engine::SortValue right) {
-    if (left.is_null || right.is_null)
-      return left.is_null == right.is_null ? 0 : left.is_null == key.nulls_first ? -1 : 1;
-    if (key.descends) std::swap(left, right);
-    if (key.method != Method::kInteger) return compare_values(key, left.value, right.value);
-    return left.value == right.value                                          ? 0
-           : static_cast<int64>(left.value) < static_cast<int64>(right.value) ? -1
-                                                                              : 1;
+  static int compare(const pg::ValueOrder& key, engine::SortValue left, engine::SortValue right) {
+    return key.compare({left.value, left.is_null}, {right.value, right.is_null});
   }
-  int compare_values(const Key& key, engine::Word left, engine::Word right);
   int compare_keys(const engine::RankedRow& left, const engine::RankedRow& right,
                    std::size_t count);
 
@@ -74,7 +54,7 @@ class TopNRows final : public engine::RowOrder {
   std::size_t sort_keys_;
   std::vector<int> columns_;  // those of an image
   RowImages images_;
-  std::vector<Key> keys_;  // the sort keys and the tie column
+  std::vector<pg::ValueOrder> keys_;  // the sort keys and the tie column
   pg::OwnedContext garbage_{"pg_weir top-N"};
 
   std::string image_;

@@ -26,6 +26,9 @@ namespace {
 
 constexpr double kLongestChunk = 1e9;  // seconds
 
+// Whether the last that any call gave was the end of a chunk.
+bool chunk_has_ended = false;
+
 // One call of the function. Events are passed on as they come, and wait in the connection's buffer
 // for their chunk to end. Between reads it holds no lock. Methods raise.
 class Follower {
@@ -39,12 +42,13 @@ class Follower {
   [[nodiscard]] bool has_chunking() const { return size_ > 0 || period_ > 0; }
   void set_chunking(NullableDatum size, NullableDatum seconds);
 
-  Datum next_event();
+  // With `with_ends`, a null follows each chunk that has an event.
+  NullableDatum next_event(bool with_ends);
 
  private:
   void lock_and_check();
   void refill();
-  void end_chunk_if_due();
+  bool end_chunk_if_due(bool with_ends);
 
   Oid stream_;
   Hold hold_;
@@ -60,6 +64,7 @@ class Follower {
   int64 size_ = 0;
   int64 period_ = 0;
   int64 in_chunk_ = 0;
+  bool owes_flush_ = false;
   TimestampTz chunk_ends_ = DT_NOEND;
 };
 
@@ -160,34 +165,38 @@ void Follower::refill() {
   hold_.move_to(next_);
 }
 
-// The query has dealt with an event by the time that it asks for the next.
-void Follower::end_chunk_if_due() {
+// The query has dealt with an event, or with an end, by the time that it asks for the next. Returns
+// whether an end is to be given.
+bool Follower::end_chunk_if_due(bool with_ends) {
+  if (std::exchange(owes_flush_, false)) pg::flush_to_client();
   if (size_ > 0) {
-    if (in_chunk_ < size_) return;
+    if (in_chunk_ < size_) return false;
   } else {
     const TimestampTz now = GetCurrentTimestamp();
-    if (now < chunk_ends_) return;
+    if (now < chunk_ends_) return false;
     chunk_ends_ += ((now - chunk_ends_) / period_ + 1) * period_;
   }
-  in_chunk_ = 0;
-  pg::flush_to_client();
+  owes_flush_ = std::exchange(in_chunk_, 0) > 0 && with_ends;
+  if (!owes_flush_) pg::flush_to_client();
+  return owes_flush_;
 }
 
-Datum Follower::next_event() {
-  end_chunk_if_due();
-  while (taken_ == events_.size()) {
+NullableDatum Follower::next_event(bool with_ends) {
+  bool has_ended = end_chunk_if_due(with_ends);
+  while (!has_ended && taken_ == events_.size()) {
     const uint64 seen = arrivals(stream_);
     refill();
     snapshot_.release();
     if (events_.empty()) {
       pg::check_client_is_there();
       await_arrivals(stream_, seen, in_chunk_ > 0 ? chunk_ends_ : DT_NOEND);
-      end_chunk_if_due();
+      has_ended = end_chunk_if_due(with_ends);
     }
     snapshot_.retake();
   }
+  if (has_ended) return {0, true};
   ++in_chunk_;
-  return events_[taken_++];
+  return {events_[taken_++], false};
 }
 
 // What lies between a node and the top of its plan.
@@ -267,7 +276,11 @@ WEIR_SQL_FUNCTION(weir_chunks) {
   auto* follower = static_cast<Follower*>(function->fn_extra);
   if (!follower->has_chunking()) follower->set_chunking(fcinfo->args[2], fcinfo->args[3]);
   result->isDone = ExprMultipleResult;
-  return follower->next_event();
+  const NullableDatum event = follower->next_event(PG_NARGS() > 4);
+  fcinfo->isnull = chunk_has_ended = event.isnull;
+  return event.value;
 }
+
+WEIR_SQL_FUNCTION(weir_chunk_has_ended) { PG_RETURN_BOOL(chunk_has_ended); }
 
 }  // namespace weir::stream

@@ -1,25 +1,22 @@
 // Our clauses inside stock statements: MATCH_RECOGNIZE and PREFERRING.
 //
-// Their words are good names too: "FROM t preferring" gives t an alias, and keeps doing so. So they
-// are looked for only once the server's grammar has refused a statement, and only where they
-// explain the place at which it gave up.
+// Their words are good names too: "FROM t preferring" gives t an alias, and keeps doing so. Tokens
+// tell nearly all such uses apart, and for the rest the caller first asks the server's grammar.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
-#include "syntax/lexer.h"
+#include "syntax/editor.h"
 
 namespace weir::syntax {
 
-struct Clause {
-  const char* name;
-  const char* alternative;  // what to write instead, as a hint
-  std::size_t offset;
-};
+// False for nearly every text that has none, and much faster than lexing it.
+bool may_have_clause(std::string_view text) noexcept;
 
-// `error_offset` is the token of `typed` at which the server found a syntax error.
-std::optional<Clause> clause_behind_error(std::string_view typed, Dialect dialect,
-                                          std::size_t error_offset) noexcept;
+// In the statement at whose start the lexer stands.
+bool seems_to_have_clause(Lexer statement);
+
+// Takes one statement within the limits of rewriter.h. Throws Error.
+StockSql rewrite_clauses(std::string_view statement, Dialect dialect);
 
 }  // namespace weir::syntax

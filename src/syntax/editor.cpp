@@ -87,12 +87,7 @@ void Editor::keep_qualified_name() {
   } while (keep("."));
 }
 
-void Editor::fail(const char* hint) const {
-  const std::string place = token_.kind == TokenKind::kEnd
-                                ? "end of input"
-                                : "or near \"" + std::string(token_.text) + '"';
-  throw Error(Fault::kSyntax, token_.offset, "syntax error at " + place, hint);
-}
+void Editor::fail(const char* hint) const { fail_at(token_, hint); }
 
 StockSql Editor::finish() && {
   while (!at_end()) keep();

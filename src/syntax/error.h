@@ -5,10 +5,13 @@
 #include <stdexcept>
 #include <string>
 
+#include "syntax/lexer.h"
+
 namespace weir::syntax {
 
 enum class Fault {
   kSyntax,        // SQLSTATE 42601
+  kUndefined,     // 42704
   kNotSupported,  // 0A000
   kTooLong,       // 54000
   kTooDeep,       // 54001
@@ -29,5 +32,11 @@ class Error : public std::runtime_error {
   std::size_t offset_;
   const char* hint_;
 };
+
+[[noreturn]] inline void fail_at(const Token& token, const char* hint = nullptr) {
+  const std::string place =
+      token.kind == TokenKind::kEnd ? "end of input" : "or near \"" + std::string(token.text) + '"';
+  throw Error(Fault::kSyntax, token.offset, "syntax error at " + place, hint);
+}
 
 }  // namespace weir::syntax

@@ -27,6 +27,17 @@ bool is_operator_part(char c) {
 
 }  // namespace
 
+bool has_word(std::string_view text, std::string_view word, char rare) noexcept {
+  const std::size_t before = word.find(rare);
+  for (const char letter : {rare, static_cast<char>(rare - 'a' + 'A')}) {
+    // find() is memchr().
+    for (auto at = text.find(letter, before); at != kNowhere; at = text.find(letter, at + 1)) {
+      if (Token{TokenKind::kWord, 0, text.substr(at - before, word.size())}.is(word)) return true;
+    }
+  }
+  return false;
+}
+
 Token Lexer::next() noexcept {
   for (;;) {
     offset_ = skip(offset_, is_space);

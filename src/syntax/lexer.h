@@ -52,6 +52,10 @@ inline bool Token::is(std::string_view spelling) const {
   return true;
 }
 
+// Whether a text has this lower-case word in any case, even inside a longer one or a string. It
+// searches for `rare`, one of the word's letters, and is much faster than lexing.
+bool has_word(std::string_view text, std::string_view word, char rare) noexcept;
+
 // A small value: copy it to look ahead. It allocates nothing, and its time is linear in the text.
 class Lexer {
  public:

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "syntax/clauses.h"
 #include "syntax/error.h"
 #include "syntax/head.h"
 #include "syntax/rules.h"
@@ -93,6 +94,17 @@ StockSql apply_rule(const Head& head, Editor editor) {
   return std::move(editor).finish();
 }
 
+StockSql with_clauses_rewritten(const StockSql& sql, Dialect dialect) {
+  try {
+    StockSql result = rewrite_clauses(sql.text, dialect);
+    result.positions = result.positions.after(sql.positions);
+    return result;
+  } catch (const Error& error) {
+    throw Error(error.fault(), sql.positions.origin_of(error.offset()).offset, error.what(),
+                error.hint());
+  }
+}
+
 }  // namespace
 
 bool needs_rewriting(std::string_view typed, Dialect dialect) noexcept {
@@ -104,21 +116,29 @@ bool needs_rewriting(std::string_view typed, Dialect dialect) noexcept {
   return false;
 }
 
-Rewriting rewrite(std::string_view typed, Dialect dialect) {
+Rewriting rewrite(std::string_view typed, Dialect dialect, const IsStock& is_stock) {
   static_assert(kPlaceholder.size() <= std::string_view("DROP STREAM").size());
   Rewriting result{std::string(typed), {}};
   StatementStarts starts(typed, dialect);
   const bool has_chunk = may_have_select_stream(typed);
+  const bool has_clause_word = may_have_clause(typed);
   do {
     const std::optional<Head> head = read_head(starts.lexer());
     const bool selects_stream = has_chunk && has_select_stream(starts.lexer());
-    if (!head && !selects_stream) continue;
+    const bool has_clause = has_clause_word && seems_to_have_clause(starts.lexer());
+    if (!head && !selects_stream && !has_clause) continue;
     const std::size_t begin = starts.lexer().peek().offset;
     const std::size_t length = check_statement(starts.lexer()) - begin;
-    const Editor editor(typed, dialect, begin);
-    result.statements.push_back({begin, selects_stream
-                                            ? rewrite_select_streams(starts.lexer(), editor)
-                                            : apply_rule(*head, editor)});
+    Editor editor(typed, dialect, begin);
+    StockSql sql = selects_stream ? rewrite_select_streams(starts.lexer(), editor)
+                   : head         ? apply_rule(*head, editor)
+                                  : std::move(editor).finish();
+    if (has_clause && !(is_stock && is_stock(sql.text))) {
+      sql = with_clauses_rewritten(sql, dialect);
+    } else if (!head && !selects_stream) {
+      continue;
+    }
+    result.statements.push_back({begin, std::move(sql)});
     result.outline.replace(begin, length, length, ' ');
     result.outline.replace(begin, kPlaceholder.size(), kPlaceholder);
     starts.resume_at(Lexer(typed, dialect, begin + length));

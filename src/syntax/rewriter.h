@@ -7,6 +7,7 @@
 // but is also a good column label.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,11 +33,15 @@ struct Rewriting {
   std::vector<RewrittenStatement> statements;
 };
 
-// Whether rewrite() has anything to do. Of a lone statement it lexes only the first words, unless
-// the text has the word CHUNK.
+// Whether a text has a statement that begins with words of ours, or a SELECT STREAM. Of a lone
+// statement it lexes only the first words, unless the text has the word CHUNK.
 bool needs_rewriting(std::string_view typed, Dialect dialect) noexcept;
 
-// Throws Error.
-Rewriting rewrite(std::string_view typed, Dialect dialect);
+// Whether the server's grammar accepts a text. One that it accepts has none of our clauses,
+// whatever it may look like; see clauses.h.
+using IsStock = std::function<bool(const std::string&)>;
+
+// Without `is_stock`, it goes by the tokens alone. Throws Error.
+Rewriting rewrite(std::string_view typed, Dialect dialect, const IsStock& is_stock = nullptr);
 
 }  // namespace weir::syntax

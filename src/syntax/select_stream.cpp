@@ -16,6 +16,7 @@
 
 #include "syntax/error.h"
 #include "syntax/head.h"
+#include "syntax/quoting.h"
 #include "syntax/rewriter.h"
 
 namespace weir::syntax {
@@ -62,20 +63,6 @@ bool may_hold_one(Lexer lexer) {
   constexpr std::array kFirst{"select",  "(",       "with",   "copy",   "declare",
                               "prepare", "analyze", "insert", "verbose"};
   return std::ranges::any_of(kFirst, [&](const char* word) { return lexer.accept(word); });
-}
-
-// With quotes, because a word such as "position" can name a stream but not a type.
-std::string quoted_name(const Token& token) {
-  if (token.kind == TokenKind::kQuotedName) return std::string(token.text);
-  std::string name = "\"";
-  for (const char c : token.text) name += to_lower(c);
-  return name + '"';
-}
-
-std::string string_literal(std::string_view text) {
-  std::string literal = "E'";
-  for (const char c : text) literal.append(c == '\'' || c == '\\' ? 2 : 1, c);
-  return literal + '\'';
 }
 
 // `rest` stands after CHUNK.
@@ -153,7 +140,7 @@ class Rule {
     if (!at_chunk() || editor_.ahead().peek().offset != chunk.peek().offset)
       editor_.fail(kFormHint);
     for (int i = 0; i < 4; ++i) editor_.drop();
-    // PREFERRING is left for the server to stop at; see clauses.h.
+    // PREFERRING is rewritten later; see clauses.h.
     if (!at_end_of_group() && !editor_.at("limit") && !editor_.at("preferring") &&
         !editor_.at("with")) {
       editor_.fail(kFormHint);
@@ -166,7 +153,8 @@ class Rule {
     int tokens = 0;
     Lexer ahead = editor_.ahead();
     for (Token part = editor_.token();; part = ahead.next()) {
-      if (part.kind != TokenKind::kWord && !part.text.starts_with('"')) editor_.fail(kFormHint);
+      if (!is_plain_name(part)) editor_.fail(kFormHint);
+      // With quotes, because a word such as "position" can name a stream but not a type.
       name += alias = quoted_name(part);
       ++tokens;
       if (!ahead.accept(".")) break;
@@ -190,15 +178,7 @@ class Rule {
 
 }  // namespace
 
-bool may_have_select_stream(std::string_view text) noexcept {
-  // find() is memchr(), and the last letter of CHUNK is its rarest.
-  for (const char last : {'k', 'K'}) {
-    for (auto at = text.find(last, 4); at != std::string_view::npos; at = text.find(last, at + 1)) {
-      if (Token{TokenKind::kWord, 0, text.substr(at - 4, 5)}.is("chunk")) return true;
-    }
-  }
-  return false;
-}
+bool may_have_select_stream(std::string_view text) noexcept { return has_word(text, "chunk", 'k'); }
 
 bool has_select_stream(Lexer lexer) noexcept {
   bool found = false;

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import (bulk, bystander, chain, cores, footprint, joins, many, nexmark, scale,
-                   single_rows, steady, windows)
+from bench import (bulk, bystander, chain, cores, footprint, joins, many, nexmark, patterns,
+                   scale, single_rows, steady, windows)
 from bench.peers import compare
 from bench.results import Figure, Run
 from bench.session import Session
@@ -29,6 +29,8 @@ MEASUREMENTS: Measurements = {
     "joins": joins.catch_up,
     "joinstate": joins.state,
     "nexmark": nexmark.catch_up,
+    "patterns": patterns.catch_up,
+    "skyline": patterns.skyline,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,
     "delay": single_rows.delay,

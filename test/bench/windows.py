@@ -91,7 +91,7 @@ _ALL_EVENTS = Workload("windows", [], on_event_time=True)
 _A_FIFTH = replace(_ALL_EVENTS, name="other_windows", input_divisor=5)
 
 
-def _rates(session: Session, workload: Workload, cases: list[Case]) -> dict[Case, float]:
+def rates(session: Session, workload: Workload, cases: list[Case]) -> dict[Case, float]:
     views = {f"view_{number}": case for number, case in enumerate(cases)}
     statements = workload.continuous()
     for name, case in views.items():
@@ -111,10 +111,10 @@ def _rates(session: Session, workload: Workload, cases: list[Case]) -> dict[Case
 
 def catch_up(session: Session) -> Iterator[Figure]:
     aimed = list(dict.fromkeys(case for first, second, _ in _AIMS for case in (first, second)))
-    rates = _rates(session, _ALL_EVENTS, aimed)
-    yield from (Figure(f"{case.what}, catch-up", rate, RATE) for case, rate in rates.items())
+    found = rates(session, _ALL_EVENTS, aimed)
+    yield from (Figure(f"{case.what}, catch-up", rate, RATE) for case, rate in found.items())
     for first, second, aim in _AIMS:
-        yield Figure(f"{second.what}, to {first.what.lower()}", rates[first] / rates[second],
+        yield Figure(f"{second.what}, to {first.what.lower()}", found[first] / found[second],
                      "{:.2f}x the time", under=aim)
-    for case, rate in _rates(session, _A_FIFTH, _OTHERS).items():
+    for case, rate in rates(session, _A_FIFTH, _OTHERS).items():
         yield Figure(f"{case.what}, catch-up", rate, RATE)

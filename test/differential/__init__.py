@@ -15,6 +15,8 @@
     writer       transactions that feed the streams
     oracle       what a view and its dead letters should hold
     copy_files   inputs of COPY FROM
+    patterns     MATCH_RECOGNIZE, and a backtracking matcher
+    preferences  PREFERRING, and dominance in stock SQL
 
 All choices come from one random.Random, so a seed gives the same SQL every time.
 """

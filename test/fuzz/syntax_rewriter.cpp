@@ -50,6 +50,34 @@ constexpr std::array kPhrases{"CREATE STREAM s ",
                               "ORDER BY ",
                               " PREFERRING ",
                               " LOWEST ",
+                              "SELECT FROM t ",
+                              " AROUND ",
+                              " BETWEEN ",
+                              " AND ",
+                              " IN (1) ",
+                              " NOT ",
+                              " LAYERED (",
+                              " OTHERS ",
+                              " PRIOR TO ",
+                              " GROUPING ",
+                              " TOP ",
+                              "CREATE TABLE t (CHECK PREFERRING (",
+                              ") WITH DOMINATED ",
+                              " PUSH INTO ",
+                              "PARTITION BY ",
+                              " MEASURES ",
+                              " ALL ROWS PER MATCH ",
+                              " AFTER MATCH SKIP TO ",
+                              " PATTERN (",
+                              "PERMUTE(",
+                              " WITHIN ",
+                              " SUBSET ",
+                              " DEFINE a AS ",
+                              " FINAL ",
+                              "LAST(",
+                              "CLASSIFIER(",
+                              " CASE ",
+                              " END ",
                               "é"};
 
 void require(bool condition) {
@@ -58,7 +86,8 @@ void require(bool condition) {
 
 void check_statement(std::string_view typed, Dialect dialect, const RewrittenStatement& statement) {
   require(subject_of(typed.substr(statement.offset)) != Subject::kStock ||
-          has_select_stream(Lexer(typed, dialect, statement.offset)));
+          has_select_stream(Lexer(typed, dialect, statement.offset)) ||
+          seems_to_have_clause(Lexer(typed, dialect, statement.offset)));
   require(!needs_rewriting(statement.sql.text, dialect));
   Lexer lexer(statement.sql.text, dialect);
   for (Token token = lexer.next(); token.kind != TokenKind::kEnd; token = lexer.next()) {
@@ -70,7 +99,8 @@ void check_statement(std::string_view typed, Dialect dialect, const RewrittenSta
 }
 
 void check_rewriting(std::string_view typed, Dialect dialect, const Rewriting& rewriting) {
-  require(rewriting.statements.empty() != needs_rewriting(typed, dialect));
+  require(rewriting.statements.empty() != needs_rewriting(typed, dialect) ||
+          may_have_clause(typed));
   require(rewriting.outline.size() == typed.size());
   std::string restored = rewriting.outline;
   for (const RewrittenStatement& statement : rewriting.statements) {
@@ -84,13 +114,11 @@ void check_rewriting(std::string_view typed, Dialect dialect, const Rewriting& r
 }
 
 void check(std::string_view typed, Dialect dialect) {
-  if (const auto clause = clause_behind_error(typed, dialect, typed.size() / 2)) {
-    require(clause->offset <= typed.size() / 2);
-  }
   try {
     check_rewriting(typed, dialect, rewrite(typed, dialect));
   } catch (const Error& error) {
-    require(error.offset() <= typed.size() && needs_rewriting(typed, dialect));
+    require(error.offset() <= typed.size() &&
+            (needs_rewriting(typed, dialect) || may_have_clause(typed)));
   }
 }
 

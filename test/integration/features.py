@@ -30,6 +30,11 @@ VIEWS = {
     "latest": "SELECT k, sum(seen(n)) FROM last_rows(s, 5, partition_by => k) GROUP BY k",
     "framed": "SELECT seen(n), lag(doc, 2) OVER (PARTITION BY k) FROM s",
     "ranked": "SELECT seen(n), note, doc FROM sliding(s, '4 min') ORDER BY 1 DESC, 2 LIMIT 100",
+    "matched": """SELECT * FROM s MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts
+                    MEASURES seen(a.n) AS n, max(b.note) AS note, FIRST(b.doc) AS doc
+                    PATTERN (a b{30,45}) WITHIN '6 min' DEFINE a AS n = 3, b AS seen(n) >= 0)""",
+    "preferred": """SELECT seen(n), doc FROM sliding(s, '4 min')
+                    PREFERRING amount LOWEST AND note HIGHEST GROUPING k""",
     "joined": """SELECT seen(s.n), o.doc FROM s JOIN other o
                  ON o.k = s.k AND o.ts BETWEEN s.ts AND s.ts + '20 s'""",
     "absent": "SELECT seen(n) FROM s WHERE NOT EXISTS (SELECT FROM other WHERE other.k = s.n)",

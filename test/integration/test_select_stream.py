@@ -210,3 +210,14 @@ def test_stock_sql_keeps_its_meaning(db):
     for query in ["SELECT stream FROM chunk", "SELECT stream x FROM chunk",
                   "SELECT stream chunk FROM chunk chunk WHERE chunk.size = 2"]:
         assert db.value(query) == 1
+
+
+@pytest.mark.parametrize("chunk", ["SIZE = 4", "TIME = 0.5"])
+def test_preferring_sends_what_is_newly_best_after_each_chunk(db, client, chunk):
+    start_copy(client, f"SELECT STREAM n FROM s WHERE n <> 4 CHUNK {chunk}"
+               " PREFERRING n AROUND 20 GROUPING n % 2 LIMIT 4")
+    write(db, 1, 4)
+    assert sorted(lines(client, 2)) == ["2", "3"]
+    db.execute("INSERT INTO s VALUES (1), (18), (22), (40)")
+    assert lines(client, 2) == ["18", "22"]
+    assert ending(client) == "00000"

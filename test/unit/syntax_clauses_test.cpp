@@ -3,40 +3,90 @@
 #include <string>
 
 #include "syntax/clauses.h"
+#include "syntax/error.h"
+#include "syntax/rewriter.h"
+#include "syntax/row_pattern.h"
 
 namespace weir::syntax {
 namespace {
 
-// A ^ in `marked` stands where the server's grammar gives up.
-std::string clause_in(std::string marked) {
-  const std::size_t offset = marked.find('^');
-  marked.erase(offset, 1);
-  const std::optional<Clause> clause = clause_behind_error(marked, {}, offset);
-  if (!clause) return "none";
-  EXPECT_EQ(marked.find(clause->name), clause->offset) << marked;
-  return clause->name;
+std::string without_spaces(std::string text) {
+  std::erase(text, ' ');
+  return text;
 }
 
-TEST(Clauses, MatchRecognize) {
-  for (const char* rest :
-       {"MATCH_RECOGNIZE (^ORDER BY t PATTERN (a))",
-        "MATCH_RECOGNIZE (PARTITION ^BY k PATTERN (a))", "x ^MATCH_RECOGNIZE (PATTERN (a))"}) {
-    EXPECT_EQ(clause_in(std::string("SELECT * FROM s ") + rest), "MATCH_RECOGNIZE");
+std::string rewritten(std::string_view typed) {
+  return without_spaces(rewrite(typed, {}).statements.at(0).sql.text);
+}
+
+Fault fault_of(const std::string& typed) {
+  try {
+    rewrite(typed, {});
+  } catch (const Error& error) {
+    return error.fault();
   }
-  EXPECT_EQ(clause_in("SELECT MATCH_RECOGNIZE(1 + ^)"), "none");
-  EXPECT_EQ(clause_in("SELECT * FROM s MATCH_RECOGNIZE (measures, ^)"), "none");
-  EXPECT_EQ(clause_in("SELECT 1 + ^FROM s MATCH_RECOGNIZE (ORDER BY t)"), "none");
+  throw std::logic_error("accepted: " + typed.substr(0, 100));
+}
+
+std::string repeated(std::string_view text, int count) {
+  std::string all;
+  for (; count > 0; --count) all += text;
+  return all;
+}
+
+TEST(Clauses, WordsThatAreNames) {
+  for (const char* text :
+       {"SELECT preferring IN (1) FROM t preferring WHERE preferring IN (1)",
+        "SELECT x preferring FROM t AS preferring JOIN u preferring ON a AND preferring NOT IN (1)",
+        "SELECT match_recognize(1) FROM s match_recognize (measures, b) ORDER BY t.preferring "
+        "DESC"}) {
+    EXPECT_FALSE(seems_to_have_clause(Lexer(text, {}))) << text;
+  }
+  const std::string_view stock = "SELECT * FROM t preferring (a, b)";
+  EXPECT_TRUE(rewrite(stock, {}, [](const std::string&) { return true; }).statements.empty());
 }
 
 TEST(Clauses, Preferring) {
-  for (const char* rest : {"PREFERRING ^a LOWEST", "WHERE b ^PREFERRING a IN (1)",
-                           "PREFERRING (a ^AROUND 3)", "PREFERRING (a) ^HIGHEST"}) {
-    EXPECT_EQ(clause_in(std::string("SELECT * FROM s ") + rest), "PREFERRING");
-  }
-  EXPECT_EQ(clause_in("CREATE TABLE t (a int, CHECK ^PREFERRING (a LOWEST))"), "PREFERRING");
-  EXPECT_EQ(clause_in("SELECT * FROM s PREFERRING WHERE ^AND a IN (1)"), "none");
-  EXPECT_EQ(clause_in("SELECT * FROM s WHERE s.PREFERRING ^a IN (1)"), "none");
-  EXPECT_EQ(clause_in("SELECT * FROM s PREFERRING ^a; SELECT lowest"), "none");
+  EXPECT_EQ(rewritten("SELECT FROM t WHERE a OR b PREFERRING x LOWEST AND (y + 1) HIGHEST PRIOR TO "
+                      "(z BETWEEN 1 AND 2) GROUPING g, top TOP 3 LIMIT 1"),
+            without_spaces("SELECT FROM t WHERE (a OR b) AND weir.preferring('[(<>)<]', (3), (x), "
+                           "((y + 1)), weir.distance((z), (1), (2)), (g), (top)) LIMIT 1"));
+}
+
+TEST(Clauses, PositionsSurviveTwoRewritings) {
+  const std::string_view typed =
+      "CREATE CONTINUOUS VIEW v AS SELECT FROM s PREFERRING price LOWEST ORDER BY name";
+  const StockSql sql = rewrite(typed, {}).statements.at(0).sql;
+  for (const char* word : {"VIEW", "SELECT", "price", "name"})
+    EXPECT_EQ(sql.positions.origin_of(sql.text.find(word)).offset, typed.find(word));
+}
+
+TEST(Clauses, PatternOperatorsAreCutApart) {
+  using Kind = PatternNode::Kind;
+  const RowPattern pattern = parse_row_pattern("PATTERN (^a+?->{-b-}*|\"A\"{2,}a$)");
+  ASSERT_EQ(pattern.variables, 3U);
+  const std::vector<PatternNode>& first = pattern.root.parts.at(0).parts;
+  EXPECT_TRUE(first.at(1).is_reluctant);
+  EXPECT_EQ(first.at(2).kind, Kind::kArrow);
+  EXPECT_TRUE(first.at(3).has(Kind::kExclusion));
+  EXPECT_EQ(pattern.root.parts.at(1).parts.at(0).least, 2U);
+  EXPECT_EQ(pattern.root.parts.at(1).parts.at(2).kind, Kind::kEnd);
+}
+
+TEST(Clauses, Limits) {
+  const auto with = [](const std::string& pattern) {
+    return "SELECT FROM t MATCH_RECOGNIZE (PATTERN (" + pattern + "))";
+  };
+  EXPECT_NO_THROW(rewrite(with("PERMUTE(a, b, c, d, e, f, g) h{1,9999}"), {}));
+  EXPECT_EQ(fault_of(with("PERMUTE(a, b, c, d, e, f, g, h)")), Fault::kTooLong);
+  EXPECT_EQ(fault_of(with("a{99999999999999999999999}")), Fault::kTooLong);
+  EXPECT_EQ(fault_of(with(repeated("(", 101) + "a" + repeated(")", 101))), Fault::kTooDeep);
+  EXPECT_EQ(fault_of("SELECT FROM t PREFERRING a LOWEST" + repeated(" AND a LOWEST", 90)),
+            Fault::kTooLong);
+  EXPECT_EQ(fault_of("SELECT FROM t" + repeated(" MATCH_RECOGNIZE (PATTERN (a))", 51)),
+            Fault::kTooDeep);
+  EXPECT_EQ(fault_of(repeated("SELECT FROM t PREFERRING (", 40) + "1" + repeated(") IN (1)", 40)),
+            Fault::kTooLong);
 }
 
 }  // namespace

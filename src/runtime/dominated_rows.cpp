@@ -1,0 +1,226 @@
+#include "runtime/dominated_rows.h"
+
+#include <algorithm>
+
+#include "catalog/schema.h"
+#include "pg/compat.h"
+#include "pg/nodes.h"
+#include "pg/rows.h"
+#include "pg/transaction.h"
+#include "plan/preference_call.h"
+#include "plan/window_call.h"
+#include "runtime/plain_preference.h"
+#include "runtime/table_writer.h"
+
+extern "C" {
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_type_d.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+}
+
+namespace weir::runtime {
+namespace {
+
+constexpr std::size_t kRemovedAtOnce = 100'000;
+
+// Reads a table, and computes for each row the inputs of a PlainPreference, the last being its
+// place. Its methods raise.
+class Reader {
+ public:
+  Reader(Oid table, const plan::PreferenceCall& call)
+      : table_(table_open(table, RowExclusiveLock)),
+        executor_(CreateExecutorState()),
+        slot_(table_slot_create(table_, &executor_->es_tupleTable)),
+        scan_(table_beginscan(table_, GetActiveSnapshot(), 0, nullptr)) {
+    for (Expr* written : pg::each<Expr>(list_concat_copy(call.scores, call.keys))) {
+      states_.push_back(ExecPrepareExpr(pg::with_virtual_columns(written, table_), executor_));
+      types.push_back(pg::value_type_of(written));
+    }
+    types.push_back(pg::value_type(INT8OID));
+    while (values.size() < types.size()) values.push_back({});
+  }
+
+  bool next() {
+    CHECK_FOR_INTERRUPTS();
+    ResetPerTupleExprContext(executor_);
+    if (!table_scan_getnextslot(scan_, ForwardScanDirection, slot_)) return false;
+    ExprContext* context = GetPerTupleExprContext(executor_);
+    context->ecxt_scantuple = slot_;
+    for (int i = 0; i < states_.size(); ++i)
+      values[i].value = ExecEvalExprSwitchContext(states_[i], context, &values[i].isnull);
+    values.back() = pg::datum(pack_place(slot_->tts_tid));
+    bool is_null = false;
+    is_own = TransactionIdIsCurrentTransactionId(
+        DatumGetTransactionId(slot_getsysattr(slot_, MinTransactionIdAttributeNumber, &is_null)));
+    return true;
+  }
+
+  [[nodiscard]] MemoryContext row_memory() { return GetPerTupleMemoryContext(executor_); }
+
+  void end() {
+    table_endscan(scan_);
+    ExecResetTupleTable(executor_->es_tupleTable, false);
+    FreeExecutorState(executor_);
+    table_close(table_, NoLock);
+  }
+
+  pg::Array<pg::ValueType> types;
+  pg::Array<NullableDatum> values;
+  bool is_own = false;
+
+ private:
+  Relation table_;
+  EState* executor_;
+  TupleTableSlot* slot_;
+  TableScanDesc scan_;
+  pg::Array<ExprState*> states_;
+};
+
+// Their places. Throws.
+std::vector<std::uint64_t> find_dominated(const PreferenceConstraint& constraint,
+                                          bool all_are_new) {
+  const plan::PreferenceCall call =
+      pg::call([&] { return plan::read_preference(constraint.preference); });
+  Reader reader = pg::call([&] { return Reader(constraint.table, call); });
+  PlainPreference preference(call.shape, reader.types.span(), list_length(call.keys), 1);
+  std::vector<std::uint64_t> places;
+  std::vector<engine::Candidate> beaten;
+  const engine::BestRows::LetGo let_go = [&](engine::Candidate&& row, bool) {
+    beaten.push_back(std::move(row));
+  };
+  for (int64 arrival = 0; pg::call([&] { return reader.next(); }); beaten.clear()) {
+    const pg::InContext inside(pg::call([&] { return reader.row_memory(); }));
+    engine::BestRows& band = preference.groups()[preference.group_of(reader.values.span())];
+    if (!preference.offer(band, reader.values.span(), ++arrival, let_go,
+                          !all_are_new && !reader.is_own))
+      places.push_back(reader.values.back().value);
+    for (const engine::Candidate& row : beaten) places.push_back(preference.kept_of(row)[0].value);
+  }
+  pg::call([&] { reader.end(); });
+  std::ranges::sort(places);
+  return places;
+}
+
+void remove_rows(const PreferenceConstraint& constraint, std::span<const std::uint64_t> places) {
+  const char* sql = psprintf("DELETE FROM ONLY %s WHERE ctid OPERATOR(pg_catalog.=) ANY ($1)",
+                             catalog::qualified_name(constraint.table));
+  if (OidIsValid(constraint.target)) {
+    const char* columns = pushed_columns(constraint.table, constraint.target);
+    sql = psprintf(
+        "WITH beaten AS (%s RETURNING %s) INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * "
+        "FROM beaten",
+        sql, columns, catalog::qualified_name(constraint.target), columns);
+  }
+  SPI_connect();
+  ArrayBuildState* array = initArrayResult(TIDOID, CurrentMemoryContext, false);
+  for (const std::uint64_t packed : places) {
+    const ItemPointerData place = unpack_place(packed);
+    accumArrayResult(array, PointerGetDatum(&place), false, TIDOID, CurrentMemoryContext);
+  }
+  Oid type = TIDARRAYOID;
+  Datum argument = makeArrayResult(array, CurrentMemoryContext);
+  SPIPlanPtr plan = SPI_prepare(sql, 1, &type);
+  if (plan == nullptr || SPI_execute_snapshot(plan, &argument, nullptr, GetActiveSnapshot(),
+                                              InvalidSnapshot, false, true, 0) < 0)
+    elog(ERROR, "could not run \"%s\"", sql);
+  SPI_finish();
+}
+
+void lock_writers(Oid constraint) {
+  LockDatabaseObject(ConstraintRelationId, constraint, 1, ExclusiveLock);
+}
+
+}  // namespace
+
+std::optional<PreferenceConstraint> preference_constraint(Oid constraint) {
+  HeapTuple row = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+  if (row == nullptr) return std::nullopt;
+  const Oid table = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->conrelid;
+  bool is_null = false;
+  const Datum stored = SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &is_null);
+  const Node* check = is_null ? nullptr : pg::as(stringToNode(TextDatumGetCString(stored)));
+  ReleaseSysCache(row);
+  if (!plan::is_call_of(check, "dominated") || !OidIsValid(catalog::internal_schema()))
+    return std::nullopt;
+  const std::span<Node*> arguments = pg::each<Node>(pg::as<FuncExpr>(check)->args);
+  if (!OidIsValid(table) || !plan::is_call_of(arguments[0], "preferring") ||
+      !IsA(arguments[1], Const)) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("the use of weir.dominated() is malformed"),
+            errhint("Write CHECK PREFERRING, as a constraint of a table."));
+  }
+  const Const* target = pg::as<Const>(arguments[1]);
+  return PreferenceConstraint{
+      constraint, table, pg::as<FuncExpr>(arguments[0]),
+      target->constisnull ? InvalidOid : DatumGetObjectId(target->constvalue)};
+}
+
+const char* pushed_columns(Oid table, Oid target) {
+  Relation relation = table_open(table, AccessShareLock);
+  StringInfo list = makeStringInfo();
+  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
+    const FormData_pg_attribute& column = *TupleDescAttr(RelationGetDescr(relation), i);
+    if (column.attisdropped) continue;
+    const AttrNumber number = get_attnum(target, NameStr(column.attname));
+    if (number == InvalidAttrNumber) {
+      ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+              errmsg("\"%s\", into which rows are pushed, has no column \"%s\"",
+                     get_rel_name(target), NameStr(column.attname)),
+              errhint("It needs each column of \"%s\", under the same name.",
+                      RelationGetRelationName(relation)));
+    }
+    if (get_attgenerated(target, number) == '\0')
+      appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "",
+                       quote_identifier(NameStr(column.attname)));
+  }
+  table_close(relation, NoLock);
+  return list->data;
+}
+
+// With the lock, the latest snapshot has all that any other writer will ever have added.
+void remove_dominated(const PreferenceConstraint& constraint, bool all_are_new) {
+  lock_writers(constraint.constraint);
+  Oid user = InvalidOid;
+  int flags = 0;
+  GetUserIdAndSecContext(&user, &flags);
+  SetUserIdAndSecContext(catalog::owner_of(constraint.table),
+                         flags | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+  pg::with_latest_snapshot([&] {
+    pg::entry([&] {
+      const pg::OwnedContext memory("pg_weir CHECK PREFERRING");
+      const pg::InContext inside(memory.get());
+      const std::vector<std::uint64_t> places = find_dominated(constraint, all_are_new);
+      for (std::size_t done = 0; done < places.size(); done += kRemovedAtOnce)
+        pg::call([&] {
+          remove_rows(constraint, std::span(places).subspan(
+                                      done, std::min(kRemovedAtOnce, places.size() - done)));
+        });
+    });
+  });
+  SetUserIdAndSecContext(user, flags);
+}
+
+WEIR_SQL_FUNCTION(weir_keep_unbeaten) {
+  const auto* call = pg::as<TriggerData>(fcinfo->context);
+  const std::optional<PreferenceConstraint> constraint =
+      CALLED_AS_TRIGGER(fcinfo) ? preference_constraint(call->tg_trigger->tgconstraint)
+                                : std::nullopt;
+  if (!constraint) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("this function is only for the triggers of CHECK PREFERRING"));
+  }
+  // Before any row is locked, or two writers could wait for each other.
+  TRIGGER_FIRED_BEFORE(call->tg_event) ? lock_writers(constraint->constraint)
+                                       : remove_dominated(*constraint, false);
+  PG_RETURN_POINTER(nullptr);
+}
+
+}  // namespace weir::runtime
