@@ -137,7 +137,7 @@ $(BUILD)/obj/%.o: src/%.cpp $(BUILD)/stamp/compile
 		-MMD -MP -MT '$$(BUILD)/obj/$*.o' -c $< -o $@
 
 $(MODULES)$(DLSUFFIX): $(OBJECTS) $(BUILD)/stamp/objects
-	$(CXX) -shared $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -o $@
+	$(CXX) -shared $(SANITIZERS) $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL) -lexpat -o $@
 
 $(DATA_built): $(SQL_SOURCES) $(BUILD)/stamp/sql
 	$(if $(SQL_STRAYS),$(error $(SQL_STRAYS): not in a folder that SQL_LAYERS lists))

@@ -18,7 +18,7 @@ as_root() {
 
 # The server's own package brings the contrib modules and ICU collations that tests use.
 packages_for() {
-  echo g++ make libboost-dev libicu-dev libxxhash-dev python3 python3-psycopg
+  echo g++ make libboost-dev libexpat1-dev libicu-dev libxxhash-dev python3 python3-psycopg
   case $1 in
     run) ;;
     test) echo cmake ninja-build libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist ;;
