@@ -41,7 +41,13 @@ template <typename Body>
   return error;
 }
 
-// The same for a subtransaction, which is cheap as long as it writes nothing.
+// Throws that error instead.
+template <typename Body>
+void in_transaction(Body body) {
+  if (const auto error = try_transaction(body)) throw Error(*error);
+}
+
+// As try_transaction(), for a subtransaction, which is cheap as long as it writes nothing.
 template <typename Body>
 [[nodiscard]] std::optional<Error> try_subtransaction(Body body) {
   std::optional<Error> error;

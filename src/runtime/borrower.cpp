@@ -99,7 +99,7 @@ class Borrower {
   stream::Database& database_ = stream::my_database();
   stream::Seat& seat_ = *stream::my_seat;
   Roster roster_;
-  Timer timer_;
+  pg::Timer timer_;
   TimestampTz wall_ = 0;
   int64 worked_ = 0;
 };

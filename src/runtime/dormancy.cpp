@@ -16,7 +16,7 @@ extern "C" {
 namespace weir::runtime {
 namespace {
 
-void try_again_soon(Timer& timer) { timer.set_by(GetCurrentTimestamp() + kLockRetryTime); }
+void try_again_soon(pg::Timer& timer) { timer.set_by(GetCurrentTimestamp() + kLockRetryTime); }
 
 // Whether the stream is there, and can be read without waiting. Throws.
 bool lock_log(const stream::StreamLog& log, Dormitory& dormitory, bool with_stream) {
@@ -103,7 +103,7 @@ void examine_newcomers(Roster& roster) {
   }
 }
 
-void scout_ahead(Roster& roster, Timer& timer) {
+void scout_ahead(Roster& roster, pg::Timer& timer) {
   for (const stream::StreamLog& log : roster.logs()) {
     Dormitory& dormitory = *roster.dormitory_of(log.stream);
     if (dormitory.is_empty() || dormitory.offset.reaches(log.head.end())) {
@@ -133,7 +133,7 @@ bool take_mark_off(Task& task) {
   return !task.is_marked;
 }
 
-std::vector<Oid> store_floors(Roster& roster, Timer& timer) {
+std::vector<Oid> store_floors(Roster& roster, pg::Timer& timer) {
   std::map<Oid, catalog::Offset> floors;
   for (const stream::StreamLog& log : roster.logs()) {
     const Dormitory& dormitory = *roster.dormitory_of(log.stream);
@@ -153,14 +153,13 @@ std::vector<Oid> store_floors(Roster& roster, Timer& timer) {
     Dormitory* dormitory = roster.dormitory_of(stream);
     if (dormitory == nullptr || dormitory->stored_floor == entry.second) continue;
     bool is_stored = false;
-    const auto error = pg::try_transaction([&] {
+    pg::in_transaction([&] {
       // The lock also keeps a DROP from missing the row.
       const std::optional<pg::RelationLock> awaited = dormitory->awaited;
       is_stored = lock_log(*roster.log_of(stream), *dormitory, false);
       if (awaited) dormitory->awaited = awaited;
       if (is_stored) pg::call([&] { catalog::write_floor(stream, entry.second); });
     });
-    if (error) throw pg::Error(*error);
     if (is_stored) {
       dormitory->stored_floor = entry.second;
       moved.push_back(stream);

@@ -10,8 +10,8 @@
 // (stream/stop_query.h). All of these run outside a transaction.
 #pragma once
 
+#include "pg/timer.h"
 #include "runtime/roster.h"
-#include "runtime/timer.h"
 
 namespace weir::runtime {
 
@@ -22,12 +22,12 @@ bool may_sleep(Roster& roster, const Task& task, std::span<const catalog::Positi
 void examine_newcomers(Roster& roster);
 
 // Wakes the tasks that the latest events concern, and takes the others past them.
-void scout_ahead(Roster& roster, Timer& timer);
+void scout_ahead(Roster& roster, pg::Timer& timer);
 
 // Returns false if the task's lock is taken.
 bool take_mark_off(Task& task);
 
 // At the end of a round. Returns the streams whose floors have moved.
-std::vector<Oid> store_floors(Roster& roster, Timer& timer);
+std::vector<Oid> store_floors(Roster& roster, pg::Timer& timer);
 
 }  // namespace weir::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pg/transaction.h"
 #include "runtime/abandoned_steps.h"
 #include "runtime/chains.h"
 #include "runtime/dormancy.h"
@@ -74,8 +75,7 @@ void Lender::take_back(Oid view) {
   if (known == nullptr || known->whereabouts != Task::Whereabouts::kLent) return;
   Task& task = roster_.wake(view);
   task.has_come_back = true;
-  if (const auto error = pg::try_transaction([&] { roster_.reload_task(view); }))
-    throw pg::Error(*error);
+  pg::in_transaction([&] { roster_.reload_task(view); });
   if (roster_.find(view) != nullptr) recall_abandoned_step(task);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pg/transaction.h"
 #include "runtime/abandoned_steps.h"
 #include "runtime/dead_letters.h"
 #include "runtime/dormancy.h"
@@ -28,11 +29,6 @@ constexpr int64 kLongestBackoff = 10 * USECS_PER_SEC;
 
 // DDL can pull an object from under a round. An error counts only if it comes this many times.
 constexpr int kTriesBeforeReport = 3;
-
-template <typename Body>
-void in_transaction(Body body) {
-  if (const auto error = pg::try_transaction(body)) throw pg::Error(*error);
-}
 
 }  // namespace
 
@@ -83,7 +79,7 @@ bool Scheduler::place_some() {
   bool complete = true;
   if (!roster_.may_be_stale() && !sequencer_.has_work(roster_.logs())) return complete;
   std::vector<Oid> moved;
-  in_transaction([&] {
+  pg::in_transaction([&] {
     sequencer_.take_snapshot(roster_.logs());
     if (roster_.may_be_stale()) {
       roster_.reload();
@@ -148,7 +144,7 @@ void Scheduler::keep_up(bool urgent) {
     Upkeep& upkeep = upkeep_[log.stream];
     if ((upkeep.due && *upkeep.due <= now) || (urgent && upkeep.has_news)) {
       std::optional<TimestampTz> due;
-      in_transaction([&] {
+      pg::in_transaction([&] {
         due = pg::call([&] { return upkeep.retention.maintain(log); });
         stream::pass(stream::FailPoint::kRetentionDone);
       });
@@ -165,7 +161,7 @@ void Scheduler::keep_up(bool urgent) {
     letters_due_ = now;
   }
   if (letters_due_ && *letters_due_ <= now) {
-    in_transaction([&] { letters_due_ = pg::call(expire_dead_letters); });
+    pg::in_transaction([&] { letters_due_ = pg::call(expire_dead_letters); });
   }
   if (letters_due_) timer_.set_by(*letters_due_);
 }

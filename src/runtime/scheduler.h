@@ -6,9 +6,9 @@
 #include <map>
 #include <optional>
 
+#include "pg/timer.h"
 #include "runtime/loans.h"
 #include "runtime/roster.h"
-#include "runtime/timer.h"
 #include "stream/retention.h"
 
 namespace weir::runtime {
@@ -56,7 +56,7 @@ class Scheduler {
   std::map<Oid, Upkeep> upkeep_;
   std::optional<TimestampTz> letters_due_ = 0;
   uint64 letters_seen_ = 0;
-  Timer timer_;
+  pg::Timer timer_;
   bool jobless_ = false;
   int failed_rounds_ = 0;
 };

@@ -43,7 +43,7 @@ bool is_in_others_way(const Links& links, const Task& task) {
 
 }  // namespace
 
-Stepper::Stepper(Roster& roster, Timer& timer, TimestampTz wall, bool urgent)
+Stepper::Stepper(Roster& roster, pg::Timer& timer, TimestampTz wall, bool urgent)
     : roster_(roster), timer_(timer), wall_(wall), urgent_(urgent), round_(++rounds) {}
 
 bool Stepper::alarm_rings(const catalog::Position& position, bool urgent) {

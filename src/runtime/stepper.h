@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
+#include "pg/timer.h"
 #include "runtime/roster.h"
-#include "runtime/timer.h"
 
 namespace weir::runtime {
 
@@ -13,7 +13,7 @@ namespace weir::runtime {
 class Stepper {
  public:
   // All that was committed by `wall` has its place. With `urgent`, tasks step that are not yet due.
-  Stepper(Roster& roster, Timer& timer, TimestampTz wall, bool urgent);
+  Stepper(Roster& roster, pg::Timer& timer, TimestampTz wall, bool urgent);
 
   // Of the tasks that are due and have not had their turn, those that come first in their chains.
   std::vector<Task*> next_in_line();
@@ -30,7 +30,7 @@ class Stepper {
   bool run_company(std::span<Task* const> members, stream::Place limit);
 
   Roster& roster_;
-  Timer& timer_;
+  pg::Timer& timer_;
   TimestampTz wall_;
   bool urgent_;
   uint64 round_;

@@ -117,9 +117,7 @@ void serve(stream::Database& database) {
 
 bool has_extension() {
   bool installed = false;
-  const auto error =
-      pg::try_transaction([&] { installed = OidIsValid(pg::call(catalog::internal_schema)); });
-  if (error) throw pg::Error(*error);
+  pg::in_transaction([&] { installed = OidIsValid(pg::call(catalog::internal_schema)); });
   return installed;
 }
 

@@ -101,7 +101,7 @@ void rotate(const StreamLog& log, const catalog::StreamOptions& options, catalog
 
 std::optional<TimestampTz> Retention::maintain(const StreamLog& log) {
   now_ = GetCurrentTimestamp();
-  come_back_.reset();
+  timer_ = {};
   bool locked = catalog::lock_tail(log.stream, ExclusiveLock, false);
   for (const catalog::Segment segment : log.segments) {
     locked = locked && ConditionalLockRelationOid(segment.table, AccessShareLock);
@@ -117,13 +117,9 @@ std::optional<TimestampTz> Retention::maintain(const StreamLog& log) {
   rotate(log, options, tail);
   if (tail != before) {
     catalog::write_tail(log.stream, tail);
-    come_back_by(now_ + kSoon);
+    timer_.set_by(now_ + kSoon);
   }
-  return come_back_;
-}
-
-void Retention::come_back_by(TimestampTz time) {
-  come_back_ = std::min(come_back_.value_or(time), time);
+  return timer_.due;
 }
 
 void Retention::expire(const StreamLog& log, const catalog::StreamOptions& options,
@@ -131,7 +127,7 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
   std::optional<std::optional<catalog::Position>> slowest;
   std::span<const Client> clients;
   for (int passed = 0; tail.events < log.head.events;) {
-    if (passed >= kEntriesPerPass) return come_back_by(now_);
+    if (passed >= kEntriesPerPass) return timer_.set_by(now_);
     const int wanted = std::clamp(passed, 1, kEntriesAtOnce);
     for (const Entry& entry :
          read_entries(log.segments, tail.events, wanted, GetActiveSnapshot())) {
@@ -140,7 +136,7 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
           options.retention_size && log.head.bytes - tail.bytes > *options.retention_size;
       if (!too_old && !too_much) {
         if (options.retention)
-          come_back_by(std::max(entry.onset.arrival + *options.retention, now_ + kSoon));
+          timer_.set_by(std::max(entry.onset.arrival + *options.retention, now_ + kSoon));
         return;
       }
       if (!slowest) {
@@ -174,7 +170,7 @@ void Retention::expire(const StreamLog& log, const catalog::StreamOptions& optio
 // A client does not say when it reads on. The longer it has not, the less often this looks.
 void Retention::keep_for(Oid stream, const Client& client, bool quietly) {
   if (std::exchange(kept_from_, client.next_event) != client.next_event) kept_since_ = now_;
-  come_back_by(now_ + std::clamp(now_ - kept_since_, kSoon, kLongestLookAway));
+  timer_.set_by(now_ + std::clamp(now_ - kept_since_, kSoon, kLongestLookAway));
   if (quietly) return;
   warn(stream, client.description,
        "They are kept up to weir.max_client_lag. Drop a subscription that is no longer needed with "
@@ -208,7 +204,7 @@ void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
       settling_.reset();
     }
   }
-  if (tail.events > settled_tail_) come_back_by(now_ + kSoon);
+  if (tail.events > settled_tail_) timer_.set_by(now_ + kSoon);
 
   for (int i = 0; i < catalog::kSegments; ++i) {
     const Oid table = log.segments[i].table;
@@ -218,7 +214,7 @@ void Retention::reclaim(const StreamLog& log, catalog::Tail& tail) {
     }
     // With this lock, no writer is at work in the segment; but one may have just committed.
     if (!ConditionalLockRelationOid(table, AccessExclusiveLock)) {
-      come_back_by(now_ + kSoon);
+      timer_.set_by(now_ + kSoon);
       continue;
     }
     pg::renew_snapshot();

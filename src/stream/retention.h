@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "pg/timer.h"
 #include "stream/clients.h"
 #include "stream/sequencer.h"
 
@@ -29,7 +30,6 @@ class Retention {
   void reclaim(const StreamLog& log, catalog::Tail& tail);
   void keep_for(Oid stream, const Client& client, bool quietly);
   void warn(Oid stream, const char* reader, const char* hint);
-  void come_back_by(TimestampTz time);
 
   std::optional<Settling> settling_;
   int64 settled_tail_ = 0;
@@ -37,7 +37,7 @@ class Retention {
   TimestampTz kept_since_ = 0;
   TimestampTz warned_at_ = 0;
   TimestampTz now_ = 0;
-  std::optional<TimestampTz> come_back_;
+  pg::Timer timer_;
 };
 
 // Whether a stream has any, counting those of this transaction. Raises.

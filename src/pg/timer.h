@@ -1,4 +1,4 @@
-// When a worker's next round is due if nothing is committed meanwhile. It may be past.
+// The earliest of the times by which something is to be done again. It may be past.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@ extern "C" {
 #include "datatype/timestamp.h"
 }
 
-namespace weir::runtime {
+namespace weir::pg {
 
 struct Timer {
   std::optional<TimestampTz> due;
@@ -18,4 +18,4 @@ struct Timer {
   void set_by(TimestampTz time) { due = std::min(due.value_or(time), time); }
 };
 
-}  // namespace weir::runtime
+}  // namespace weir::pg
