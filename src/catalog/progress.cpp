@@ -143,6 +143,18 @@ Offset read_floor(Oid stream) {
   });
 }
 
+// Calls `visit(RowView)` on each of a query's rows in _positions, in order.
+template <typename Visit>
+void each_position(Relation table, Oid query, Visit visit) {
+  for (int64 number = 0, streams = 1; number < streams; ++number) {
+    const pg::RowView row{table, fetch(table, {query, number})};
+    if (row.tuple == nullptr) return;
+    streams = row.number(3);
+    visit(row);
+    heap_freetuple(row.tuple);
+  }
+}
+
 // Calls `visit(Position)` for as long as it returns true. The index only names the queries, each
 // once, however many versions of its row there are.
 template <typename Visit>
@@ -161,13 +173,9 @@ void each_reader(Oid stream, bool dormant, Visit visit) {
   for (pg::RowView any{}; goes_on && (any = scan.next()).tuple != nullptr;) {
     CHECK_FOR_INTERRUPTS();
     const Oid query = any.oid(1);
-    for (int64 number = 0, streams = 1; number < streams; ++number) {
-      const pg::RowView row{any.table, fetch(any.table, {query, number})};
-      if (row.tuple == nullptr) break;
-      streams = row.number(3);
+    each_position(any.table, query, [&](pg::RowView row) {
       if (row.oid(4) == stream && is_marked(row) == dormant) goes_on = visit(position_in(row));
-      heap_freetuple(row.tuple);
-    }
+    });
     scan.restart({of_stream, of_kind, after(query)});
   }
   scan.end();
@@ -257,17 +265,7 @@ bool lock_tail(Oid stream, LOCKMODE mode, bool wait) {
   return LockAcquire(&tag, mode, false, !wait) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-pg::Array<Position> read_positions(Oid query) {
-  pg::Array<Position> positions;
-  for (int64 number = 0, streams = 1; number < streams; ++number) {
-    streams = read("_positions", {query, number}, [&](pg::RowView row) {
-      Position& position = positions.push_back(position_in(row));
-      if (is_marked(row)) position.skip_to(read_floor(position.stream));
-      return row.number(3);
-    });
-  }
-  return positions;
-}
+pg::Array<Position> read_positions(Oid query) { return read_stored_positions(query).current(); }
 
 void write_positions(std::span<const Position> positions, bool dormant) {
   for (int64 number = 0; const Position& position : positions) {
@@ -283,7 +281,23 @@ void write_positions(std::span<const Position> positions, bool dormant) {
   }
 }
 
-bool is_dormant(Oid query) { return read("_positions", {query, 0}, is_marked); }
+pg::Array<Position> StoredPositions::current() const {
+  if (!is_dormant) return rows;
+  pg::Array<Position> positions;
+  for (const Position& row : rows) positions.push_back(row).skip_to(read_floor(row.stream));
+  return positions;
+}
+
+StoredPositions read_stored_positions(Oid query) {
+  StoredPositions stored;
+  Relation table = table_open(internal_relation("_positions"), AccessShareLock);
+  each_position(table, query, [&](pg::RowView row) {
+    stored.rows.push_back(position_in(row));
+    stored.is_dormant = is_marked(row);
+  });
+  table_close(table, NoLock);
+  return stored;
+}
 
 void write_floor(Oid stream, Offset floor) {
   write("_floors", {oid_datum(stream), pg::datum(floor.events), pg::datum(floor.marks)});

@@ -95,8 +95,15 @@ struct Position {
 pg::Array<Position> read_positions(Oid query);
 void write_positions(std::span<const Position> positions, bool dormant = false);
 
-// See runtime/dormancy.h.
-bool is_dormant(Oid query);
+// A query's rows as they are stored. Those of a dormant one may lag; see runtime/dormancy.h.
+struct StoredPositions {
+  pg::Array<Position> rows;
+  bool is_dormant = false;
+
+  // What read_positions() gives. Reads the floor, if that counts.
+  [[nodiscard]] pg::Array<Position> current() const;
+};
+StoredPositions read_stored_positions(Oid query);
 void write_floor(Oid stream, Offset floor);
 
 // The slowest of a stream's dormant readers stands for them all.

@@ -43,9 +43,9 @@ const plan::Inheritance* find_inheritance(const NewQuery& query) {
   const bool same_ttl_column = equal(
       meaning_of_ttl_column(catalog::definition_of(query.view), catalog::view_options(query.view)),
       meaning_of_ttl_column(query.definition, query.options));
-  return plan::find_inheritance(*plan::outline_of(query.view),
-                                *plan::outline_of(query.definition, query.options),
-                                same_ttl_column);
+  return plan::find_inheritance(
+      *plan::outline_of(query.view),
+      *plan::outline_of(catalog::query_of_view(query.definition), query.options), same_ttl_column);
 }
 
 const char* describe_loss(const ReplayStart& start) {

@@ -125,11 +125,11 @@ const Plan* make_plan(Query* query, const catalog::ViewOptions& options) {
 }
 
 const Plan* outline_of(Oid view) {
-  return outline_of(catalog::definition_of(view), catalog::view_options(view));
+  return outline(catalog::query_of_view(catalog::definition_of(view)), catalog::view_options(view));
 }
 
-const Plan* outline_of(Oid definition, const catalog::ViewOptions& options) {
-  return outline(catalog::query_of_view(definition), options);
+const Plan* outline_of(Query* query, const catalog::ViewOptions& options) {
+  return outline(query, options);
 }
 
 }  // namespace weir::plan

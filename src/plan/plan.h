@@ -290,7 +290,7 @@ const Plan* make_plan(Query* query, const catalog::ViewOptions& options);
 // The plan of an existing continuous view, to look at and not to run. Constants are not folded, so
 // no code of a user's runs, and any role may call this.
 const Plan* outline_of(Oid view);
-const Plan* outline_of(Oid definition, const catalog::ViewOptions& options);
+const Plan* outline_of(Query* query, const catalog::ViewOptions& options);  // may scribble on it
 
 // Whether a query reads a stream or a continuous view, directly or through plain views.
 bool has_input(Query* query);

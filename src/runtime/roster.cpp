@@ -193,8 +193,10 @@ void Roster::reload_task(Oid view) {
   // It is newer than the snapshot if it was committed meanwhile.
   pg::call(pg::renew_snapshot);
   // No command leaves a query dormant.
-  if (where == Task::Whereabouts::kDormant && pg::call([&] { return catalog::is_dormant(view); }))
+  if (where == Task::Whereabouts::kDormant &&
+      pg::call([&] { return catalog::read_stored_positions(view).is_dormant; })) {
     return;
+  }
   if (!pg::call([&] { return catalog::is_continuous_view(view); })) return remove(view);
   if (where == Task::Whereabouts::kDormant) wake(view);
   if (where != Task::Whereabouts::kLent) reread(add(view));

@@ -49,8 +49,8 @@ uint64 function_changes() {
 }
 
 // Raises.
-bool names_a_view(Oid definition) {
-  return pg::any_node(catalog::query_of_view(definition), [&](Node* node, Index) {
+bool names_a_view(Query* query, Oid definition) {
+  return pg::any_node(query, [&](Node* node, Index) {
     const auto* entry = pg::as<RangeTblEntry>(node);
     return IsA(node, RangeTblEntry) && entry->relkind == RELKIND_VIEW && entry->relid != definition;
   });
@@ -102,12 +102,13 @@ void Task::refresh() {
   notify = options.notify == nullptr ? "" : options.notify;
 
   const catalog::Status status = catalog::read_status(view);
+  const catalog::StoredPositions stored = catalog::read_stored_positions(view);
   bool was_moved = false;
   // While it stays marked, only this process has moved it, and knows best how far.
-  if (!std::exchange(is_marked, catalog::is_dormant(view)) || !is_marked) {
-    const pg::Array<catalog::Position> stored = catalog::read_positions(view);
-    was_moved = !std::ranges::equal(stored, positions, is_same_point);
-    positions.assign(stored.begin(), stored.end());
+  if (!std::exchange(is_marked, stored.is_dormant) || !is_marked) {
+    const pg::Array<catalog::Position> current = stored.current();
+    was_moved = !std::ranges::equal(current, positions, is_same_point);
+    positions.assign(current.begin(), current.end());
   }
   if (was_moved) {
     due.clear();
@@ -183,9 +184,10 @@ void Task::find_gate() {
     const pg::OwnedContext memory("pg_weir gate");
     engine::Arena arena;
     const plan::Gate planned = pg::call_in(memory.get(), [&] {
-      const plan::Plan& outline = *plan::outline_of(view);
-      reads_directly =
-          outline.inputs[0]->kind == plan::Input::Kind::kStream && !names_a_view(definition);
+      Query* query = catalog::query_of_view(definition);
+      const bool has_views = names_a_view(query, definition);
+      const plan::Plan& outline = *plan::outline_of(query, catalog::view_options(view));
+      reads_directly = outline.inputs[0]->kind == plan::Input::Kind::kStream && !has_views;
       return plan::gate_of(outline, arena);
     });
     for (const plan::GateTerm& term : planned.terms) found.require(term.column, term.ranges.span());

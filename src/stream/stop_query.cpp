@@ -19,11 +19,12 @@ void stop_query(Oid query) {
   // A restore or pg_upgrade alters views whose rows are not there yet, or of another version.
   if (IsBinaryUpgrade || !catalog::check_version(DEBUG1)) return;
   pg::push_latest_snapshot();
-  if (catalog::is_dormant(query)) {
+  const catalog::StoredPositions stored = catalog::read_stored_positions(query);
+  if (stored.is_dormant) {
     // To others it is still dormant, and moves on with its floor.
-    catalog::lock_tail(catalog::read_positions(query)[0].stream, ShareLock, true);
+    catalog::lock_tail(stored.rows[0].stream, ShareLock, true);
     pg::renew_snapshot();
-    catalog::write_positions(catalog::read_positions(query).span());
+    catalog::write_positions(stored.current().span());
     CommandCounterIncrement();
   }
   PopActiveSnapshot();
