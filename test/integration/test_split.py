@@ -15,6 +15,8 @@ from harness.database import Database
 from harness.installation import Installation
 from test_differential import NEW_VIEWS, run_seed, seeds
 
+SETTINGS = {"weir.split_always": "on", "weir.workers_per_database": "3",
+            "max_worker_processes": "16"}
 SETUP = """
     CREATE FUNCTION in_assistant() RETURNS bool STABLE PARALLEL SAFE SECURITY DEFINER
       RETURN (SELECT query LIKE 'computing%' FROM pg_stat_get_activity(pg_backend_pid()));
@@ -33,9 +35,7 @@ WHERE = function("RETURN public.in_assistant();", "bool", name="assisted")
 
 @pytest.fixture(scope="module")
 def split_cluster(installation: Installation) -> Iterator[Cluster]:
-    settings = {"weir.split_always": "on", "weir.workers_per_database": "3",
-                "max_worker_processes": "16"}
-    with temporary_cluster(installation, settings) as cluster:
+    with temporary_cluster(installation, SETTINGS) as cluster:
         yield cluster
 
 
@@ -240,6 +240,64 @@ def test_a_stuck_assistant_goes_with_its_step(split, signal):
     wait_until(lambda: pid not in assistants(split), "the assistant to leave")
     split.sync()
     assert split.rows("TABLE v") == [(10000, 50005000)]
+
+
+# No assistant answers for the first batch, and so the worker is caught in it as well.
+ALL_HANG = function("IF n = 1 AND public.in_assistant() THEN RAISE division_by_zero; END IF;"
+                    " IF n IN (1, 5000) THEN PERFORM pg_sleep(600); END IF; RETURN n;") + """
+    CREATE CONTINUOUS VIEW v AS SELECT count(*), sum(f(n)) FROM s;
+    CREATE CONTINUOUS VIEW other AS SELECT count(*), sum(n % 7) FROM s"""
+
+
+def hang_all(db):
+    """Returns the assistant that is stuck."""
+    db.execute(ALL_HANG)
+    db.sync()
+    db.execute(EVENTS, [10000])
+    return await_sleeper(db)
+
+
+@pytest.mark.parametrize("command", ["DROP CONTINUOUS VIEW v", "ALTER CONTINUOUS VIEW v PAUSE"])
+def test_a_command_gets_past_a_stuck_step_and_its_assistant(split, command):
+    pid = hang_all(split)
+    split.execute(f"SET statement_timeout = '1min'; {command}")
+    wait_until(lambda: pid not in assistants(split), "the assistant to leave")
+    split.sync()
+    assert split.rows("TABLE other") == split.rows("SELECT count(*), sum(n % 7) FROM s")
+
+
+def test_batch_timeout_ends_a_step_that_has_assistants(make_cluster):
+    db = Database.create(make_cluster({**SETTINGS, "weir.batch_timeout": "1s"}), "test")
+    db.execute(SETUP)
+    pid = hang_all(db)
+    wait_until(lambda: db.rows("SELECT name::text, last_error FROM weir.queries"
+                               " WHERE state = 'failed'") ==
+               [("v", "one batch has taken longer than weir.batch_timeout")], "the failure")
+    assert db.rows("TABLE v") == [(0, None)]
+    db.execute(function("RETURN n;"))
+    wait_until(lambda: pid not in assistants(db), "the assistant to leave")
+    db.sync()
+    assert db.rows("SELECT * FROM v, other") == [(10000, 50005000, 10000, 29998)]
+    db.disconnect()
+
+
+def test_a_view_is_dropped_while_an_assistant_works_for_it(split):
+    split.execute(function("""
+        WHILE n = 5000 AND NOT EXISTS (SELECT FROM pg_lock_status() WHERE NOT granted) LOOP
+          PERFORM pg_sleep(0.01);
+        END LOOP;
+        RETURN n;""") + """
+        CREATE CONTINUOUS VIEW v AS SELECT sum(f(n)) FROM s;
+        CREATE CONTINUOUS VIEW other AS SELECT sum(n + 1) FROM s""")
+    split.sync()
+    split.execute(EVENTS, [10000])
+    await_sleeper(split)
+    split.execute("SET statement_timeout = '1min'; DROP CONTINUOUS VIEW v;"
+                  "CREATE CONTINUOUS VIEW v AS SELECT sum(-n) FROM s")
+    before = answers_used(split.cluster)
+    feed(split, 50)
+    assert split.rows("SELECT * FROM v, other") == [(-50006275, 50016325)]
+    assert answers_used(split.cluster) > before
 
 
 def test_a_database_can_be_dropped_under_a_stuck_assistant(split_cluster):
