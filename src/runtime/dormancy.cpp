@@ -4,6 +4,7 @@
 
 #include "catalog/schema.h"
 #include "runtime/chains.h"
+#include "runtime/dead_letters.h"
 #include "runtime/faults.h"
 #include "runtime/watchdog.h"
 
@@ -41,7 +42,7 @@ bool examine(Roster& roster, Task& task) {
       return;
     }
     task.find_gate();
-    sleeps = !task.has_error && !task.has_retries && may_sleep(roster, task, task.positions);
+    sleeps = !task.has_error && may_sleep(roster, task, task.positions);
     if (!sleeps) return;
     pg::call([&] {
       if (!task.is_marked) catalog::write_positions(task.positions, true);
@@ -87,7 +88,9 @@ bool may_sleep(Roster& roster, const Task& task, std::span<const catalog::Positi
     return false;
   }
   const Dormitory* dormitory = roster.dormitory_of(positions[0].stream);
-  return dormitory != nullptr && positions[0].next.reaches(dormitory->offset);
+  // The roster may not yet know of a weir.retry(), and it does not read a dormant task again.
+  return dormitory != nullptr && positions[0].next.reaches(dormitory->offset) &&
+         !pg::call([&] { return has_retries(task.view); });
 }
 
 void examine_newcomers(Roster& roster) {

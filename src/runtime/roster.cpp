@@ -192,7 +192,7 @@ void Roster::reload_task(Oid view) {
   const auto where = known == nullptr ? Task::Whereabouts::kAwake : known->whereabouts;
   // It is newer than the snapshot if it was committed meanwhile.
   pg::call(pg::renew_snapshot);
-  // No command leaves a query dormant.
+  // No command leaves a query dormant. If it has gone to sleep since, claim() has seen the change.
   if (where == Task::Whereabouts::kDormant &&
       pg::call([&] { return catalog::read_stored_positions(view).is_dormant; })) {
     return;

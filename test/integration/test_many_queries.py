@@ -316,14 +316,19 @@ def test_the_column_of_a_former_gate_can_be_dropped(db):
     assert db.rows("TABLE v UNION ALL TABLE v3") == [(30,), (30,)]
 
 
+# A query that calls stuck() keeps the worker's round from ending.
+STUCK = """
+    CREATE TABLE released ();
+    CREATE FUNCTION stuck() RETURNS int LANGUAGE plpgsql AS $$BEGIN
+      WHILE NOT EXISTS (TABLE public.released) LOOP PERFORM pg_sleep(0.01); END LOOP;
+      RETURN 1;
+    END$$;"""
+
+
 def test_a_query_that_has_just_gone_to_sleep_is_not_taken_to_be_behind(db):
-    db.execute("""
+    db.execute(STUCK + """
         CREATE STREAM s (k int) WITH (max_backlog = 5); INSERT INTO s SELECT generate_series(1, 9);
-        CREATE STREAM other (n int); INSERT INTO other VALUES (1); CREATE TABLE released ();
-        CREATE FUNCTION stuck() RETURNS int LANGUAGE plpgsql AS $$BEGIN
-          WHILE NOT EXISTS (TABLE public.released) LOOP PERFORM pg_sleep(0.01); END LOOP;
-          RETURN 1;
-        END$$""")
+        CREATE STREAM other (n int); INSERT INTO other VALUES (1)""")
     db.sync()
     # The second keeps the round, at whose end the floor is stored, from ending.
     db.execute("""
@@ -338,6 +343,27 @@ def test_a_query_that_has_just_gone_to_sleep_is_not_taken_to_be_behind(db):
         db.execute("INSERT INTO released DEFAULT VALUES")
     db.sync()
     assert db.value("TABLE v") == 1
+
+
+def test_a_query_does_not_go_to_sleep_on_a_retry_that_came_within_the_round(db):
+    db.execute(STUCK + """
+        CREATE STREAM other (n int); CREATE STREAM s (k int, n int);
+        CREATE TABLE divisor AS SELECT 0 AS d;
+        CREATE CONTINUOUS VIEW slow AS SELECT sum(stuck()) FROM other;
+        CREATE CONTINUOUS VIEW v AS SELECT sum(n / (TABLE divisor)) FROM s WHERE k = 1;
+        INSERT INTO s VALUES (1, 10)""")
+    db.sync()
+    assert dormant(db) == {"v"} and len(db.rows("TABLE weir.dead_letters")) == 1
+    db.execute("UPDATE divisor SET d = 1; INSERT INTO other VALUES (1);"
+               "INSERT INTO s VALUES (1, 5)")
+    try:
+        wait_until(lambda: db.rows("SELECT FROM weir.workers WHERE query = 'slow'::regclass"),
+                   "the step that comes before that of v")
+        assert db.value("SELECT weir.retry('v')") == 1 and db.value("TABLE v") is None
+    finally:
+        db.execute("INSERT INTO released DEFAULT VALUES")
+    db.sync("10 s")
+    assert db.value("TABLE v") == 15
 
 
 def test_a_dormant_transform_passes_a_punctuation_on(db):
