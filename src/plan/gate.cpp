@@ -193,7 +193,9 @@ class GateFinder {
       comparison.value_kind = theirs->kind;
       return comparison;
     }
-    if (strategy != BTEqualStrategyNumber || type.base != other.base || type.stored_as_text)
+    // A gate's columns are decoded as no query's owner, so no input function of a user's may run.
+    const bool may_decode = !type.stored_as_text || type_is_enum(type.base);
+    if (strategy != BTEqualStrategyNumber || type.base != other.base || !may_decode)
       return std::nullopt;
     const pg::KeyMethod method = pg::choose_key_comparison({type, operation}).method;
     if (method == pg::KeyMethod::kBytes)

@@ -201,6 +201,22 @@ def start(db, options=""):
     return db
 
 
+def test_each_type_that_the_manual_names_has_a_gate(db):
+    values = {kind: each for kind, each in VALUES.items() if kind not in ("bpchar", "interval")}
+    values |= {"bytea": ["a", "b"], "time": ["10:00", "11:00"]}
+    db.execute("CREATE TYPE mood AS ENUM ('low', 'fine', 'high'); CREATE DOMAIN positive AS int;"
+               f"CREATE STREAM s ({', '.join(f'c_{kind} {kind}' for kind in values)})")
+    for kind, each in values.items():
+        db.execute(f"CREATE CONTINUOUS VIEW v_{kind} AS"
+                   f" SELECT count(*) FROM s WHERE c_{kind} = '{each[0]}'")
+    db.sync()
+    assert dormant(db) == {f"v_{kind}" for kind in values}
+    for i in (-1, 0, -1):
+        db.execute(f"INSERT INTO s VALUES ({', '.join(repr(each[i]) for each in values.values())})")
+        db.sync()
+    assert {kind: db.value(f"TABLE v_{kind}") for kind in values} == dict.fromkeys(values, 1)
+
+
 def versions(db):
     return dict(db.rows("SELECT query::text, xmin::text FROM weir_data._positions"))
 
