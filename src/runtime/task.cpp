@@ -9,6 +9,7 @@
 #include "pg/nodes.h"
 #include "runtime/faults.h"
 #include "runtime/watchdog.h"
+#include "stream/signals.h"
 
 extern "C" {
 #include "storage/lmgr.h"
@@ -238,7 +239,9 @@ void Task::after_error(const pg::Error& error, bool may_be_an_event, int64 lost)
   const int64 rest = was_long ? std::min(lost * kRestFactor, kLongestRest) : 0;
   not_before = GetCurrentTimestamp() + std::max(backoff, rest);
   stopped_under.reset();
-  if (is_conflict(error)) return;
+  // A borrower gives it back for another try. What it recorded could come after the cause has been
+  // mended, and too late for the round in which weir.sync() has failed queries tried again.
+  if (is_conflict(error) || (stream::my_seat != nullptr && !was_long)) return;
   const uint64 functions = function_changes();
   record_failure(*this, error);
   if (was_long && has_error &&

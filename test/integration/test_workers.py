@@ -111,6 +111,23 @@ def test_a_lent_view_has_its_dead_letters_and_failures(db):
     check(db)
 
 
+def test_a_failure_on_an_extra_worker_counts_only_if_it_comes_again_at_home(db):
+    start(db).execute("""
+        CREATE OR REPLACE FUNCTION slow(n int) RETURNS int LANGUAGE plpgsql AS $$BEGIN
+          PERFORM pg_sleep(0.01);
+          IF (SELECT backend_type FROM pg_stat_get_activity(pg_backend_pid())) ~ 'extra' THEN
+            RAISE LOG 'a lent view is about to fail';
+            RAISE disk_full;
+          END IF;
+          RETURN n;
+        END$$""")
+    logged = len(db.cluster.log())
+    write(db, 8)
+    wait_until(lambda: "LOG:  a lent view" in db.cluster.log()[logged:], "the error")
+    check(db)
+    assert "has failed" not in db.cluster.log()[logged:]
+
+
 def test_the_dead_letters_of_a_lent_view_expire(make_cluster):
     db = start(Database.create(make_cluster({"weir.dead_letter_retention": 1}), "test"), ["a"])
     db.execute("CREATE CONTINUOUS VIEW b AS SELECT 0 AS pid, count(*) FROM s")
