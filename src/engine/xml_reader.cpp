@@ -101,6 +101,8 @@ class XmlReading {
     XML_SetUserData(parser(), this);
     XML_SetElementHandler(parser(), callback<&XmlReading::start>, callback<&XmlReading::end>);
     XML_SetCharacterDataHandler(parser(), callback<&XmlReading::text>);
+    XML_SetCdataSectionHandler(parser(), callback<&XmlReading::cdata<true>>,
+                               callback<&XmlReading::cdata<false>>);
     XML_SetCommentHandler(parser(), callback<&XmlReading::comment>);
     XML_SetProcessingInstructionHandler(parser(), callback<&XmlReading::instruction>);
     XML_SetEntityDeclHandler(parser(), on_declaration);
@@ -182,6 +184,10 @@ class XmlReading {
   }
 
   void text(const char* piece, int size) { handler_.text({piece, static_cast<std::size_t>(size)}); }
+  template <bool kBegins>
+  void cdata() {
+    handler_.cdata(kBegins);
+  }
   void comment(const char* /*text*/) { handler_.comment_or_instruction(); }
   void instruction(const char* /*target*/, const char* /*text*/) {
     handler_.comment_or_instruction();

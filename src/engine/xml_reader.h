@@ -53,6 +53,8 @@ class XmlHandler {
   virtual void text(std::string_view piece) = 0;
   virtual void end_element() = 0;
   virtual void comment_or_instruction() {}
+  // Around the text of a CDATA section.
+  virtual void cdata(bool /*begins*/) {}
 
   // Where the markup that is being handled begins. Only for the methods above to call.
   [[nodiscard]] XmlError::Position position() const;

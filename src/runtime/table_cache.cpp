@@ -27,16 +27,6 @@ std::vector<engine::Layout> output_layouts(const plan::Lookup& lookup, const pla
   return layouts;
 }
 
-std::vector<Oid> tables_read_by(const PlannedStmt& statement) {
-  std::vector<Oid> tables;
-  for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(statement.rtable)) {
-    if (entry->rtekind == RTE_RELATION && RELKIND_HAS_STORAGE(entry->relkind)) {
-      tables.push_back(entry->relid);
-    }
-  }
-  return tables;
-}
-
 // A null key matches nothing.
 engine::Selection without_nulls(std::span<const engine::Column> keys, engine::Selection rows,
                                 engine::Arena& arena) {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "pg/error.h"
+#include "pg/nodes.h"
 
 namespace weir::runtime {
 namespace {
@@ -36,6 +37,16 @@ stream::TableWatch* take_slot(Oid table) {
 }
 
 }  // namespace
+
+std::vector<Oid> tables_read_by(const PlannedStmt& statement) {
+  std::vector<Oid> tables;
+  for (const RangeTblEntry* entry : pg::each<RangeTblEntry>(statement.rtable)) {
+    if (entry->rtekind == RTE_RELATION && RELKIND_HAS_STORAGE(entry->relkind)) {
+      tables.push_back(entry->relid);
+    }
+  }
+  return tables;
+}
 
 TableWatch::TableWatch(const std::vector<Oid>& tables)
     : prepared_version_(stream::signals().prepared.version()) {

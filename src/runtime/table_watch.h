@@ -6,7 +6,13 @@
 
 #include "stream/signals.h"
 
+extern "C" {
+#include "nodes/plannodes.h"
+}
+
 namespace weir::runtime {
+
+std::vector<Oid> tables_read_by(const PlannedStmt& statement);
 
 class TableWatch {
  public:

@@ -10,7 +10,8 @@ SOURCES = """
       WITH (event_time = 'ts', lateness = '0', max_ahead = 'off');
     CREATE STREAM other (ts timestamptz, k int, doc jsonb)
       WITH (event_time = 'ts', lateness = '0', max_ahead = 'off');
-    CREATE TABLE t AS SELECT k, 'name ' || k AS name FROM generate_series(0, 3) k;
+    CREATE TABLE t AS SELECT k, 'name ' || k AS name, k AS id, format('/e[. > %s]', 3 * k) AS path
+      FROM generate_series(0, 3) k;
     CREATE CONTINUOUS VIEW base AS SELECT k, n, count(*), avg(amount) FROM s GROUP BY k, n;
 """
 
@@ -22,6 +23,8 @@ VIEWS = {
     "ordered": "SELECT k, jsonb_agg(doc ORDER BY seen(n), ts) FROM s GROUP BY k",
     "nested": "SELECT max(c) FROM (SELECT count(seen(n)) AS c FROM s GROUP BY note) g",
     "looked_up": "SELECT name, sum(seen(n)) FROM s JOIN t USING (k) GROUP BY name",
+    "routed": """SELECT id, count(*) FROM s, weir.xml_match('t', '<e>' || seen(n) || '</e>') id
+                 GROUP BY id""",
     "tumbling": "SELECT window_start, sum(seen(n)) FROM tumble(s, '7 min') GROUP BY 1",
     "hopping": "SELECT window_start, sum(seen(n)) FROM hop(s, '1 min', '30 min') GROUP BY 1",
     "moving": "SELECT max(amount), array_agg(seen(n) ORDER BY ts) FROM sliding(s, '4 min')",
