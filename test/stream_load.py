@@ -19,6 +19,9 @@ VIEWS = {
     "distincts": "SELECT k % 3 AS k, count(DISTINCT n % 1000) FROM {s} GROUP BY 1",
     "counted": "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY n) FROM {s} GROUP BY k",
     "replayed": "SELECT k, md5(array_agg(n ORDER BY n)::text) FROM {s} GROUP BY k",
+    "sketched": """SELECT k % 3 AS k, weir.approx_count_distinct(n), weir.last(label, n),
+                          weir.count_min_estimate(weir.count_min_agg(k, 0.1), 7)
+                   FROM {s} GROUP BY 1""",
     # Enough with gates for a step to route their events. The last is dormant nearly always.
     **{f"gated_{k}": f"SELECT count(*), sum(n) FROM {{s}} WHERE k = {k}" for k in (7, 8, 33)},
     "seldom": "SELECT n, label FROM {s} WHERE k > 3 AND n IN (5, 555, 5555, 55555)",

@@ -6,6 +6,7 @@
 #include "catalog/stream.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
+#include "pg/aggregate_definition.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
 #include "plan/over.h"
@@ -83,7 +84,10 @@ List* views_that_may_use(Oid type) {
 
 bool has_states_of(Oid type, const plan::Grouping* grouping) {
   const auto uses = [&](const plan::AggregateCall& call) {
-    if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr) return false;
+    if (call.method == pg::AggregateMethod::kKernel && call.aggref != nullptr &&
+        pg::is_built_in(call.aggref)) {
+      return false;
+    }
     return (call.aggref != nullptr && declared_state_type(call.aggref->aggfnoid) == type) ||
            std::ranges::count(pg::each<Node>(call.inputs), type, exprType) > 0;
   };

@@ -9,6 +9,7 @@
 #include "pg/aggregates.h"
 #include "pg/compat.h"
 #include "pg/nodes.h"
+#include "pg/synopsis/synopsis.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -115,6 +116,7 @@ List* input_order(const Aggref* aggref) {
 }
 
 OrderDependence order_dependence(const Aggref* aggref) {
+  if (const Synopsis* synopsis = find_synopsis(aggref)) return synopsis->order;
   const std::string_view name = built_in_name(aggref);
   const Oid type = aggref->aggtype;
   if (is_one_of(name, {"count", "regr_count", "bool_and", "bool_or", "every", "bit_and", "bit_or",

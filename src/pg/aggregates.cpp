@@ -5,6 +5,7 @@
 #include "engine/aggregate_kernels.h"
 #include "pg/aggregate_definition.h"
 #include "pg/server_totals.h"
+#include "pg/synopsis/synopsis.h"
 #include "pg/transition_aggregate.h"
 
 extern "C" {
@@ -113,7 +114,16 @@ constexpr auto kKernels = std::to_array<KernelEntry>({
     {on_intervals<Total::kMean>, {F_AVG_INTERVAL}},
 });
 
+std::unique_ptr<engine::Aggregate> on_sketches(const KernelRequest& request) {
+  const Synopsis* synopsis = call([&] { return find_synopsis(request.aggref); });
+  return make_synopsis_kernel(*synopsis, request.aggref, request.memory);
+}
+
+constexpr KernelEntry kSynopsisKernel{on_sketches, {}};
+
+// Raises.
 const KernelEntry* find_kernel(const Aggref* aggref) {
+  if (find_synopsis(aggref) != nullptr) return &kSynopsisKernel;
   for (const KernelEntry& entry : kKernels) {
     if (std::ranges::count(entry.aggregates, aggref->aggfnoid) != 0) return &entry;
   }
@@ -161,7 +171,7 @@ bool is_combine(const Aggref* aggref) {
 
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,
                                                   std::pmr::memory_resource* memory) {
-  const KernelEntry* entry = find_kernel(aggref);
+  const KernelEntry* entry = call([&] { return find_kernel(aggref); });
   if (entry == nullptr) return make_transition_aggregate(aggref, workspace, memory);
   call([&] { check_aggregate_privileges(aggref, define_aggregate(aggref)); });
   return entry->kernel({aggref, workspace, memory});

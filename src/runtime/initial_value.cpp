@@ -1,6 +1,7 @@
 #include "runtime/initial_value.h"
 
 #include "pg/aggregate_call.h"
+#include "pg/synopsis/synopsis.h"
 #include "runtime/faults.h"
 
 extern "C" {
@@ -11,7 +12,8 @@ extern "C" {
 namespace weir::runtime {
 
 bool counts_initial_value(const Aggref* aggref) {
-  if (pg::is_built_in(aggref)) return false;
+  if (pg::is_built_in(aggref) || pg::call([&] { return pg::find_synopsis(aggref); }) != nullptr)
+    return false;
   bool counts = false;
   const auto probe = [&] {
     const pg::OwnedContext memory("pg_weir initial value");

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import (bulk, bystander, chain, cores, footprint, joins, many, nexmark, patterns,
-                   scale, single_rows, steady, windows, xml_filters)
+                   scale, single_rows, steady, synopses, windows, xml_filters)
 from bench.peers import compare
 from bench.results import Figure, Run
 from bench.session import Session
@@ -31,6 +31,7 @@ MEASUREMENTS: Measurements = {
     "nexmark": nexmark.catch_up,
     "patterns": patterns.catch_up,
     "skyline": patterns.skyline,
+    "synopses": synopses.catch_up,
     "xml": xml_filters.catch_up,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,

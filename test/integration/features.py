@@ -21,6 +21,9 @@ VIEWS = {
     "counted": """SELECT k, count(DISTINCT seen(n)), percentile_disc(0.5) WITHIN GROUP (ORDER BY n)
                   FROM s GROUP BY k""",
     "ordered": "SELECT k, jsonb_agg(doc ORDER BY seen(n), ts) FROM s GROUP BY k",
+    "sketched": """SELECT k, weir.approx_count_distinct(seen(n)), weir.approx_top_k(doc, 2),
+                          weir.approx_percentile(n, 0.9), weir.bloom_agg(note, 100, 0.1),
+                          weir.last(doc, ts) FROM s GROUP BY k""",
     "nested": "SELECT max(c) FROM (SELECT count(seen(n)) AS c FROM s GROUP BY note) g",
     "looked_up": "SELECT name, sum(seen(n)) FROM s JOIN t USING (k) GROUP BY name",
     "routed": """SELECT id, count(*) FROM s, weir.xml_match('t', '<e>' || seen(n) || '</e>') id
