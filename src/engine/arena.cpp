@@ -14,8 +14,12 @@ constexpr bool kSeparateBlocks = false;
 }  // namespace
 
 void Arena::rewind(Mark mark) {
+  // Some callers rewind for each row.
+  const bool frees_nothing = active_ == mark.blocks ||
+                             (!kSeparateBlocks && active_ == 1 && blocks_[0].size == kBlockBytes);
   active_ = mark.blocks;
   used_ = mark.used;
+  if (frees_nothing) return;
   const auto spare = blocks_.begin() + static_cast<std::ptrdiff_t>(active_);
   blocks_.erase(std::remove_if(spare, blocks_.end(),
                                [](const Block& block) { return block.size > kBlockBytes; }),

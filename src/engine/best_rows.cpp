@@ -12,7 +12,11 @@ namespace {
 
 // Roughly, with the allocator's share.
 constexpr std::size_t kRowBytes = 128;
-constexpr std::size_t kClassBytes = 256;
+constexpr std::size_t kClassBytes = 320;
+
+// An index pays for more classes than this, once they have been searched more often.
+constexpr std::size_t kFewClasses = 256;
+constexpr std::size_t kFewSearches = 32;
 
 // With its header, if it has one.
 std::string_view whole_value(Layout layout, Word value) {
@@ -28,23 +32,51 @@ void visit_in_order(std::vector<const Candidate*>& rows, const BestRows::Visit& 
 
 }  // namespace
 
-BestRows::Standing BestRows::standing_of(const Score* scores, bool is_settled) {
-  Standing standing;
+template <typename VisitClass>
+void BestRows::each_rival(ScoreIndex::Wanted wanted, const Score* scores, bool is_settled,
+                          VisitClass visit) const {
   const std::size_t end = is_settled ? unsettled_ : classes_.size();
+  if (index_ && end > kFewClasses) {
+    return index_->search(wanted, scores, [&](ScoreIndex::Item item) {
+      return visit(static_cast<const Class*>(item)->place);
+    });
+  }
+  for (std::size_t i = 0; i < end && visit(i);) ++i;
+}
+
+BestRows::Standing BestRows::standing_of(const Score* scores, bool is_settled) {
   const std::int64_t most = depth();
-  for (std::size_t i = 0; i < end; ++i) {
+  if (most == 1 && unsettled_ > 0 &&
+      rules_.preference.compare(scores_of(0), scores) == Verdict::kBetter) {
+    ++classes_[0]->wins;
+    return {true};
+  }
+  if (!index_ && (is_settled ? unsettled_ : classes_.size()) > kFewClasses &&
+      ++long_searches_ > kFewSearches) {
+    index_ = std::make_unique<ScoreIndex>(rules_.preference);
+    for (std::size_t i = 0; i < classes_.size(); ++i)
+      index_->insert(scores_of(i), classes_[i].get());
+  }
+  Standing standing;
+  each_rival(ScoreIndex::Wanted::kNoWorse, scores, is_settled, [&](std::size_t i) {
     const Verdict verdict = rules_.preference.compare(scores_of(i), scores);
     if (verdict == Verdict::kEqual) {
-      const std::size_t rows = classes_[i]->rows.size() + classes_[i]->fresh.size();
-      return {rules_.top && rules_.rows_stay && std::cmp_greater_equal(rows, most), i};
+      standing = {rules_.arrivals_rise && is_full(*classes_[i]), i};
+      return false;
     }
-    if (verdict != Verdict::kBetter || ++standing.beaten_by < most) continue;
+    if (verdict != Verdict::kBetter || ++standing.beaten_by < most) return true;
     // Those that beat many move to the front.
-    if (i > 0 && i < unsettled_) swap(i, i - 1 - i / 8);
-    break;
-  }
-  standing.is_beaten = standing.beaten_by >= most;
+    if (i > 0 && i < unsettled_ && ++classes_[i]->wins > classes_[i / 2]->wins) swap(i, i / 2);
+    standing.is_beaten = true;
+    return false;
+  });
   return standing;
+}
+
+// Whether it has all the rows that TOP can ever show of it.
+bool BestRows::is_full(const Class& of) const {
+  return rules_.top && rules_.rows_stay &&
+         std::cmp_greater_equal(of.rows.size() + of.fresh.size(), *rules_.top);
 }
 
 void BestRows::add(Standing standing, const Score* scores, Candidate row, const LetGo& let_go,
@@ -57,18 +89,25 @@ void BestRows::add(Standing standing, const Score* scores, Candidate row, const 
   own.earliest = std::min(own.earliest, row.leaves);
   if (row.leaves != kNever) own.latest = std::max(own.latest, row.leaves);
   bytes_ += kRowBytes + row.image.size();
+  const bool was_full = is_full(own);
   own.fresh.insert(own.fresh.end(), std::move(row));
+  if (!was_full) return;
+  Rows& later = own.rows.empty() || *own.rows.rbegin() < *own.fresh.rbegin() ? own.fresh : own.rows;
+  release(own, later, std::prev(later.end()), false, let_go);
 }
 
 void BestRows::beat_others(const Score* scores, std::int64_t leaves, bool is_settled,
                            const LetGo& let_go) {
-  for (std::size_t i = is_settled ? unsettled_ : classes_.size(); i-- > 0;) {
-    if (rules_.preference.compare(scores, scores_of(i)) != Verdict::kBetter ||
-        ++classes_[i]->beaten_by < depth()) {
-      continue;
-    }
+  std::vector<const Class*> losers;
+  each_rival(ScoreIndex::Wanted::kNoBetter, scores, is_settled, [&](std::size_t i) {
+    if (rules_.preference.compare(scores, scores_of(i)) == Verdict::kBetter &&
+        ++classes_[i]->beaten_by >= depth())
+      losers.push_back(classes_[i].get());
+    return true;
+  });
+  for (const Class* loser : losers) {
     // All that it beats goes too, so no count has to be lowered.
-    const std::unique_ptr<Class> beaten = take_class(i);
+    const std::unique_ptr<Class> beaten = take_class(loser->place);
     for (Rows* rows : {&beaten->rows, &beaten->fresh}) {
       while (!rows->empty()) {
         const bool is_outlasted =
@@ -81,7 +120,9 @@ void BestRows::beat_others(const Score* scores, std::int64_t leaves, bool is_set
 
 std::size_t BestRows::add_class(const Score* scores, std::int64_t beaten_by, bool is_settled) {
   Class& added = *classes_.emplace_back(std::make_unique<Class>());
+  added.place = classes_.size() - 1;
   added.beaten_by = beaten_by;
+  if (index_) index_->insert(scores, &added);
   for (std::size_t i = 0; i < width(); ++i) {
     Score& score = scores_.emplace_back(scores[i]);
     if (rules_.layouts[i].kind == Layout::Kind::kWord || score.rank == kNullScore.rank) continue;
@@ -101,10 +142,12 @@ void BestRows::swap(std::size_t one, std::size_t other) {
   std::swap_ranges(&scores_[one * width()], &scores_[one * width()] + width(),
                    &scores_[other * width()]);
   std::swap(classes_[one], classes_[other]);
+  std::swap(classes_[one]->place, classes_[other]->place);
 }
 
 // Only classes from `i` on move.
 std::unique_ptr<BestRows::Class> BestRows::take_class(std::size_t i) {
+  if (index_) index_->erase(scores_of(i), classes_[i].get());
   if (i < unsettled_) {
     swap(i, --unsettled_);
     i = unsettled_;
@@ -129,20 +172,22 @@ void BestRows::vacate(std::size_t i) {
   gone_scores_.insert(gone_scores_.end(), scores_of(i), scores_of(i) + width());
   gone_.push_back(take_class(i));
   const Score* scores = &gone_scores_[gone_scores_.size() - width()];
-  for (std::size_t other = 0; rules_.top && other < classes_.size(); ++other) {
+  if (!rules_.top) return;
+  each_rival(ScoreIndex::Wanted::kNoBetter, scores, false, [&](std::size_t other) {
     if (rules_.preference.compare(scores, scores_of(other)) == Verdict::kBetter)
       --classes_[other]->beaten_by;
-  }
+    return true;
+  });
 }
 
 bool BestRows::outlasts(const Score* scores, std::int64_t leaves) const {
   std::int64_t count = 0;
-  for (std::size_t i = 0; i < classes_.size() && count < depth(); ++i) {
+  each_rival(ScoreIndex::Wanted::kNoWorse, scores, false, [&](std::size_t i) {
     if (classes_[i]->latest >= leaves &&
-        rules_.preference.compare(scores_of(i), scores) == Verdict::kBetter) {
+        rules_.preference.compare(scores_of(i), scores) == Verdict::kBetter)
       ++count;
-    }
-  }
+    return count < depth();
+  });
   return count >= depth();
 }
 

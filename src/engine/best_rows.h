@@ -13,7 +13,7 @@
 #include <set>
 #include <string>
 
-#include "engine/preference.h"
+#include "engine/score_index.h"
 #include "engine/time.h"
 
 namespace weir::engine {
@@ -24,6 +24,7 @@ struct PreferenceRules {
   std::vector<Layout> layouts;  // of each score's value
   std::optional<std::int64_t> top = std::nullopt;
   bool rows_stay = true;
+  bool arrivals_rise = false;
 };
 
 struct Candidate {
@@ -93,6 +94,8 @@ class BestRows {
     std::vector<std::string> values;  // what its scores point to
     Rows rows;
     Rows fresh;
+    std::size_t place = 0;  // in `classes_`
+    std::uint64_t wins = 0;
     std::int64_t beaten_by = 0;
     std::int64_t earliest = kNever;  // none of its rows leaves before
     std::int64_t latest = kDawn;     // for rows that leave by time, when its last does
@@ -103,6 +106,12 @@ class BestRows {
   [[nodiscard]] const Score* scores_of(std::size_t i) const { return &scores_[i * width()]; }
   [[nodiscard]] std::int64_t depth() const { return rules_.top.value_or(1); }
 
+  // Calls `visit(place)` on at least the classes that are as wanted, while it returns true.
+  template <typename VisitClass>
+  void each_rival(ScoreIndex::Wanted wanted, const Score* scores, bool is_settled,
+                  VisitClass visit) const;
+
+  [[nodiscard]] bool is_full(const Class& of) const;
   std::size_t add_class(const Score* scores, std::int64_t beaten_by, bool is_settled);
   void beat_others(const Score* scores, std::int64_t leaves, bool is_settled, const LetGo& let_go);
   void swap(std::size_t one, std::size_t other);
@@ -117,6 +126,8 @@ class BestRows {
   std::vector<std::unique_ptr<Class>> classes_;
   std::size_t unsettled_ = 0;  // they come first
   std::size_t bytes_ = 0;
+  std::unique_ptr<ScoreIndex> index_;
+  std::size_t long_searches_ = 0;
 
   // Those that have left since take_vacancy().
   std::vector<Score> gone_scores_;

@@ -24,6 +24,13 @@ class HeldRows {
   }
   [[nodiscard]] std::size_t total_bytes() const;
 
+  // For the latest rows.
+  [[gnu::always_inline]] void prefetch() const {
+    __builtin_prefetch(images_.data() + images_.size());
+    __builtin_prefetch(images_.data());
+    __builtin_prefetch(ends_.data() + ends_.size());
+  }
+
   // It is good until the next call. Without pages, `store` may be null.
   std::string_view at(Position row, NodeStore* store) {
     if (row < loaded_) read_pages(row, *store);

@@ -57,8 +57,8 @@ Matcher::Matcher(Automaton& automaton, const PatternRules& rules, MatchHost& hos
   }
 }
 
-void Matcher::run(PartialMatches& state, Input input, std::size_t most_partial_matches) {
-  input_ = input;
+void Matcher::run(PartialMatches& state, const Input& input, std::size_t most_partial_matches) {
+  input_ = &input;
   most_ = most_partial_matches;
   ++call_;
   rules_.runs_side_by_side ? run_side_by_side(state) : run_in_turn(state);
@@ -111,7 +111,7 @@ void Matcher::run_side_by_side(PartialMatches& state) {
 
 bool Matcher::begin(PartialMatches& state, Attempt& attempt) {
   const Position start = state.next_start;
-  if (start >= input_.end) return false;
+  if (start >= input_->end) return false;
   ++state.next_start;
   attempt.start = attempt.next = start;
   attempt.deadline = kNever;
@@ -131,8 +131,8 @@ bool Matcher::begin(PartialMatches& state, Attempt& attempt) {
 bool Matcher::advance(Attempt& attempt) {
   while (!attempt.partial.empty()) {
     host_.keep_alive();
-    if (attempt.next == input_.end) {
-      if (!input_.has_ended && attempt.deadline >= input_.horizon) return false;
+    if (attempt.next == input_->end) {
+      if (!input_->has_ended && attempt.deadline >= input_->horizon) return false;
       close(attempt);
     } else if (attempt.deadline != kNever && host_.time_of(attempt.next) > attempt.deadline) {
       close(attempt);
@@ -148,7 +148,7 @@ bool Matcher::advance(Attempt& attempt) {
 // No further row can be part of it.
 void Matcher::close(Attempt& attempt) {
   // With more time, a later attempt may get further.
-  if (attempt.next < input_.end || !input_.has_ended) dead_.tried.clear();
+  if (attempt.next < input_->end || !input_->has_ended) dead_.tried.clear();
   for (const PartialMatch& partial : attempt.partial) {
     const Automaton::Choices& choices = choices_of(partial, attempt.next);
     const auto is_absence = [](const Automaton::Choice& each) {
@@ -165,7 +165,7 @@ void Matcher::close(Attempt& attempt) {
 
 // Returns false, with nothing changed, if that depends on a row that is yet to come.
 bool Matcher::take_row(Attempt& attempt) {
-  if (uses_end_ && !input_.has_ended && attempt.next + 1 == input_.end) return false;
+  if (uses_end_ && !input_->has_ended && attempt.next + 1 == input_->end) return false;
   next_.clear();
   accepted_.reset();
   ++round_;

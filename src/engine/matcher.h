@@ -73,7 +73,7 @@ class Matcher {
   Matcher(Automaton& automaton, const PatternRules& rules, MatchHost& host);
 
   // Goes as far as it can. Throws PatternTooLarge; after any exception, `state` is of no use.
-  void run(PartialMatches& state, Input input, std::size_t most_partial_matches);
+  void run(PartialMatches& state, const Input& input, std::size_t most_partial_matches);
 
   // The time that the horizon has to pass for run() to get further without a row.
   [[nodiscard]] static std::int64_t deadline(const PartialMatches& state, Position end);
@@ -82,7 +82,7 @@ class Matcher {
   using Fit = MatchHost::Fit;
 
   [[nodiscard]] bool is_at_end(Position position) const {
-    return uses_end_ && input_.has_ended && position == input_.end;
+    return uses_end_ && input_->has_ended && position == input_->end;
   }
   const Automaton::Choices& choices_of(const PartialMatch& partial, Position position) {
     return automaton_.choices(partial.point, uses_start_ && position == 0,
@@ -109,7 +109,7 @@ class Matcher {
   bool uses_end_;
 
   // For one call of run().
-  Input input_;
+  const Input* input_ = nullptr;
   std::size_t most_ = 0;
 
   // For one row of one attempt.

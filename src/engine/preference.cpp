@@ -30,6 +30,18 @@ std::optional<Preference> Preference::of_shape(std::string_view shape) {
   return result;
 }
 
+std::vector<std::size_t> Preference::leading_scores() const {
+  std::vector<bool> leads(parts_.size(), true);
+  std::vector<std::size_t> scores;
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    const Part& part = parts_[i];
+    if (part.kind == Part::Kind::kScore && leads[i]) scores.push_back(part.score);
+    if (part.kind != Part::Kind::kPriority) continue;
+    for (std::size_t later = parts_[i + 1].end; later < part.end; ++later) leads[later] = false;
+  }
+  return scores;
+}
+
 Verdict Preference::compare_values(std::size_t score, Word left, Word right) const {
   const int order = compare_values_(score, left, right);
   if (order == 0) return Verdict::kEqual;

@@ -35,6 +35,10 @@ class Preference {
 
   [[nodiscard]] std::size_t scores() const { return prefers_more_.size(); }
   [[nodiscard]] bool prefers_more(std::size_t score) const { return prefers_more_[score]; }
+
+  // Those in which a row must be no worse than another to beat it.
+  [[nodiscard]] std::vector<std::size_t> leading_scores() const;
+
   void compare_values_by(CompareValues compare) { compare_values_ = std::move(compare); }
 
   // What the first row is to the second.

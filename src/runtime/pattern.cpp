@@ -124,12 +124,16 @@ class Pattern final : public Relay, private PatternSink {
         locate(some_columns(batch, plan_.partition.span(), arena), batch.selection, arena);
     const std::string_view* images =
         images_.write(some_columns(batch, plan_.inputs.span(), arena), batch.selection, arena);
-    for (const Row row : batch.selection) {
-      Partition& partition = cache_->partitions[numbers[row]];
-      const std::size_t bytes = partition.bytes();
-      take(partition, images[row],
+    const engine::Selection rows = batch.selection;
+    auto* partitions = arena.allocate<Partition*>(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      partitions[i] = &cache_->partitions[numbers[rows[i]]];
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      prefetch(std::span(partitions, rows.size()).subspan(i));
+      const Row row = rows[i];
+      take(*partitions[i], images[row],
            plan_.time < 0 ? 0 : static_cast<int64>(batch.columns[plan_.time].values[row]));
-      cache_->bytes += partition.bytes() - bytes;
+      count_bytes(*partitions[i]);
     }
     emit();
     if (cached_bytes() > state_memory_bytes()) release_cache(arena);
@@ -170,7 +174,8 @@ class Pattern final : public Relay, private PatternSink {
  private:
   struct Partition : PatternPartition {
     int64 peer_time = engine::kNever;  // of the rows that are not ready
-    bool was_idle = false;             // when it was last written
+    std::size_t counted_bytes = 0;
+    bool was_idle = false;  // when it was last written
   };
 
   struct Cache {
@@ -185,6 +190,27 @@ class Pattern final : public Relay, private PatternSink {
     std::size_t idle = 0;
   };
 
+  // Each row goes to another partition, and would else wait for memory three times over. Unless
+  // it is inlined, GCC takes it for a function without effect.
+  [[gnu::always_inline]] static void prefetch(std::span<Partition* const> coming) {
+    constexpr std::size_t kLineBytes = 64;
+    if (coming.size() <= 6) return;
+    for (std::size_t byte = 0; byte < sizeof(Partition) + kLineBytes; byte += kLineBytes)
+      __builtin_prefetch(reinterpret_cast<const char*>(coming[6]) + byte);
+    coming[4]->rows.prefetch();
+    const std::vector<engine::Attempt>& attempts = coming[4]->matches.attempts;
+    for (std::size_t i = 0; i < std::min<std::size_t>(attempts.capacity(), 3); ++i)
+      __builtin_prefetch(attempts.data() + i);
+    const std::span soon = coming[2]->matches.attempts;
+    for (const engine::Attempt& each : soon.first(std::min<std::size_t>(soon.size(), 2)))
+      __builtin_prefetch(each.partial.data());
+  }
+
+  void count_bytes(Partition& partition) {
+    cache_->bytes -= std::exchange(partition.counted_bytes, partition.bytes());
+    cache_->bytes += partition.counted_bytes;
+  }
+
   // Notes that they have to be written.
   const GroupId* locate(std::span<const engine::Column> keys, engine::Selection rows,
                         engine::Arena& arena) {
@@ -192,12 +218,9 @@ class Pattern final : public Relay, private PatternSink {
     Cache& cache = *cache_;
     auto* numbers = arena.allocate<GroupId>(rows.back() + 1);
     const KeyedTable::Located located = cache.table.locate(keys, rows, numbers, arena);
-    const std::size_t known = cache.partitions.size();
     cache.partitions.resize(cache.table.size());
     for (const KeyedTable::Loaded& row : located.loaded)
       load(cache.partitions[row.group], row.state);
-    for (std::size_t i = known; i < cache.partitions.size(); ++i)
-      cache.bytes += cache.partitions[i].bytes();
     cache.changed.add(numbers, rows, cache.table.size());
     return numbers;
   }
@@ -257,7 +280,7 @@ class Pattern final : public Relay, private PatternSink {
     std::vector<GroupId> gone;
     for (const GroupId number : cache.changed.take()) {
       Partition& partition = cache.partitions[number];
-      cache.bytes -= partition.bytes();
+      cache.bytes -= std::exchange(partition.counted_bytes, 0);
       cache.idle -= std::exchange(partition.was_idle, false) ? 1 : 0;
       meet_deadlines(partition, horizon);
       if (search_->is_idle(partition)) {
@@ -269,7 +292,7 @@ class Pattern final : public Relay, private PatternSink {
         cache.table.deadline(number, 0) = deadline_of(partition);
       }
       (partition.was_idle ? gone : kept).push_back(number);
-      cache.bytes += partition.bytes();
+      count_bytes(partition);
     }
     cache.table.erase(gone);
     cache.table.sort_for_writing(kept, arena);

@@ -51,9 +51,9 @@ PatternSearch::PatternSearch(const plan::PatternCall& call, std::vector<pg::Valu
       values_(call, program_, std::move(inputs), workspace, fallbacks),
       matcher_(program_.automaton, program_.rules, *this) {}
 
-void PatternSearch::run(PatternPartition& partition, Progress progress) {
+void PatternSearch::run(PatternPartition& partition, const Progress& progress) {
   partition_ = &partition;
-  progress_ = progress;
+  progress_ = &progress;
   if (partition.serial == 0) partition.serial = ++serials_;
   values_.use({&partition.rows, store_, partition.ready, partition.serial});
   try {
@@ -98,14 +98,14 @@ int64 PatternSearch::time_of(Position row) {
 }
 
 PatternSearch::Fit PatternSearch::fits(const engine::Trail& trail) {
-  if (!progress_.has_ended && values_.condition_reads_ahead(trail)) return Fit::kNeedsLaterRow;
+  if (!progress_->has_ended && values_.condition_reads_ahead(trail)) return Fit::kNeedsLaterRow;
   const Position row = trail.last.end - 1;
   bool holds = false;
   const auto test = [&] {
     holds = values_.holds({trail, trail, row, partition_->matches.matches + 1});
   };
   if (const std::optional<pg::Error> error = isolated(test)) {
-    if (progress_.has_new_row && row + 1 == partition_->ready &&
+    if (progress_->has_new_row && row + 1 == partition_->ready &&
         !program_.reads_other_rows[trail.last.variable])
       throw pg::Error(*error);
     // A later attempt may come to it again.
@@ -118,7 +118,7 @@ PatternSearch::Fit PatternSearch::fits(const engine::Trail& trail) {
 }
 
 bool PatternSearch::is_complete(const engine::Trail& match) {
-  return progress_.has_ended || !values_.results_read_ahead(match);
+  return progress_->has_ended || !values_.results_read_ahead(match);
 }
 
 void PatternSearch::put_out(const PatternValues::Place& place) {
@@ -148,7 +148,10 @@ void PatternSearch::on_match(Position start, const engine::Trail& match) {
   }
 }
 
-void PatternSearch::on_unmatched(Position row) { put_out({{}, {}, row, std::nullopt}); }
+void PatternSearch::on_unmatched(Position row) {
+  const engine::Trail none;
+  put_out({none, none, row, std::nullopt});
+}
 
 void PatternSearch::on_skip_fault(SkipFault fault, Position start) {
   const char* name = program_.pattern.names[program_.pattern.skip_to].text.c_str();

@@ -57,7 +57,7 @@ class PatternSearch final : private engine::MatchHost {
   };
 
   // Goes as far as the rows that are ready allow, and drops those that it has done with.
-  void run(PatternPartition& partition, Progress progress);
+  void run(PatternPartition& partition, const Progress& progress);
 
   // Whether it is as good as new.
   [[nodiscard]] bool is_idle(const PatternPartition& partition) const {
@@ -88,7 +88,7 @@ class PatternSearch final : private engine::MatchHost {
 
   // During run().
   PatternPartition* partition_ = nullptr;
-  Progress progress_;
+  const Progress* progress_ = nullptr;
 };
 
 }  // namespace weir::runtime

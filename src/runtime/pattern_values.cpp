@@ -124,6 +124,8 @@ NullableDatum PatternValues::evaluate(const RowExpression& expression, Fetch fet
 
 NullableDatum PatternValues::at_row(const RowExpression& expression, Position row,
                                     const Place& place) {
+  if (!expression.compiled && expression.reads[0] >= plan::PatternTerm::kFirstInput)
+    return input(row, expression.reads[0] - plan::PatternTerm::kFirstInput);
   return evaluate(expression, [&](int column) {
     if (column >= plan::PatternTerm::kFirstInput)
       return input(row, column - plan::PatternTerm::kFirstInput);
@@ -137,23 +139,23 @@ NullableDatum PatternValues::at_row(const RowExpression& expression, Position ro
   });
 }
 
-std::optional<Position> PatternValues::row_of(const Term& term, const engine::Trail& trail) {
+Position PatternValues::row_of(const Term& term, const engine::Trail& trail) {
   const std::optional<Position> row = term.plan->kind == Kind::kFirst
                                           ? trail.from_first(term.variables, term.plan->skipped)
                                           : trail.from_last(term.variables, term.plan->skipped);
-  return row ? std::optional(*row + term.plan->moved) : row;
+  return row ? *row + term.plan->moved : -1;
 }
 
 bool PatternValues::reads_ahead(const std::vector<const Term*>& terms,
                                 const engine::Trail& trail) const {
-  return std::ranges::any_of(
-      terms, [&](const Term* term) { return row_of(*term, trail).value_or(-1) >= rows_.end; });
+  return std::ranges::any_of(terms,
+                             [&](const Term* term) { return row_of(*term, trail) >= rows_.end; });
 }
 
 NullableDatum PatternValues::value_of(const Term& term, const Place& place) {
   if (term.plan->kind == Kind::kOwnRow) return at_row(term.value, place.own_row, place);
   if (term.aggregation) return place.match_number ? aggregate(term, place) : pg::kNull;
-  const Position row = row_of(term, term.plan->is_final ? place.whole : place.running).value_or(-1);
+  const Position row = row_of(term, term.plan->is_final ? place.whole : place.running);
   return row < 0 || row >= rows_.end ? pg::kNull : at_row(term.value, row, place);
 }
 

@@ -13,8 +13,8 @@ class PatternValues {
  public:
   // Where terms are computed.
   struct Place {
-    engine::Trail running;  // up to the row in hand
-    engine::Trail whole;
+    const engine::Trail& running;  // up to the row in hand
+    const engine::Trail& whole;
     engine::Position own_row = 0;
     std::optional<int64> match_number;  // none for a row that is in no match
   };
@@ -44,7 +44,8 @@ class PatternValues {
 
   // Whether the condition of the last row's variable, or a result, reads a row beyond the end.
   [[nodiscard]] bool condition_reads_ahead(const engine::Trail& trail) const {
-    return reads_ahead(conditions_[trail.last.variable].ahead, trail);
+    const std::vector<const Term*>& ahead = conditions_[trail.last.variable].ahead;
+    return !ahead.empty() && reads_ahead(ahead, trail);
   }
   [[nodiscard]] bool results_read_ahead(const engine::Trail& match) const {
     return reads_ahead(results_ahead_, match);
@@ -91,8 +92,8 @@ class PatternValues {
   NullableDatum evaluate(const RowExpression& expression, Fetch fetch);
   NullableDatum at_row(const RowExpression& expression, engine::Position row, const Place& place);
 
-  [[nodiscard]] static std::optional<engine::Position> row_of(const Term& term,
-                                                              const engine::Trail& trail);
+  // Negative if there is none.
+  [[nodiscard]] static engine::Position row_of(const Term& term, const engine::Trail& trail);
   [[nodiscard]] bool reads_ahead(const std::vector<const Term*>& terms,
                                  const engine::Trail& trail) const;
   NullableDatum value_of(const Term& term, const Place& place);

@@ -31,6 +31,7 @@ PreferenceRows::PreferenceRows(const plan::Preferring& preferring, const plan::S
       scores(preferring.shape, std::span(types_).first(preferring.scores.size()),
              context.memory.get()) {
   scores.rules.top = preferring.top;
+  scores.rules.arrivals_rise = stage.fills != nullptr;
   scores.rules.rows_stay = !preferring.input_retracts && preferring.leaves < 0;
 }
 
@@ -87,8 +88,9 @@ PreferenceGroup::PreferenceGroup(int64 id, const PreferenceRows& rows, Candidate
       let_go_([this](Candidate&& row, bool may_return) { let_go(std::move(row), may_return); }) {}
 
 void PreferenceGroup::load(engine::Arena& arena) {
+  constexpr const char* kDamage = "a preference's best rows beat each other";
   const engine::BestRows::LetGo refuse = [](Candidate&&, bool) {
-    throw engine::CorruptData("a preference's best rows beat each other");
+    throw engine::CorruptData(kDamage);
   };
   table_.read({id_, Part::kBand}, [&](std::span<Candidate> stored) {
     const engine::Arena::Mark mark = arena.mark();
@@ -96,7 +98,7 @@ void PreferenceGroup::load(engine::Arena& arena) {
     for (Candidate& row : stored) {
       pg::check_for_interrupts();
       const engine::BestRows::Standing standing = band_.standing_of(scores);
-      if (standing.is_beaten) refuse(std::move(row), false);
+      if (standing.is_beaten) throw engine::CorruptData(kDamage);
       band_.add(standing, scores, std::move(row), refuse);
       scores += rows_.scores.width();
     }

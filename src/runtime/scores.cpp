@@ -1,9 +1,5 @@
 #include "runtime/scores.h"
 
-#include <cmath>
-
-#include "engine/numeric_order.h"
-
 extern "C" {
 #include "utils/builtins.h"
 #include "utils/typcache.h"
@@ -29,18 +25,6 @@ Scores::Scores(const char* shape, std::span<const pg::ValueType> types, MemoryCo
   rules.preference.compare_values_by([this](std::size_t i, engine::Word left, engine::Word right) {
     return orders_[i].compare({left, false}, {right, false});
   });
-}
-
-engine::Score Scores::other_score(std::size_t i, engine::Word value) const {
-  const Method method = orders_[i].method();
-  if (method == Method::kServer) return {0, value};
-  if (method == Method::kNumeric)
-    return {engine::rough_rank_of_numeric(engine::payload(value)), value};
-  // NaN is the greatest, and the two zeros are equal. No rank is shared by unequal values.
-  const double number = method == Method::kFloat4 ? DatumGetFloat4(value) : DatumGetFloat8(value);
-  if (std::isnan(number)) return {engine::kNullScore.rank - 1, 0};
-  const auto bits = std::bit_cast<std::uint64_t>(number + 0.0);
-  return {(bits & kSignBit) != 0 ? ~bits : bits | kSignBit, 0};
 }
 
 const engine::Score* Scores::of(std::span<const engine::Column> columns, engine::Selection rows,

@@ -1,9 +1,12 @@
 // The values of a preference's expressions as the engine's scores, and the rules that go with them.
 #pragma once
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "engine/best_rows.h"
+#include "engine/numeric_order.h"
 #include "pg/value_order.h"
 
 namespace weir::runtime {
@@ -20,9 +23,7 @@ class Scores {
 
   // It may point to the value.
   [[nodiscard]] engine::Score of(std::size_t i, engine::Word value) const {
-    const bool is_integer = orders_[i].method() == pg::ValueOrder::Method::kInteger;
-    const engine::Score score =
-        is_integer ? engine::Score{value ^ kSignBit, value} : other_score(i, value);
+    const engine::Score score = ascending_score(i, value);
     return {std::min(score.rank ^ flips_[i], engine::kNullScore.rank - 1), score.value};
   }
 
@@ -35,7 +36,22 @@ class Scores {
  private:
   static constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63U;
 
-  [[nodiscard]] engine::Score other_score(std::size_t i, engine::Word value) const;
+  // NaN is the greatest, and the two zeros are equal. No rank is shared by unequal values.
+  static engine::Score float_score(double number) {
+    if (std::isnan(number)) return {engine::kNullScore.rank - 1, 0};
+    const auto bits = std::bit_cast<std::uint64_t>(number + 0.0);
+    return {(bits & kSignBit) != 0 ? ~bits : bits | kSignBit, 0};
+  }
+
+  [[nodiscard]] engine::Score ascending_score(std::size_t i, engine::Word value) const {
+    using Method = pg::ValueOrder::Method;
+    const Method method = orders_[i].method();
+    if (method == Method::kInteger) return {value ^ kSignBit, value};
+    if (method == Method::kFloat8) return float_score(DatumGetFloat8(value));
+    if (method == Method::kFloat4) return float_score(DatumGetFloat4(value));
+    return {method == Method::kNumeric ? engine::rough_rank_of_numeric(engine::payload(value)) : 0,
+            value};
+  }
 
   pg::OwnedContext garbage_{"pg_weir scores"};
   std::vector<pg::ValueOrder> orders_;

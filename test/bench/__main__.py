@@ -30,6 +30,7 @@ MEASUREMENTS: Measurements = {
     "joinstate": joins.state,
     "nexmark": nexmark.catch_up,
     "patterns": patterns.catch_up,
+    "preferences": patterns.preferences,
     "skyline": patterns.skyline,
     "synopses": synopses.catch_up,
     "xml": xml_filters.catch_up,

@@ -70,24 +70,25 @@ class Workload:
     input_divisor: int = 1
     on_event_time: bool = False
     source: events.Source = events.query
+    columns: str = events.COLUMNS
     # The least speed aimed at, as a multiple of a baseline's.
     reach: dict[str, float] = field(default_factory=dict)
 
     def continuous(self) -> list[str]:
         options = " WITH (event_time = 'ts')" if self.on_event_time else ""
-        return ["CREATE EXTENSION pg_weir", f"CREATE STREAM events ({events.COLUMNS}){options}",
+        return ["CREATE EXTENSION pg_weir", f"CREATE STREAM events ({self.columns}){options}",
                 *(f"CREATE CONTINUOUS VIEW {v.name} AS {v.continuous_select()}"
                   for v in self.views),
                 # The worker is up before the clock starts.
                 "SELECT weir.sync()"]
 
     def materialized(self) -> list[str]:
-        return [f"CREATE TABLE events ({events.COLUMNS})",
+        return [f"CREATE TABLE events ({self.columns})",
                 *(f"CREATE MATERIALIZED VIEW {v.name} AS {v.select()}" for v in self.views)]
 
     def triggered(self) -> list[str]:
         upserts = "".join(f"{view.upsert('arrived')};\n" for view in self.views)
-        return [f"CREATE TABLE events ({events.COLUMNS})",
+        return [f"CREATE TABLE events ({self.columns})",
                 *(view.summary_table() for view in self.views),
                 "CREATE FUNCTION summarize() RETURNS trigger LANGUAGE plpgsql "
                 f"AS $$ BEGIN {upserts} RETURN NULL; END $$",

@@ -31,6 +31,7 @@ JOINED = ("SELECT a.id, b.ts, a.g, b.i, a.f, b.n, b.word, a.m"
 SOURCES = {
     "events": ("TABLE s", "TABLE log"),
     "window": SLIDING,
+    "long window": tuple(each.replace("90", "900") for each in SLIDING),
     "last": LAST,
     "groups": GROUPS,
     "groups twice": tuple(" UNION ALL ".join(parts) for parts in zip(GROUPS, GROUPS)),

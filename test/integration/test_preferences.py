@@ -70,6 +70,29 @@ def test_top_goes_by_levels_and_then_by_arrival(db, source, seed):
             assert sorted(db.rows(on_table)) == expected
 
 
+@pytest.mark.parametrize("source", ["events", "long window"])
+def test_many_best_rows(db, source):
+    """There are enough of them to be indexed."""
+    rows = ChangingRows(db, source)
+    a, b = "(id * 37 % 1009)", "(id * 61 % 1013)"
+    c = f"{a} + {b} - 9 * f"
+    for first, tie in [(f"{a} LOWEST", "true"),
+                       (f"({a} LOWEST PRIOR TO id HIGHEST)", "(x.a < y.a OR x.id > y.id)")]:
+        view = rows.add(f"SELECT id FROM {{r}} r PREFERRING {first} AND {b} LOWEST AND {c} HIGHEST",
+                        f"""WITH r AS MATERIALIZED (SELECT id, {a} a, {b} b, {c} c FROM {{r}} r)
+                            SELECT id FROM r y WHERE NOT EXISTS (
+                              SELECT FROM r x WHERE x.a <= y.a AND x.b <= y.b AND x.c >= y.c
+                                                AND x.id <> y.id AND {tie})""")
+    rows.follow((1000, 300, 5))
+    assert db.value(f"SELECT count(*) FROM {view}") > 400
+
+
+def test_ties_for_top_that_come_in_no_order(db):
+    db.execute("SET enable_hashagg = off")
+    assert db.rows("""SELECT max(i), count(*) FROM generate_series(1, 5000) i
+                      PREFERRING i * 0 LOWEST GROUPING i * 7 % 50 TOP 2""") == [(100, 100)]
+
+
 def test_with_other_operators(db):
     rows = ChangingRows(db, "window")
     for query in [
