@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr std::size_t kWorkBetweenPolls = 1 << 14;
+constexpr std::size_t kFindingsKept = 256;
 
 template <typename T>
 void sort_distinct(std::vector<T>& values) {
@@ -192,7 +193,7 @@ class XmlFilters::Run final : public XmlHandler {
 
   void close() {
     settle();
-    const Frame& frame = frames_[depth_];
+    Frame& frame = frames_[depth_];
     Frame& parent = frames_[--depth_];
     for (const Finding& finding : frame.findings) {
       const State& at = in_.states_[finding.at];
@@ -202,6 +203,8 @@ class XmlFilters::Run final : public XmlHandler {
         parent.findings.push_back({at.parent, finding.term, finding.values});
       }
     }
+    // Or each level of a deep document would keep room for all that has passed through it.
+    if (frame.findings.capacity() > kFindingsKept) frame.findings = std::vector<Finding>();
     if (parent.findings.size() > 2 * parent.compacted + 64) compact(parent);
   }
 

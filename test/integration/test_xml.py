@@ -72,6 +72,17 @@ def test_rows_of_the_table(db):
         ("few", 2), ("filters", 4)]
 
 
+def test_where_it_follows_the_standard_and_the_server_does_not(db):
+    for path, doc, expected in [
+            ("/a/b", "<!DOCTYPE a [<!ENTITY e '<b/>'>]><a>&e;</a>", True),
+            ("/a/@k", "<!DOCTYPE a [<!ATTLIST a k CDATA 'x'>]><a/>", True),
+            ("/a[. = 0]", "<a>-</a>", False),
+            ("/a[. = 110]", "<a>1.1e2</a>", True)]:
+        with db.session.transaction(force_rollback=True):
+            db.execute(f"CREATE TABLE filters AS SELECT 1 AS id, '{path}' AS path")
+            assert bool(matches(db, doc)) == expected
+
+
 def test_many_values_under_one_element(db):
     db.execute("""CREATE TABLE filters AS
                     SELECT i AS id, format('/a[b = %s and b > 998]', i) AS path
@@ -107,7 +118,8 @@ def test_changes_to_the_filters_reach_later_events(db, select):
     assert_refused(db, "DROP TABLE filters", "2BP01", "depend on it")
 
 
-def test_the_worker_reads_the_filters_only_after_a_change(db):
+def test_the_worker_reads_the_filters_only_after_a_change(own_db):
+    db = own_db  # a new role or database anywhere in the cluster discards the copy
     db.execute(f"""{SOURCES}; CREATE SEQUENCE reads;
                    CREATE FUNCTION noted(int8) RETURNS int8 IMMUTABLE LANGUAGE plpgsql
                      AS $$ BEGIN PERFORM nextval('public.reads'); RETURN $1; END $$;
@@ -115,8 +127,7 @@ def test_the_worker_reads_the_filters_only_after_a_change(db):
                    {VIEW.replace('filters', 'counted')}""")
     for n in range(20):
         assert routed(db, n) == [1, 2]
-    # Other tests make roles meanwhile, which discards the copy.
-    assert db.value("SELECT last_value / 2 FROM reads") < 10
+    assert db.value("SELECT last_value / 2 FROM reads") <= 2
 
 
 def test_privileges_and_row_security(team):
