@@ -1,8 +1,8 @@
 """Distinct counts and percentiles in a view that catches up, beside the extensions for them.
 
 Each is computed for each region. The extensions query a table of the same events that is in memory,
-with the server's usual parallel plans. Their accuracy is set to match ours: hll gets as many
-registers, and tdigest the least compression at which its measured error is no larger.
+with the server's usual parallel plans. Each gets the least of a few accuracies at which its
+measured error is no larger than ours.
 """
 
 import math
@@ -24,7 +24,8 @@ _FRACTION = 0.99
 # By the extension: what is measured, our call, and its calls in rising order of accuracy.
 _CASES = {
     "hll": ("Distinct count", "weir.approx_count_distinct(user_id)",
-            ["hll_cardinality(hll_add_agg(hll_hash_integer(user_id), 14))"]),
+            [f"hll_cardinality(hll_add_agg(hll_hash_integer(user_id), {precision}))"
+             for precision in (14, 15, 16)]),
     "tdigest": ("Percentile", f"weir.approx_percentile(user_id, {_FRACTION})",
                 [f"tdigest_percentile(user_id, {compression}, {_FRACTION})"
                  for compression in (50, 100, 200, 400, 800, 1600)]),

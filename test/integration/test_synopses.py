@@ -53,6 +53,9 @@ WINDOWS = {
     "stepped": ("k", "sliding(s, '200 s', slide => '10 s')",
                 f"t WHERE id - {LAST} / 10 * 10 BETWEEN -200 AND -1"),
     "last_rows": ("k", "last_rows(s, 150)", f"t WHERE id > {LAST} - 150"),
+    "first_rows": ("k", "first_rows(s, 100)", "t WHERE id < 100"),
+    "tilt": ("window_start", "tilt(s, levels => '{1 min, 1 hour}') WHERE granularity = '1 min'",
+             "t, weir.tumble(ts, '1 min')"),
     "session": ("k", "session(s, '1 hour', partition_by => k)", "t"),
     "batch_rows": ("batch_number", "batch_rows(s, 50)",
                    "(SELECT *, id / 50 + 1 AS batch_number FROM t) b"),
@@ -324,3 +327,16 @@ def test_bad_events_are_dead_letters(db):
         ("invalid value of type weir.hll: a checksum is wrong",),
         ("the HyperLogLog has precision 14, not 10",),
         ("the HyperLogLog has values of type numeric, not text",)]
+
+
+def test_a_bad_event_in_a_moving_window(db):
+    db.execute("""
+        CREATE STREAM s (x float8);
+        CREATE CONTINUOUS VIEW v AS SELECT weir.approx_percentile(x, 0.5) FROM last_rows(s, 2);
+        INSERT INTO s VALUES (1), ('NaN')""")
+    db.sync()
+    assert db.rows("TABLE v") == []
+    assert "NaN" in db.value("SELECT message FROM weir.dead_letters")
+    db.execute("INSERT INTO s VALUES (3), (5)")
+    db.sync()
+    assert db.rows("TABLE v") == [(4,)]

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -93,8 +94,9 @@ TEST(TDigest, StaysAccurateWhereTheValuesLeap) {
 }
 
 TEST(TDigest, TakesTheWholeRangeOfDoubles) {
-  std::vector<double> values;
-  for (int i = 0; i < 999; ++i) values.push_back((i % 3 - 1) * std::numeric_limits<double>::max());
+  std::vector<double> values(999);
+  for (int i = 0; double& value : values)
+    value = (i++ % 3 - 1) * std::numeric_limits<double>::max();
   const SketchPtr sketch = merged_from({&kTDigest, {20}}, values, 7);
   auto& digest = static_cast<TDigest&>(*sketch);
   EXPECT_EQ(digest.percentile(0.1), values[0]);
@@ -114,7 +116,7 @@ TEST(Reservoir, GivesEveryRowTheSameChance) {
       for (const auto& value : static_cast<Reservoir&>(*sketch).values())
         ++chosen[std::stoi(std::string(value)) % kRows];
     }
-    for (const int count : chosen) EXPECT_NEAR(count, kTrials / 5, 90) << parts;  // 4 deviations
+    for (const int count : chosen) EXPECT_NEAR(count, kTrials / 5.0, 90) << parts;  // 4 deviations
   }
 }
 
