@@ -6,6 +6,7 @@
 #include "catalog/transform.h"
 #include "pg/nodes.h"
 #include "plan/plan.h"
+#include "runtime/dominated_rows.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -39,7 +40,9 @@ pg::Array<Transform> all_transforms() {
   for (int i = 0; i < list_length(views); ++i) {
     const Oid view = list_nth_oid(views, i);
     const Oid target = catalog::is_transform(view) ? catalog::tied_target(view) : InvalidOid;
-    if (OidIsValid(target)) transforms.push_back({view, target});
+    const List* tables = runtime::pushed_through(target);
+    for (int j = 0; j < list_length(tables); ++j)
+      transforms.push_back({view, list_nth_oid(tables, j)});
   }
   return transforms;
 }
@@ -95,7 +98,8 @@ void check(Oid query, const pg::Array<Transform>& transforms) {
       errhint("Write to a table or a stream that is not upstream of the query."));
 }
 
-// Two transactions could each make one half of a cycle.
+}  // namespace
+
 void wait_for_other_definitions() {
   LockDatabaseObject(NamespaceRelationId, catalog::internal_schema(), 2, ExclusiveLock);
 }
@@ -108,8 +112,6 @@ void check_no_cycle_through(Oid table) {
     check(view, all_transforms());
   }
 }
-
-}  // namespace
 
 void check_no_cycle(Oid query) {
   wait_for_other_definitions();

@@ -3,17 +3,16 @@
 #include <utility>
 
 #include "catalog/schema.h"
-#include "pg/memory.h"
+#include "ddl/cycles.h"
 #include "pg/nodes.h"
-#include "pg/rows.h"
 #include "plan/plain_select.h"
 #include "plan/preference_call.h"
 #include "runtime/dominated_rows.h"
 
 extern "C" {
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
@@ -21,11 +20,9 @@ extern "C" {
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
-#include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 }
 
 namespace weir::ddl {
@@ -35,20 +32,6 @@ using runtime::PreferenceConstraint;
 
 // Those of this statement, and perhaps some that were rolled back.
 List* new_constraints = NIL;
-
-pg::Array<PreferenceConstraint> constraints_of(Oid table) {
-  pg::Array<PreferenceConstraint> found;
-  const ScanKeyData is_its =
-      pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-  pg::scan_in_order(
-      {ConstraintRelationId, ConstraintRelidTypidNameIndexId, {is_its}, SnapshotSelf},
-      [&](pg::RowView row) {
-        if (const auto each = runtime::preference_constraint(row.oid(Anum_pg_constraint_oid)))
-          found.push_back(*each);
-        return true;
-      });
-  return found;
-}
 
 [[noreturn]] void refuse_table(Oid table) {
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -117,26 +100,21 @@ void check_preference(const PreferenceConstraint& constraint) {
   }
 }
 
-// Each table on the way is locked against getting a constraint, so two commands cannot close a
-// cycle between them.
 void check_target(const PreferenceConstraint& constraint, ParseState* errors, int location) {
+  wait_for_other_definitions();
+  const List* chain = runtime::pushed_through(constraint.target);
   const char* path = get_rel_name(constraint.table);
-  List* seen = NIL;
-  for (Oid next = constraint.target; OidIsValid(next) && !list_member_oid(seen, next);) {
-    LockRelationOid(next, AccessShareLock);
-    seen = lappend_oid(seen, next);
-    path = psprintf("%s -> %s", path, get_rel_name(next));
-    if (next == constraint.table) {
-      ereport(
-          ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-          errmsg("PUSH INTO would make a cycle: %s", path),
-          errhint(
-              "End the chain with WITH DOMINATED DELETE, or with a table that has no preference."),
-          parser_errposition(errors, location));
-    }
-    const pg::Array<PreferenceConstraint> further = constraints_of(next);
-    next = further.empty() ? InvalidOid : further[0].target;
+  for (int i = 0; i < list_length(chain); ++i)
+    path = psprintf("%s -> %s", path, get_rel_name(list_nth_oid(chain, i)));
+  if (list_member_oid(chain, constraint.table)) {
+    ereport(
+        ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+        errmsg("PUSH INTO would make a cycle: %s", path),
+        errhint(
+            "End the chain with WITH DOMINATED DELETE, or with a table that has no preference."),
+        parser_errposition(errors, location));
   }
+  check_no_cycle_through(constraint.table);
 
   ParseCallbackState callback;
   setup_parser_errposition_callback(&callback, errors, location);
@@ -145,7 +123,11 @@ void check_target(const PreferenceConstraint& constraint, ParseState* errors, in
       kind != RELKIND_FOREIGN_TABLE)
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("PUSH INTO needs a table or a stream"));
-  runtime::pushed_columns(constraint.table, constraint.target);
+  if (get_rel_persistence(constraint.target) == RELPERSISTENCE_TEMP &&
+      get_rel_persistence(constraint.table) != RELPERSISTENCE_TEMP)
+    ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+            errmsg("only a temporary table can push into a temporary table"));
+  if (check_function_bodies) runtime::pushed_columns(constraint.table, constraint.target);
   if (pg_class_aclcheck(constraint.target, GetUserId(), ACL_INSERT) != ACLCHECK_OK)
     aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(constraint.target));
   cancel_parser_errposition_callback(&callback);
@@ -164,7 +146,7 @@ void add_trigger(const PreferenceConstraint& constraint, int16 timing, int16 eve
 void enforce(const Command& command, const PreferenceConstraint& constraint) {
   if (get_rel_relkind(constraint.table) != RELKIND_RELATION || has_superclass(constraint.table))
     refuse_table(constraint.table);
-  if (constraints_of(constraint.table).size() > 1) {
+  if (runtime::preference_constraints_of(constraint.table).size() > 1) {
     ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
             errmsg("\"%s\" can have only one CHECK PREFERRING", get_rel_name(constraint.table)),
             errhint("Join the preferences with AND or PRIOR TO."));
@@ -172,12 +154,14 @@ void enforce(const Command& command, const PreferenceConstraint& constraint) {
   ParseState* errors = make_parsestate(nullptr);
   errors->p_sourcetext = command.text;
   const int location = check_as_typed(command, constraint.table, errors);
-  check_preference(constraint);
+  // A restore turns that off. What has changed since the constraint was made must not cost it a
+  // table.
+  if (check_function_bodies) check_preference(constraint);
   if (OidIsValid(constraint.target)) check_target(constraint, errors, location);
   add_trigger(constraint, TRIGGER_TYPE_BEFORE,
               TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
   add_trigger(constraint, TRIGGER_TYPE_AFTER, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE);
-  if (!IsBinaryUpgrade) runtime::remove_dominated(constraint, true);
+  if (!IsBinaryUpgrade) runtime::remove_dominated(constraint, std::nullopt);
 }
 
 }  // namespace
@@ -190,7 +174,7 @@ void note_new_constraint(Oid constraint) {
 
 // A write through the parent would fire none of the child's statement triggers.
 void check_may_inherit(Oid child) {
-  if (!constraints_of(child).empty()) refuse_table(child);
+  if (!runtime::preference_constraints_of(child).empty()) refuse_table(child);
 }
 
 void enforce_new_preferences(const Command& command) {

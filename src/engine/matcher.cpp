@@ -15,6 +15,9 @@ using Reading = PatternRules::Reading;
 constexpr std::size_t kSurplus = 16;
 constexpr std::size_t kFewRuns = 64;
 
+// After this many times the limit in rows, the attempts so far tell how many will overlap.
+constexpr std::size_t kPatience = 500;
+
 void append_reading(const Reading& reading, const Trail& trail, ByteWriter& out) {
   std::int64_t skipped = 0;
   std::int64_t wanted = kNever;
@@ -80,12 +83,23 @@ void Matcher::run_in_turn(PartialMatches& state) {
     std::swap(spare_, attempt);
     state.attempts.clear();
   }
+  const Position first = state.next_start;
+  std::size_t long_attempts = 0;
+  std::size_t steps = 0;
   while (begin(state, spare_)) {
     if (!advance(spare_) || !conclude(state, spare_)) {
       state.attempts.push_back(std::move(spare_));
       return;
     }
-    if (state.next_start < spare_.next) note_dead_ends(spare_);
+    if (state.next_start >= spare_.next) continue;
+    note_dead_ends(spare_);
+
+    // Attempts that overlap would be partial matches side by side, and the limit is theirs too.
+    const auto length = static_cast<std::size_t>(spare_.next - spare_.start);
+    if (length <= most_) continue;
+    steps += length;
+    if (++long_attempts * length > most_ * (state.next_start - first) && steps > kPatience * most_)
+      throw PatternTooLarge(PatternTooLarge::Limit::kPartialMatches);
   }
 }
 

@@ -60,7 +60,31 @@ Oid type_for_differences(Oid type) {
   }
 }
 
-// How far a value is outside its bounds. For points, these are the corners of a box.
+// The server refuses to subtract an infinite time. It is as far as can be, and so gives a null.
+Expr* difference(Expr* greater, Expr* lesser) {
+  const Oid type = exprType(pg::as(greater));
+  const Oid test = type == DATEOID          ? F_ISFINITE_DATE
+                   : type == TIMESTAMPOID   ? F_ISFINITE_TIMESTAMP
+                   : type == TIMESTAMPTZOID ? F_ISFINITE_TIMESTAMPTZ
+                                            : InvalidOid;
+  if (!OidIsValid(test)) return apply("-", greater, lesser);
+  List* tests =
+      list_make2(call_function(test, list_make1(greater)), call_function(test, list_make1(lesser)));
+  return only_where(make_andclause(tests), apply("-", greater, lesser));
+}
+
+Expr* distance_between(Expr* value, Expr* low, Expr* high) {
+  Expr* below = difference(low, value);
+  Expr* zero =
+      pg::as<Expr>(makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum("0"), false, false));
+  Expr* is_inside = make_andclause(list_make2(apply(">=", value, low), apply("<=", value, high)));
+  return choice(apply("<", value, low), below,
+                choice(apply(">", value, high), difference(value, high),
+                       only_where(is_inside, cast(zero, exprType(pg::as(below))))));
+}
+
+// How far a value is outside its bounds, which may come in either order. For points, they are the
+// corners of a box.
 Expr* distance(const FuncExpr* call, ParseState* errors) {
   const std::span<Expr*> written = pg::each<Expr>(call->args);
   const Oid type = type_for_differences(getBaseType(exprType(pg::as(written[0]))));
@@ -86,13 +110,9 @@ Expr* distance(const FuncExpr* call, ParseState* errors) {
                ? apply("<->", value, low)
                : apply("<->", value, call_function(F_BOX_POINT_POINT, list_make2(low, high)));
   }
-  Expr* below = apply("-", low, value);
-  Expr* zero =
-      pg::as<Expr>(makeConst(UNKNOWNOID, -1, InvalidOid, -2, CStringGetDatum("0"), false, false));
-  Expr* is_inside = make_andclause(list_make2(apply(">=", value, low), apply("<=", value, high)));
-  return choice(apply("<", value, low), below,
-                choice(apply(">", value, high), apply("-", value, high),
-                       only_where(is_inside, cast(zero, exprType(pg::as(below))))));
+  if (equal(low, high)) return distance_between(value, low, high);
+  return choice(apply(">", low, high), distance_between(value, high, low),
+                distance_between(value, low, high));
 }
 
 Expr* score_of(Expr* written, ParseState* errors) {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "catalog/options.h"
 #include "catalog/schema.h"
 #include "pg/compat.h"
+#include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
 #include "pg/transaction.h"
@@ -19,9 +21,11 @@ extern "C" {
 #include "catalog/pg_type_d.h"
 #include "commands/trigger.h"
 #include "executor/spi.h"
+#include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
@@ -57,10 +61,15 @@ class Reader {
     for (int i = 0; i < states_.size(); ++i)
       values[i].value = ExecEvalExprSwitchContext(states_[i], context, &values[i].isnull);
     values.back() = pg::datum(pack_place(slot_->tts_tid));
-    bool is_null = false;
-    is_own = TransactionIdIsCurrentTransactionId(
-        DatumGetTransactionId(slot_getsysattr(slot_, MinTransactionIdAttributeNumber, &is_null)));
     return true;
+  }
+
+  // By this transaction. Of a row that is not in a heap, that is not known.
+  [[nodiscard]] bool was_written_since(CommandId command) const {
+    if (!TTS_IS_BUFFERTUPLE(slot_)) return true;
+    HeapTupleHeader row = reinterpret_cast<BufferHeapTupleTableSlot*>(slot_)->base.tuple->t_data;
+    return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(row)) &&
+           (HeapTupleHeaderXminFrozen(row) || HeapTupleHeaderGetCmin(row) >= command);
   }
 
   [[nodiscard]] MemoryContext row_memory() { return GetPerTupleMemoryContext(executor_); }
@@ -74,7 +83,6 @@ class Reader {
 
   pg::Array<pg::ValueType> types;
   pg::Array<NullableDatum> values;
-  bool is_own = false;
 
  private:
   Relation table_;
@@ -86,7 +94,7 @@ class Reader {
 
 // Their places. Throws.
 std::vector<std::uint64_t> find_dominated(const PreferenceConstraint& constraint,
-                                          bool all_are_new) {
+                                          std::optional<CommandId> since) {
   const plan::PreferenceCall call =
       pg::call([&] { return plan::read_preference(constraint.preference); });
   Reader reader = pg::call([&] { return Reader(constraint.table, call); });
@@ -100,7 +108,7 @@ std::vector<std::uint64_t> find_dominated(const PreferenceConstraint& constraint
     const pg::InContext inside(pg::call([&] { return reader.row_memory(); }));
     engine::BestRows& band = preference.groups()[preference.group_of(reader.values.span())];
     if (!preference.offer(band, reader.values.span(), ++arrival, let_go,
-                          !all_are_new && !reader.is_own))
+                          since && !reader.was_written_since(*since)))
       places.push_back(reader.values.back().value);
     for (const engine::Candidate& row : beaten) places.push_back(preference.kept_of(row)[0].value);
   }
@@ -115,8 +123,8 @@ void remove_rows(const PreferenceConstraint& constraint, std::span<const std::ui
   if (OidIsValid(constraint.target)) {
     const char* columns = pushed_columns(constraint.table, constraint.target);
     sql = psprintf(
-        "WITH beaten AS (%s RETURNING %s) INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT * "
-        "FROM beaten",
+        "WITH beaten AS (%s RETURNING %s), "
+        "pushed AS (INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE TABLE beaten) SELECT FROM beaten",
         sql, columns, catalog::qualified_name(constraint.target), columns);
   }
   SPI_connect();
@@ -131,6 +139,11 @@ void remove_rows(const PreferenceConstraint& constraint, std::span<const std::ui
   if (plan == nullptr || SPI_execute_snapshot(plan, &argument, nullptr, GetActiveSnapshot(),
                                               InvalidSnapshot, false, true, 0) < 0)
     elog(ERROR, "could not run \"%s\"", sql);
+  if (SPI_processed != places.size()) {
+    ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+            errmsg("a beaten row of \"%s\" could not be removed", get_rel_name(constraint.table)),
+            errhint("A rule or a trigger has kept it from being deleted."));
+  }
   SPI_finish();
 }
 
@@ -163,6 +176,29 @@ std::optional<PreferenceConstraint> preference_constraint(Oid constraint) {
       target->constisnull ? InvalidOid : DatumGetObjectId(target->constvalue)};
 }
 
+pg::Array<PreferenceConstraint> preference_constraints_of(Oid table) {
+  pg::Array<PreferenceConstraint> found;
+  const ScanKeyData is_its =
+      pg::index_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+  pg::scan_in_order({ConstraintRelationId, ConstraintRelidTypidNameIndexId, {is_its}, SnapshotSelf},
+                    [&](pg::RowView row) {
+                      if (const auto each = preference_constraint(row.oid(Anum_pg_constraint_oid)))
+                        found.push_back(*each);
+                      return true;
+                    });
+  return found;
+}
+
+List* pushed_through(Oid table) {
+  List* tables = NIL;
+  while (OidIsValid(table) && !list_member_oid(tables, table)) {
+    tables = lappend_oid(tables, table);
+    const pg::Array<PreferenceConstraint> own = preference_constraints_of(table);
+    table = own.empty() ? InvalidOid : own[0].target;
+  }
+  return tables;
+}
+
 const char* pushed_columns(Oid table, Oid target) {
   Relation relation = table_open(table, AccessShareLock);
   StringInfo list = makeStringInfo();
@@ -177,6 +213,13 @@ const char* pushed_columns(Oid table, Oid target) {
               errhint("It needs each column of \"%s\", under the same name.",
                       RelationGetRelationName(relation)));
     }
+    const Oid wanted = get_atttype(target, number);
+    if (!can_coerce_type(1, &column.atttypid, &wanted, COERCION_ASSIGNMENT)) {
+      ereport(
+          ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+          errmsg("column \"%s\" of \"%s\", into which rows are pushed, cannot take type %s",
+                 NameStr(column.attname), get_rel_name(target), format_type_be(column.atttypid)));
+    }
     if (get_attgenerated(target, number) == '\0')
       appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "",
                        quote_identifier(NameStr(column.attname)));
@@ -186,26 +229,30 @@ const char* pushed_columns(Oid table, Oid target) {
 }
 
 // With the lock, the latest snapshot has all that any other writer will ever have added.
-void remove_dominated(const PreferenceConstraint& constraint, bool all_are_new) {
+void remove_dominated(const PreferenceConstraint& constraint, std::optional<CommandId> since) {
   lock_writers(constraint.constraint);
-  Oid user = InvalidOid;
-  int flags = 0;
-  GetUserIdAndSecContext(&user, &flags);
-  SetUserIdAndSecContext(catalog::owner_of(constraint.table),
-                         flags | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+  // The writer must not choose what the owner's functions call.
+  const Oid owner = catalog::owner_of(constraint.table);
+  const char* path =
+      psprintf("pg_catalog, %s, pg_temp",
+               quote_identifier(get_namespace_name(get_rel_namespace(constraint.table))));
+  const pg::SavedIdentity saved = pg::become(owner, catalog::with_option(NIL, "search_path", path));
   pg::with_latest_snapshot([&] {
     pg::entry([&] {
       const pg::OwnedContext memory("pg_weir CHECK PREFERRING");
       const pg::InContext inside(memory.get());
-      const std::vector<std::uint64_t> places = find_dominated(constraint, all_are_new);
-      for (std::size_t done = 0; done < places.size(); done += kRemovedAtOnce)
-        pg::call([&] {
-          remove_rows(constraint, std::span(places).subspan(
-                                      done, std::min(kRemovedAtOnce, places.size() - done)));
-        });
+      const std::vector<std::uint64_t> places = find_dominated(constraint, since);
+      // As for the action of a foreign key. A restricted operation could defer no trigger.
+      SetUserIdAndSecContext(
+          owner, saved.security_context | SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS);
+      for (std::span rest(places); !rest.empty();) {
+        const std::size_t count = std::min(kRemovedAtOnce, rest.size());
+        pg::call([&] { remove_rows(constraint, rest.first(count)); });
+        rest = rest.subspan(count);
+      }
     });
   });
-  SetUserIdAndSecContext(user, flags);
+  pg::restore(saved);
 }
 
 WEIR_SQL_FUNCTION(weir_keep_unbeaten) {
@@ -219,7 +266,7 @@ WEIR_SQL_FUNCTION(weir_keep_unbeaten) {
   }
   // Before any row is locked, or two writers could wait for each other.
   TRIGGER_FIRED_BEFORE(call->tg_event) ? lock_writers(constraint->constraint)
-                                       : remove_dominated(*constraint, false);
+                                       : remove_dominated(*constraint, GetActiveSnapshot()->curcid);
   PG_RETURN_POINTER(nullptr);
 }
 

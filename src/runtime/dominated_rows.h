@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "pg/server.h"
+#include "pg/memory.h"
 
 namespace weir::runtime {
 
@@ -19,10 +19,16 @@ struct PreferenceConstraint {
 // Nothing if the constraint is gone, or of another kind.
 std::optional<PreferenceConstraint> preference_constraint(Oid constraint);
 
+pg::Array<PreferenceConstraint> preference_constraints_of(Oid table);
+
+// The table, and those that its rows may be pushed into, in turn.
+List* pushed_through(Oid table);
+
 // The columns that PUSH INTO fills, which go by name. Refuses a target that lacks one.
 const char* pushed_columns(Oid table, Oid target);
 
-// As the table's owner. Unless `all_are_new`, only the rows of this transaction are thought to be.
-void remove_dominated(const PreferenceConstraint& constraint, bool all_are_new);
+// As the table's owner. With `since`, only the rows count as new that this transaction has written
+// from that command on.
+void remove_dominated(const PreferenceConstraint& constraint, std::optional<CommandId> since);
 
 }  // namespace weir::runtime

@@ -87,6 +87,7 @@ std::vector<PatternValues::Term> PatternValues::compile(const pg::Array<plan::Pa
       aggregation.arguments.push_back(compile(argument->expr, context));
     for (Expr* argument : pg::each<Expr>(call->aggdirectargs))
       aggregation.direct.push_back(compile(argument, context));
+    aggregation.layout = pg::call([&] { return pg::value_type(call->aggtype); }).layout();
     if (call->aggfilter != nullptr) aggregation.filter = compile(call->aggfilter, context);
     if (call->aggdistinct != NIL ||
         pg::call([&] { return pg::choose_aggregate_method(call); }) == pg::AggregateMethod::kReplay)
@@ -185,6 +186,12 @@ NullableDatum PatternValues::aggregate(const Term& term, const Place& place) {
   // An error leaves it with no serial, and so to be made anew.
   const auto wanted = std::pair(rows_.serial, place.match_number);
   const auto had = std::exchange(own.folded_for, {});
+  if (own.replay && had == wanted && go_on_from(own.folded, runs_) &&
+      go_on_from(runs_, own.folded)) {
+    own.folded_for = had;
+    return own.value ? pg::datum(engine::value_from_bytes(own.layout, *own.value, arena_))
+                     : pg::kNull;
+  }
   if (own.replay) {
     own.replay->begin();
     own.folded.clear();
@@ -201,12 +208,18 @@ NullableDatum PatternValues::aggregate(const Term& term, const Place& place) {
     for (Position row = std::max(run.begin, done); row < run.end; ++row) fold(own, row, place);
   }
   own.folded = runs_;
-  own.folded_for = wanted;
-  if (!own.replay) return first_of(own.state->finish({&kOnlyGroup, 1}, arena_));
+  if (!own.replay) {
+    own.folded_for = wanted;
+    return first_of(own.state->finish({&kOnlyGroup, 1}, arena_));
+  }
   const std::span direct(arena_.allocate<engine::Column>(own.direct.size()), own.direct.size());
   for (std::size_t i = 0; i < direct.size(); ++i)
     direct[i] = column_of(at_row(own.direct[i], place.own_row, place));
-  return own.replay->finish(direct, 0, arena_);
+  const NullableDatum value = own.replay->finish(direct, 0, arena_);
+  own.value.reset();
+  if (!value.isnull) own.value.emplace(engine::value_bytes(own.layout, value.value));
+  own.folded_for = wanted;
+  return value;
 }
 
 void PatternValues::fold(Aggregation& aggregation, Position row, const Place& place) {

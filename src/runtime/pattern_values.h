@@ -68,7 +68,9 @@ class PatternValues {
     std::optional<RowExpression> filter;
     std::unique_ptr<pg::AggregateReplay> replay;  // if its state cannot be kept
     std::unique_ptr<engine::Aggregate> state;
-    std::vector<engine::Run> folded;  // into the state, earliest first
+    engine::Layout layout;
+    std::optional<std::string> value;  // the last that was replayed
+    std::vector<engine::Run> folded;   // into the state, earliest first
     std::pair<std::uint64_t, std::optional<int64>> folded_for;
   };
 

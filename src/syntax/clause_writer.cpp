@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "syntax/error.h"
+#include "syntax/quoting.h"
 #include "syntax/rewriter.h"
 
 namespace weir::syntax {
@@ -29,6 +30,16 @@ std::string_view ClauseWriter::text_of(Range range) const {
 
 bool ClauseWriter::has_clause_at(Place word) const {
   return std::ranges::binary_search(clauses_, word, {}, &Clause::word);
+}
+
+bool ClauseWriter::may_name_relation(const Token& name) {
+  if (names_.empty()) {
+    for (Place place = 0; place < tokens_.size(); ++place) {
+      if (is_plain_name(tokens_[place]) && !tokens_.at(place + 1, "."))
+        names_.insert(name_of(tokens_[place]));
+    }
+  }
+  return names_.contains(name_of(name));
 }
 
 void ClauseWriter::copy(Range range) {
@@ -89,6 +100,12 @@ Place ClauseWriter::rewrite(const Clause& clause) {
   const Place end = rule(*this, clause);
   --depth_;
   return end;
+}
+
+void refuse_position(const Tokens& tokens, Range key) {
+  if (!key.empty() && tokens[key.begin].kind == TokenKind::kNumber &&
+      (key.end == key.begin + 1 || tokens[key.begin + 1].is_name()))
+    fail_at(tokens[key.begin], "A key cannot be given by its position here. Name the column.");
 }
 
 }  // namespace weir::syntax

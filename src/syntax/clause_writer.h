@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "syntax/editor.h"
 #include "syntax/tokens.h"
@@ -30,6 +31,9 @@ class ClauseWriter {
   [[nodiscard]] std::string_view text_of(Range range) const;
   [[nodiscard]] bool has_clause_at(Place word) const;
 
+  // Whether the statement has this name anywhere but before a dot.
+  bool may_name_relation(const Token& name);
+
   // It must not be empty.
   void copy(Range range);
   void copy_in_parentheses(Range range);
@@ -51,10 +55,14 @@ class ClauseWriter {
   const Tokens& tokens_;
   const std::vector<Clause>& clauses_;  // in the order of their words
   std::multimap<Place, Clause> by_begin_;
+  std::set<std::string> names_;
   int depth_ = 0;
   int aliases_ = 0;
   StockSql out_;
 };
+
+// For a key that is a number. In GROUP BY it would name a column, and here it would be a constant.
+void refuse_position(const Tokens& tokens, Range key);
 
 // The rules. Each returns the place after its clause, and throws Error.
 Place rewrite_match_recognize(ClauseWriter& writer, const Clause& clause);

@@ -16,6 +16,7 @@
 
 #include "syntax/clause_writer.h"
 #include "syntax/error.h"
+#include "syntax/pattern_expression.h"
 #include "syntax/pattern_names.h"
 #include "syntax/quoting.h"
 #include "syntax/row_pattern.h"
@@ -28,14 +29,15 @@ struct Definition {
   Range condition;
 };
 
-std::string quoted(std::string_view name) { return '"' + std::string(name) + '"'; }
-
 class Rule {
  public:
   Rule(ClauseWriter& writer, const Clause& clause)
       : writer_(writer), tokens_(writer.tokens()), clause_(clause), at_(clause.word + 2) {
     if (accept("partition by")) partition_ = list();
     if (accept("order by")) order_ = list();
+    for (const Range keys : {partition_, order_}) {
+      for (const Range key : tokens_.split(keys)) refuse_position(tokens_, key);
+    }
     if (accept("measures")) measures_ = list();
     read_pattern();
     if (accept("define")) read_definitions();
@@ -46,24 +48,22 @@ class Rule {
     const Place word = clause_.word;
     const bool has_all_rows = pattern_.rows != RowPattern::Rows::kOne;
     const std::vector<Range> shown = shown_keys(has_all_rows);
-    const std::string match = quoted(kPatternMatch);
+    const std::string match = quoted_name(kPatternMatch);
     const std::string rest =
-        "LATERAL (SELECT " + quoted(kPatternInput) + ".*) " + quoted("weir$rest");
+        "LATERAL (SELECT " + quoted_name(kPatternInput) + ".*) " + quoted_name("weir$rest");
 
     writer_.insert("(SELECT " + match + ".* FROM", word);
-    writer_.copy({clause_.begin, word});
-    if (tokens_.after_item(clause_.begin) == word && tokens_.at(clause_.begin, "("))
-      writer_.insert(quoted(kPatternInput), word);
+    write_input();
     writer_.insert(has_all_rows ? ", (LATERAL (SELECT" : ", LATERAL (SELECT", word);
     write_select(shown);
     // USING puts the columns in the standard's order: keys, measures, and the input's others.
     if (!has_all_rows) {
       writer_.insert(") " + match + ")", word);
     } else if (shown.empty()) {
-      writer_.insert(") " + quoted("weir$measures") + " CROSS JOIN " + rest + ") " + match + ")",
-                     word);
+      writer_.insert(
+          ") " + quoted_name("weir$measures") + " CROSS JOIN " + rest + ") " + match + ")", word);
     } else {
-      writer_.insert(") " + quoted("weir$measures") + " JOIN " + rest + " USING (", word);
+      writer_.insert(") " + quoted_name("weir$measures") + " JOIN " + rest + " USING (", word);
       for (const Range& key : shown) {
         writer_.insert((&key == shown.data() ? "" : ", ") + quoted_name(tokens_[key.end - 1]),
                        key.begin);
@@ -162,6 +162,34 @@ class Rule {
     return columns;
   }
 
+  void write_input() {
+    Place place = clause_.begin;
+    for (; place < clause_.word; place = tokens_.after_item(place)) {
+      if (tokens_.at(place, {"on", "using"}) && !tokens_.at(place - 1, {".", "as"}))
+        fail_at(tokens_[clause_.word],
+                "To apply MATCH_RECOGNIZE to a join, put the join in parentheses.");
+    }
+    writer_.copy({clause_.begin, clause_.word});
+    // Before version 16, a subquery needs an alias.
+    for (place = clause_.begin; tokens_.at(place, "(") &&
+                                tokens_.after_item(place) + (place - clause_.begin) == clause_.word;
+         ++place) {
+      if (tokens_.opens_subquery(place))
+        return writer_.insert(quoted_name(kPatternInput), clause_.word);
+    }
+  }
+
+  void check_is_no_key(const Token& measure, const std::vector<Range>& keys) const {
+    const auto has_its_name = [&](Range key) {
+      return is_column(key) && name_of(tokens_[key.end - 1]) == name_of(measure);
+    };
+    if (is_plain_name(measure) && std::ranges::any_of(keys, has_its_name)) {
+      throw Error(
+          Fault::kSyntax, measure.offset,
+          "measure \"" + name_of(measure) + "\" has the name of a key that the result also has");
+    }
+  }
+
   void write_select(const std::vector<Range>& shown) {
     const Place word = clause_.word;
     bool is_first = true;
@@ -176,9 +204,10 @@ class Rule {
          measures_.empty() ? std::vector<Range>() : tokens_.split(measures_)) {
       separate(",", measure.begin);
       write_measure(measure);
+      check_is_no_key(tokens_[measure.end - 1], shown);
     }
 
-    const std::string row = quoted(kPatternRow);
+    const std::string row = quoted_name(kPatternRow);
     writer_.insert("FROM weir.match_recognize(" + string_literal(clauses_) + ",", word);
     within_.empty() ? writer_.insert("NULL", word) : writer_.copy_in_parentheses(within_);
     if (!within_.empty()) writer_.insert("::pg_catalog.interval", within_.begin);
@@ -188,7 +217,7 @@ class Rule {
       // IS TRUE has the server say where a condition is not boolean.
       writer_.insert("weir.pattern_define(" + string_literal(name_of(tokens_[each.name])) + ", (",
                      each.name);
-      write_expression(each.condition);
+      write_pattern_expression(writer_, pattern_, each.condition);
       writer_.insert(") IS TRUE)", each.condition.end);
     }
 
@@ -204,86 +233,9 @@ class Rule {
       fail_at(tokens_[measure.end], "Write each measure as: expression AS name.");
     }
     writer_.insert("(", measure.begin);
-    write_expression({measure.begin, measure.end - 2});
+    write_pattern_expression(writer_, pattern_, {measure.begin, measure.end - 2});
     writer_.insert(")", measure.end - 2);
     writer_.copy({measure.end - 2, measure.end});
-  }
-
-  // Token by token, so that its own stack does not grow with the expression's depth.
-  void write_expression(Range range) {
-    if (range.empty()) fail_at(tokens_[range.begin]);
-    Place copied = range.begin;
-    const auto replace = [&](Place begin, Place end, const std::string& sql, Place stands_for) {
-      if (begin > copied) writer_.copy({copied, begin});
-      writer_.insert(sql, stands_for);
-      return copied = end;
-    };
-    std::vector<Place> closings;  // of the calls that RUNNING and FINAL have become
-    for (Place place = range.begin; place < range.end || !closings.empty();) {
-      if (!closings.empty() && place >= closings.back()) {
-        closings.pop_back();
-        replace(place, place, ")", place);
-      } else if (tokens_.opens_subquery(place)) {
-        place = tokens_.after_item(place);
-      } else if (!is_plain_name(tokens_[place]) || tokens_.at(place - 1, {".", "::"})) {
-        ++place;
-      } else if (const std::optional<Place> end = end_of_qualified_call(place)) {
-        closings.push_back(*end);
-        place = replace(place, place + 1, call_of(place), place);
-      } else if (tokens_.at(place, {"prev (", "next (", "first (", "last ("})) {
-        place = replace(place, place + 2, call_of(place), place);
-      } else if (tokens_.at(place, "match_number ( )")) {
-        place = replace(place, place + 3,
-                        call_of(place) + column("NULL::pg_catalog.int8", "") + ")", place);
-      } else if (tokens_.at(place, "classifier (")) {
-        const Place end = tokens_.after_item(place + 1);
-        place = replace(place, end, call_of(place) + classifier({place + 2, end - 1}) + ")", place);
-      } else if (is_variables_column(place)) {
-        const Token& name = tokens_[place + 2];
-        place = replace(place, place + 3,
-                        column(name.is("*") ? "true" : quoted_name(name), name_of(tokens_[place])),
-                        place);
-      } else {
-        ++place;
-      }
-    }
-    if (range.end > copied) writer_.copy({copied, range.end});
-  }
-
-  [[nodiscard]] std::string call_of(Place name) const {
-    return "weir.pattern_call('" + name_of(tokens_[name]) + "', ";
-  }
-
-  static std::string column(const std::string& value, const std::string& variable) {
-    return "weir.pattern_column(" + value + ", " + string_literal(variable) + ", " +
-           quoted(kPatternRow) + ")";
-  }
-
-  [[nodiscard]] std::string classifier(Range argument) const {
-    const Token& name = tokens_[argument.begin];
-    if (argument.empty()) return column("NULL::pg_catalog.text", "");
-    if (!is_plain_name(name) || argument.end != argument.begin + 1) fail_at(name);
-    if (!pattern_.find(name_of(name))) fail_undefined(name);
-    return column("NULL::pg_catalog.text", name_of(name));
-  }
-
-  [[nodiscard]] bool is_variables_column(Place place) const {
-    return tokens_.at(place + 1, ".") && pattern_.find(name_of(tokens_[place])) &&
-           (tokens_.at(place + 1, ". * )") ||
-            (is_plain_name(tokens_[place + 2]) && !tokens_.at(place + 3, "(")));
-  }
-
-  // For RUNNING or FINAL before a call, where that ends. They are good names for columns too.
-  [[nodiscard]] std::optional<Place> end_of_qualified_call(Place place) const {
-    if (!tokens_.at(place, {"running", "final"}) || !tokens_[place + 1].is_name() ||
-        !tokens_.follows_operand(place + 2) || tokens_.at(place + 1, {"in", "operator"})) {
-      return std::nullopt;
-    }
-    Place end = place + (tokens_.at(place + 2, ".") ? 4 : 2);
-    if (!tokens_.at(end, "(")) return std::nullopt;
-    end = tokens_.after_item(end);
-    if (tokens_.at(end, "within group (")) end = tokens_.after_item(end + 2);
-    return tokens_.at(end, "filter (") ? tokens_.after_item(end + 1) : end;
   }
 
   [[nodiscard]] bool has_alias() const {

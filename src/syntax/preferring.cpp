@@ -38,6 +38,7 @@ class Rule {
     if (accept("grouping")) {
       do {
         grouping_.push_back(operand(","));
+        refuse_position(tokens_, grouping_.back());
       } while (accept(","));
     }
     if (bases_.size() + grouping_.size() > kMaxTerms) {
@@ -56,6 +57,7 @@ class Rule {
   void write() {
     writer_.insert("weir.preferring('" + shape_ + "',", begin_);
     top_.empty() ? writer_.insert("NULL", begin_) : writer_.copy_in_parentheses(top_);
+    if (!top_.empty()) writer_.insert("::pg_catalog.int8", top_.begin);
     for (const Base& base : bases_) {
       writer_.insert(",", base.value.begin);
       write(base);
@@ -138,7 +140,7 @@ class Rule {
       base.operands.assign(2, operand());
     } else if (accept("between")) {
       base.operands.push_back(operand());
-      if (!accept("and")) fail_at(tokens_[at_]);
+      if (!accept("and")) fail_at(tokens_[at_], "Write BETWEEN low AND high.");
       base.operands.push_back(operand());
     } else if (accept("layered")) {
       base.operands = layers(group());

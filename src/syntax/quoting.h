@@ -26,8 +26,11 @@ inline std::string name_of(const Token& token) {
   return name;
 }
 
+// Of a name that has no quote in it.
+inline std::string quoted_name(std::string_view name) { return '"' + std::string(name) + '"'; }
+
 inline std::string quoted_name(const Token& token) {
-  return token.kind == TokenKind::kWord ? '"' + name_of(token) + '"' : std::string(token.text);
+  return token.kind == TokenKind::kWord ? quoted_name(name_of(token)) : std::string(token.text);
 }
 
 inline std::string string_literal(std::string_view text) {

@@ -150,6 +150,21 @@ def test_failing_attempts_do_not_go_over_a_long_run_each(db):
     assert db.value("SELECT last_value FROM calls") < 4 * 3000
 
 
+def test_overlapping_attempts_meet_the_limit_too(db):
+    query = """SELECT * FROM generate_series(1, {}) x MATCH_RECOGNIZE (ORDER BY x MEASURES 1 AS one
+                 PATTERN (a b+ c) DEFINE b AS x > a.x, c AS x < 0)"""
+    db.execute("SET weir.max_partial_matches = 100")
+    assert db.rows(query.format(99)) == []
+    with pytest.raises(psycopg.errors.ConfigurationLimitExceeded):
+        db.rows(query.format(10_000))
+
+
+def test_over_a_join_in_parentheses(db):
+    assert db.rows("""SELECT * FROM (generate_series(1, 3) l JOIN (SELECT 2 AS x) r ON l >= r.x)
+                      MATCH_RECOGNIZE (MEASURES a.l AS l PATTERN (a) DEFINE a AS l.l > r.x)
+                      """) == [(3,)]
+
+
 def test_with_joins_aggregates_and_views(s):
     s.execute("CREATE TABLE names AS SELECT 0 AS k, 'zero' AS name; CREATE TABLE log (LIKE s)")
     s.execute(f"CREATE VIEW rises AS SELECT * FROM s {RISE}")
@@ -216,7 +231,10 @@ def test_all_rows_has_the_keys_then_the_measures_then_the_rest(db):
     ("42704", '"c" does not', "PATTERN (a b) DEFINE ^c AS true"),
     ("42704", '"c" does not', "AFTER MATCH SKIP TO LAST ^c PATTERN (a b)"),
     ("42704", '"c" does not', "PATTERN (a b) SUBSET u = (a, ^c)"),
-    ("42P01", '"c"', "MEASURES ^c.x AS x PATTERN (a b)"),
+    ("42704", '"c" does not', "MEASURES ^c.x AS x PATTERN (a b)"),
+    ("42601", '"*"', "MEASURES to_jsonb(a.^*) AS x PATTERN (a)"),
+    ("42601", '"2"', "ORDER BY ^2 DESC PATTERN (a)"),
+    ("42601", "name of a key", "ORDER BY ts MEASURES a.x AS ^ts ALL ROWS PER MATCH PATTERN (a)"),
     ("42703", "nope", "MEASURES 'é' || ^a.nope AS x PATTERN (a)"),
     ("42804", "boolean", "PATTERN (a) DEFINE a AS ^x + 1"),
     ("42601", "twice", "PATTERN (a) DEFINE a AS true, ^a AS false"),

@@ -140,6 +140,37 @@ def test_rows_are_removed_as_the_owner(db):
     assert (ids(db, "first"), ids(db, "second")) == ([2], [1])
 
 
+def test_the_writer_does_not_choose_the_search_path(db):
+    db.execute("""CREATE FUNCTION size(t text) RETURNS int IMMUTABLE LANGUAGE plpgsql
+                    AS 'BEGIN RETURN length(t); END';
+                  CREATE TABLE t (x text, CHECK PREFERRING (size(x) LOWEST) WITH DOMINATED DELETE);
+                  CREATE SCHEMA mine; CREATE FUNCTION mine.length(text) RETURNS int RETURN 0;
+                  SET search_path = mine, pg_catalog, public;
+                  INSERT INTO t VALUES ('a'), ('bb')""")
+    assert db.rows("TABLE t") == [("a",)]
+    assert db.value("SHOW search_path") == "mine, pg_catalog, public"
+
+
+def test_rows_that_a_trigger_adds_meanwhile(db):
+    db.execute("""CREATE TABLE t (x int, CHECK PREFERRING (x LOWEST) WITH DOMINATED DELETE);
+                  CREATE FUNCTION more() RETURNS trigger LANGUAGE plpgsql
+                    AS 'BEGIN INSERT INTO t VALUES (NEW.x + 100); RETURN NEW; END';
+                  CREATE TRIGGER more BEFORE INSERT ON t
+                    FOR EACH ROW WHEN (NEW.x < 100) EXECUTE FUNCTION more();
+                  INSERT INTO t VALUES (5), (3), (4), (7)""")
+    assert db.rows("TABLE t") == [(3,)]
+
+
+def test_a_dump_survives_a_target_that_no_longer_fits(db):
+    db.execute(f"{CASCADE}; INSERT INTO first VALUES (1, 1, 1); ALTER TABLE first ADD more int")
+    script = db.cluster.run("pg_dump", "--table=first", "--table=second", "--table=third",
+                            database=db.name)
+    db.execute("DROP TABLE first, second, third")
+    db.psql(script)
+    assert ids(db, "first") == [1]
+    assert_refused(db, "INSERT INTO first VALUES (2, 2, 1)", "42703", '"more"')
+
+
 @pytest.mark.parametrize("sqlstate, words, marked", [
     ("42P17", "third -> first -> second -> third",
      f"ALTER TABLE third ADD {CHECK} PUSH INTO ^first"),
@@ -151,6 +182,18 @@ def test_rows_are_removed_as_the_owner(db):
     ("42P17", "immutable",
      "CREATE TABLE t (a date, CHECK PREFERRING (a AROUND current_date) WITH DOMINATED DELETE)"),
     ("42601", "syntax", "CREATE TABLE t (a int, CHECK PREFERRING (a LOWEST)^)"),
+    ("42804", '"id"', f"CREATE TABLE t (id text, price int, stars int, {CHECK} PUSH INTO ^first)"),
+    ("42P16", "temporary",
+     f"CREATE TEMP TABLE t (LIKE third); ALTER TABLE third ADD {CHECK} PUSH INTO ^t"),
+    ("0A000", "cycle", f"""CREATE STREAM s ({COLUMNS}, note text);
+       ALTER TABLE third ADD {CHECK} PUSH INTO s;
+       CREATE CONTINUOUS TRANSFORM t AS INSERT INTO first SELECT id FROM s"""),
+    ("0A000", "cycle", f"""CREATE STREAM s ({COLUMNS}, note text);
+       CREATE CONTINUOUS TRANSFORM t AS INSERT INTO first SELECT id FROM s;
+       ALTER TABLE third ADD {CHECK} PUSH INTO s"""),
+    ("23514", "could not be removed", f"""CREATE TABLE t ({COLUMNS}, {CHECK} DELETE);
+       CREATE RULE r AS ON DELETE TO t DO INSTEAD NOTHING;
+       INSERT INTO t VALUES (1, 1, 1), (2, 2, 1)"""),
     ("42710", "only one", f"ALTER TABLE first ADD {CHECK} DELETE"),
     ("0A000", '"t"', f"CREATE TABLE t ({COLUMNS}, {CHECK} DELETE) PARTITION BY HASH (id)"),
     ("0A000", '"t"', "CREATE TABLE t () INHERITS (first)"),

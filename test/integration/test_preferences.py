@@ -1,5 +1,6 @@
 """PREFERRING keeps the rows that NOT EXISTS does, on tables and over rows that come and leave."""
 
+from datetime import date
 from random import Random
 
 import psycopg
@@ -155,6 +156,9 @@ def test_extreme_values(db):
         assert (db.value(query + "LOWEST"), db.value(query + "HIGHEST")) == (lowest, highest)
     for values, preference, best in [("'{0, -0, 1}'::float8[]", "LOWEST", [0, 0]),
                                      ("'{NULL, NULL}'::int[]", "IN (1)", [None, None]),
+                                     ("'{1, 5, 9}'::int[]", "BETWEEN 8 AND 3", [5]),
+                                     ("'{infinity, 2000-01-01}'::date[]", "AROUND '2024-01-01'",
+                                      [date(2000, 1, 1)]),
                                      ("'{-2147483648, 5}'::int[]", "AROUND 2147483647", [5])]:
         assert db.value(f"SELECT array_agg(x) FROM unnest({values}) x"
                         f" PREFERRING x {preference}") == best
@@ -192,6 +196,7 @@ def test_on_tables_in_any_query(db):
     ("42601", "syntax error", "PREFERRING x ^AND word LOWEST"),
     ("42601", "syntax error", "GROUP BY x ^PREFERRING x LOWEST"),
     ("42803", "aggregate", "PREFERRING ^sum(x) LOWEST"),
+    ("42601", '"1"', "PREFERRING x LOWEST GROUPING ^1"),
     ("42P10", "TOP", "PREFERRING x LOWEST TOP ^x"),
     ("2201W", "negative", "PREFERRING x LOWEST TOP -1")])
 @pytest.mark.parametrize("verb", ["CREATE CONTINUOUS VIEW v AS", "CREATE TABLE t AS"])
