@@ -22,6 +22,11 @@ VIEWS = {
     "sketched": """SELECT k % 3 AS k, weir.approx_count_distinct(n), weir.last(label, n),
                           weir.count_min_estimate(weir.count_min_agg(k, 0.1), 7)
                    FROM {s} GROUP BY 1""",
+    # The order of the rows decides a model's last digits, but not how many the detector has seen.
+    "learnt": """SELECT k % 3 AS k, weir.drift(n) -> 'rows' AS rows,
+                        round((weir.predict(weir.linear_regression(n % 9, ARRAY[k]), ROW(5))
+                               -> 'value')::numeric + pi()::numeric, 4)
+                 FROM {s} GROUP BY 1""",
     # Enough with gates for a step to route their events. The last is dormant nearly always.
     **{f"gated_{k}": f"SELECT count(*), sum(n) FROM {{s}} WHERE k = {k}" for k in (7, 8, 33)},
     "seldom": "SELECT n, label FROM {s} WHERE k > 3 AND n IN (5, 555, 5555, 55555)",

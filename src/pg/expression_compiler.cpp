@@ -11,6 +11,7 @@
 #include "pg/function_use.h"
 #include "pg/interpreted_nodes.h"
 #include "pg/kernel_catalog.h"
+#include "pg/models/predictor.h"
 #include "pg/nodes.h"
 #include "pg/unary_catalog.h"
 
@@ -101,6 +102,8 @@ class Compiler {
   ExpressionPtr compile_use(const FunctionUse& use) {
     if (IsA(use.node, ScalarArrayOpExpr)) return compile_quantified(use);
     if (call([&] { return get_func_retset(use.function); })) return nullptr;
+    if (PredictionCall scoring = plan_prediction(use, context_.workspace); scoring.function)
+      return engine::make_call(std::move(scoring.function), compile_all(scoring.arguments));
 
     Expressions arguments = compile_all(each<Expr>(use.arguments));
     const std::optional<Signature> signature = signature_of(use);

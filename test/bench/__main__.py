@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench import (bulk, bystander, chain, cores, footprint, joins, many, nexmark, patterns,
-                   scale, single_rows, steady, synopses, windows, xml_filters)
+from bench import (bulk, bystander, chain, cores, footprint, joins, many, models, nexmark,
+                   patterns, scale, single_rows, steady, synopses, windows, xml_filters)
 from bench.peers import compare
 from bench.results import Figure, Run
 from bench.session import Session
@@ -33,6 +33,7 @@ MEASUREMENTS: Measurements = {
     "preferences": patterns.preferences,
     "skyline": patterns.skyline,
     "synopses": synopses.catch_up,
+    "models": models.catch_up,
     "xml": xml_filters.catch_up,
     "wal": bulk.wal,
     "inserts": single_rows.inserts,

@@ -21,7 +21,10 @@ packages_for() {
   echo g++ make libboost-dev libexpat1-dev libicu-dev libxxhash-dev python3 python3-psycopg
   case $1 in
     run) ;;
-    test) echo cmake ninja-build libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist ;;
+    test)
+      echo cmake ninja-build libgtest-dev libgmock-dev python3-pytest python3-pytest-xdist
+      echo python3-sklearn
+      ;;
     lint) packages_for test && echo clang-format clang-tidy python3-flake8 python3-mypy shellcheck ;;
     fuzz) echo cmake ninja-build clang libclang-rt-dev ;;
     package) echo dpkg-dev git ;;

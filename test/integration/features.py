@@ -24,6 +24,9 @@ VIEWS = {
     "sketched": """SELECT k, weir.approx_count_distinct(seen(n)), weir.approx_top_k(doc, 2),
                           weir.approx_percentile(n, 0.9), weir.bloom_agg(note, 100, 0.1),
                           weir.last(doc, ts) FROM s GROUP BY k""",
+    "learnt": """SELECT k, weir.kmeans(ARRAY[seen(n), amount], 2), weir.drift(n),
+                        weir.predict(weir.logistic_regression(n > 4, ARRAY[amount]), ROW(k))
+                 FROM s GROUP BY k""",
     "nested": "SELECT max(c) FROM (SELECT count(seen(n)) AS c FROM s GROUP BY note) g",
     "looked_up": "SELECT name, sum(seen(n)) FROM s JOIN t USING (k) GROUP BY name",
     "routed": """SELECT id, count(*) FROM s, weir.xml_match('t', '<e>' || seen(n) || '</e>') id

@@ -22,7 +22,8 @@ from harness.project import ROOT, make_command
 PAGES = [ROOT / "README.md", *sorted((ROOT / "contrib_docs").glob("*.md"))]
 
 _EXAMPLE = re.compile(r"^```(sql|sh tested)\n(.*?)^```\n(?:\n```text\n(.*?)^```$)?", re.M | re.S)
-_VOID_RESULT = re.compile(r"^ (?:sync|execute|advance|(?:un)?subscribe)\n-+\n\n\(1 row\)$", re.M)
+_VOID_RESULT = re.compile(
+    r"^ (?:sync|execute|advance|load_model|(?:un)?subscribe)\n-+\n\n\(1 row\)$", re.M)
 _END = "=== end of the example ==="
 
 
