@@ -62,4 +62,5 @@ def catch_up(session: Session) -> Iterator[Figure]:
     with session.workers(1):
         found = rates(session, _EVENTS, _SCORING) | rates(session, _FEWER, _LEARNING)
     for case, rate in found.items():
-        yield Figure(f"{case.what}, catch-up", rate, RATE, at_least=1e6 if case in _SCORING else None)
+        aim = 1e6 if case in _SCORING else None
+        yield Figure(f"{case.what}, catch-up", rate, RATE, at_least=aim)

@@ -19,12 +19,14 @@ def fill(db, rows, seed=1):
         CREATE TABLE t ({COLUMNS});
         INSERT INTO t SELECT to_timestamp(i), i % 2, a, CASE WHEN i % 50 > 0 THEN b END,
                              2 * a - b + random() + i / 1500, (a > 0)::text || (b > 0)::text
-          FROM (SELECT i, random() - 0.5 AS a, random() - CASE WHEN i > 1200 THEN 0.5 ELSE 0 END AS b
+          FROM (SELECT i, random() - 0.5 AS a,
+                       random() - CASE WHEN i > 1200 THEN 0.5 ELSE 0 END AS b
                 FROM generate_series(1, {rows}) i) r""")
 
 
 def calls(order="", learners=LEARNERS):
-    return ", ".join(f"weir.{call.format(order)}::text AS {name}" for name, call in learners.items())
+    return ", ".join(f"weir.{call.format(order)}::text AS {name}"
+                     for name, call in learners.items())
 
 
 @pytest.mark.parametrize("seed", seeds("1"))
@@ -55,7 +57,7 @@ def test_a_view_learns_what_plain_sql_does(db, seed):
         db.execute(f"CREATE CONTINUOUS VIEW v{number} AS {select}")
     for first, last in ((1, 1), (2, 1100), (1101, 3999), (4000, 4000)):
         db.execute(f"""INSERT INTO s SELECT * FROM t
-                       WHERE ts BETWEEN to_timestamp({first}) AND to_timestamp({last}) ORDER BY ts""")
+                       WHERE extract(epoch FROM ts) BETWEEN {first} AND {last} ORDER BY ts""")
         db.sync()
     for number, plain in enumerate(views.values()):
         assert db.rows(f"TABLE v{number} ORDER BY 1") == db.rows(f"{plain} ORDER BY 1"), plain
@@ -166,8 +168,9 @@ def test_drift(db, seed):
 
 def test_odd_rows(db):
     for call in LEARNERS.values():
-        assert db.value(f"""SELECT weir.{call.format("")} FROM (VALUES (1, NULL::int, NULL::int, 'x'))
-                            r (a, b, y, label)""") is None
+        assert db.value(f"""SELECT weir.{call.format("")}
+                            FROM (VALUES (1, NULL::int, NULL::int, 'x'))
+                              r (a, b, y, label)""") is None
     # A constant feature and a repeated one, far from zero.
     assert db.value(f"""SELECT {value_at("weir.linear_regression(3 * i, ARRAY[7, 1e12 + i, 2 * i])",
                                          "ROW(7, 1e12 + 50, 100)")}
@@ -190,7 +193,8 @@ def test_odd_rows(db):
         "hoeffding_tree(chr(1), '{1}')": "XML does not allow",
         "logistic_regression(9007199254740993, '{1}')": "too large",
     }.items():
-        with pytest.raises((errors.InvalidParameterValue, errors.ProgramLimitExceeded), match=words):
+        with pytest.raises((errors.InvalidParameterValue, errors.ProgramLimitExceeded),
+                           match=words):
             db.execute(f"SELECT weir.{call} FROM generate_series(1, 101) i")
 
 

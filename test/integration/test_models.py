@@ -20,7 +20,8 @@ def load(session, name, pmml):
 
 def test_every_form_of_features(db):
     load(db, "m", line(100, a=10, B=1))
-    db.execute("""CREATE DOMAIN size AS numeric; CREATE TABLE t (gone int, b size, note text, a real);
+    db.execute("""CREATE DOMAIN size AS numeric;
+                  CREATE TABLE t (gone int, b size, note text, a real);
                   ALTER TABLE t DROP gone; INSERT INTO t VALUES (2, 'x', 1)""")
     for features in ("""'{"a": 1, "B": "2", "c": []}'""", """'{"a": true, "B": 2}'::json""",
                      "'[1, 2]'::jsonb", "t", "ROW(1, 2)", "ARRAY[1, 2]", "ARRAY['1', '2']",
@@ -199,7 +200,8 @@ def test_binary_copy_and_damage(db):
 
     db.execute("CREATE TABLE t (model weir.model)")
     restore(saved)
-    assert db.rows("SELECT model::text, weir.predict(model, '{}') FROM t") == [(line(4), {"value": 4})]
+    assert db.rows("SELECT model::text, weir.predict(model, '{}') FROM t") == [
+        (line(4), {"value": 4})]
     with pytest.raises(errors.InvalidXmlDocument):
         restore(saved.replace(b"</PMML>", b"</PMMX>"))
     db.execute("""CREATE CAST (weir.model AS bytea) WITHOUT FUNCTION;

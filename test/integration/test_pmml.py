@@ -41,8 +41,8 @@ def shares(result):
 
 def test_missing_invalid_and_outlying_values(db):
     def identity(*declared, type="double", **treatment):
-        return document([field("x", *declared, type=type)],
-                        regression(schema(tag("MiningField", name="x", **treatment)), table(0, x=1)))
+        return document([field("x", *declared, type=type)], regression(
+            schema(tag("MiningField", name="x", **treatment)), table(0, x=1)))
 
     ranges = (tag("Interval", closure="closedOpen", leftMargin=0, rightMargin=10)
               + tag("Interval", closure="openClosed", leftMargin=20)
@@ -90,8 +90,10 @@ def it(result):
 
 def test_derived_fields(db):
     points = [tag("LinearNorm", orig=orig, norm=norm) for orig, norm in ((0, 0), (10, 1), (20, 5))]
-    bins = [tag("DiscretizeBin", tag("Interval", closure="openClosed", rightMargin=0), binValue="low"),
-            tag("DiscretizeBin", tag("Interval", closure="closedOpen", leftMargin=5), binValue="high")]
+    bins = [tag("DiscretizeBin", tag("Interval", closure="openClosed", rightMargin=0),
+                binValue="low"),
+            tag("DiscretizeBin", tag("Interval", closure="closedOpen", leftMargin=5),
+                binValue="high")]
     x = ref("x")
     for expression, cases in [
         (tag("NormContinuous", *points, field="x"), {5: 0.5, 15: 3, -10: -1, 30: 9, None: None}),
@@ -111,9 +113,11 @@ def test_derived_fields(db):
         (apply("median", x, 1, 2, 9), {6: 4, None: 2}),
         (apply("threshold", x, 2), {2: 0, 3: 1}),
         (apply("isMissing", x), {1: False, None: True}),
-        (apply("or", apply("lessThan", x, 0), apply("isIn", x, 4, 5)), {-1: True, 5: True, 3: False}),
+        (apply("or", apply("lessThan", x, 0), apply("isIn", x, 4, 5)),
+         {-1: True, 5: True, 3: False}),
         # The branch that a row does not take raises no error.
-        (apply("if", apply("greaterOrEqual", x, 0), apply("sqrt", x), -1), {4: 2, -4: -1, None: None}),
+        (apply("if", apply("greaterOrEqual", x, 0), apply("sqrt", x), -1),
+         {4: 2, -4: -1, None: None}),
         (apply("if", apply("equal", x, 1), "one"), {1: "one", 2: None}),
     ]:
         check_x(db, derived(expression), cases, read=it)
@@ -186,10 +190,10 @@ def test_general_regression(db):
                                    for name in ("one", "slope", "red", "both"))),
             tag("FactorList", tag("Predictor", name="c")),
             tag("CovariateList", tag("Predictor", name="x")),
-            tag("PPMatrix", *(tag("PPCell", predictorName=name, parameterName=parameter, value=value)
-                              for name, parameter, value in cells)),
-            tag("ParamMatrix", *(tag("PCell", targetCategory=category, parameterName=name, beta=beta,
-                                     df=1) for category, name, beta in betas)),
+            tag("PPMatrix", *(tag("PPCell", predictorName=name, parameterName=parameter,
+                                  value=value) for name, parameter, value in cells)),
+            tag("ParamMatrix", *(tag("PCell", targetCategory=category, parameterName=name,
+                                     beta=beta, df=1) for category, name, beta in betas)),
             functionName=function, **attributes))
 
     betas = [(None, "one", 1), (None, "slope", 2), (None, "red", 10), (None, "both", 100)]
@@ -225,7 +229,8 @@ def test_trees(db):
     def truth(predicate):
         """1 if true, 0 if false, and missing if unknown."""
         return document([*XY, COLOUR], tree(
-            tag("Node", "<True/>", tag("Node", predicate, score=1), tag("Node", "<True/>", score=0)),
+            tag("Node", "<True/>", tag("Node", predicate, score=1),
+                tag("Node", "<True/>", score=0)),
             missingValueStrategy="nullPrediction"))
 
     pairs = [(1, 1), (1, 0), (0, 0), (1, None), (None, 0), (None, None)]
@@ -259,7 +264,8 @@ def test_ensembles(db):
     check_x(db, whole("median", parts, **skip), {None: 5.5})
     check_x(db, whole("selectFirst", parts, **skip), {None: 2})
     check_x(db, whole("average", parts, **skip, missingThreshold=0.3), {None: None})
-    check_x(db, whole("modelChain", parts, missingPredictionTreatment="returnMissing"), {None: None})
+    check_x(db, whole("modelChain", parts, missingPredictionTreatment="returnMissing"),
+            {None: None})
     # A segment's rule for a field is its own.
     replaced = regression(schema(tag("MiningField", name="x", missingValueReplacement=5)),
                           table(0, x=1))
@@ -268,11 +274,21 @@ def test_ensembles(db):
                                       (compare("x", "lessThan", 5), parts[2])]),
             {-1: 2, 1: 9, 5: None, None: None})
 
+    # A chain shows the outputs of its last model, unless it has one of the same name.
+    def shows(**constants):
+        return tag("Output", *(tag("OutputField", tag("Constant", str(value)), name=name,
+                                   feature="transformedValue")
+                               for name, value in constants.items()))
+
+    chain = ensemble("modelChain", [regression(schema(), shows(a=1, b=2), table(0))], schema(),
+                     shows(b=3))
+    assert predict(db, document(XY, chain))["outputs"] == {"a": 1, "b": 3}
+
     def voter(label, predicate="<True/>"):
         return tag("TreeModel", schema("x"), tag("Node", predicate, score=label),
                    functionName="classification")
 
-    voters = [voter("a", compare("x", "equal", 1)), voter("a", compare("x", "equal", 1)), voter("b")]
+    voters = 2 * [voter("a", compare("x", "equal", 1))] + [voter("b")]
     vote = whole("majorityVote", voters, function="classification")
     check_x(db, vote, {1: {"a": 2 / 3, "b": 1 / 3}}, read=shares)
     check_x(db, vote, {0: None})
@@ -289,8 +305,9 @@ def clustering(measure, *more, kind="distance"):
 
 
 def test_clustering(db):
-    for measure, distance in {"<squaredEuclidean/>": 41, "<euclidean/>": 41**0.5, "<cityBlock/>": 11,
-                              "<chebychev/>": 8, '<minkowski p-parameter="3"/>': 155**(1 / 3)}.items():
+    for measure, distance in {"<squaredEuclidean/>": 41, "<euclidean/>": 41**0.5,
+                              "<cityBlock/>": 11, "<chebychev/>": 8,
+                              '<minkowski p-parameter="3"/>': 155**(1 / 3)}.items():
         assert predict(db, clustering(measure), x=3, y=-4) == {
             "value": "2", "distance": pytest.approx(distance)}
     assert predict(db, clustering("<cityBlock/>"), x=3)["distance"] == 6
@@ -320,7 +337,8 @@ def test_naive_bayes(db):
 def test_a_result_has_the_digits_of_its_double(db):
     rng = random.Random(1)
     numbers = [0.0, 5e-324, 1.7976931348623157e308, *(10.0**e for e in range(-300, 300, 7)),
-               *(rng.randrange(10**rng.randrange(1, 16)) / 10**rng.randrange(9) for _ in range(500)),
+               *(rng.randrange(10**rng.randrange(1, 16)) / 10**rng.randrange(9)
+                 for _ in range(500)),
                *(x for (x,) in struct.iter_unpack("d", rng.randbytes(4000)) if math.isfinite(x))]
     rows = db.rows("""SELECT x, p::text, p = jsonb_build_object('value', (p ->> 'value')::numeric)
                       FROM unnest(%s::float8[]) x, weir.predict(%s::weir.model, ROW(x)) p""",
@@ -351,7 +369,8 @@ def test_what_is_not_implemented_is_refused_by_name(db):
         "ModelVerification": document(XY, regression(schema(), table(0), tag("ModelVerification"))),
         "Taxonomy": document([*XY, tag("Taxonomy")], regression(schema(), table(0))),
         "Regression ": document([*XY, COLOUR], tree(tag("Node", "<True/>", tag("Regression")))),
-        "aggregateNodes": document([*XY, COLOUR], tree(leaf, missingValueStrategy="aggregateNodes")),
+        "aggregateNodes": document([*XY, COLOUR],
+                                   tree(leaf, missingValueStrategy="aggregateNodes")),
         "selectAll": document(XY, ensemble("selectAll", [], schema())),
         "VariableWeight": document(XY, ensemble("sum", [("<True/>", regression(schema(), table(0)),
                                                          tag("VariableWeight"))], schema())),
@@ -402,7 +421,8 @@ def test_limits(db):
                         regression(schema("x"), table(0, d0=1)))
 
     def deep(levels):
-        return document([*XY, COLOUR], tree('<Node score="1"><True/>' * levels + "</Node>" * levels))
+        nodes = '<Node score="1"><True/>' * levels + "</Node>" * levels
+        return document([*XY, COLOUR], tree(nodes))
 
     assert predict(db, chain(190), x=3) == {"value": 3}
     assert predict(db, deep(500)) == {"value": 1}

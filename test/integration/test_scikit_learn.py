@@ -111,12 +111,12 @@ def accuracies(db, name, aggregate, theirs):
     store(db, x, y)
     hits = numpy.zeros(2)
     for train, test in KFold(3).split(x):
-        hits += [db.value(f"""
+        ours = db.value(f"""
             SELECT count(*) FROM t, (SELECT weir.{aggregate}(y, x ORDER BY i) FROM t
                                      WHERE i NOT BETWEEN {test[0]} AND {test[-1]}) learnt (model)
             WHERE i BETWEEN {test[0]} AND {test[-1]}
-              AND (weir.predict(model, x) -> 'value')::int = y"""),
-            (theirs.fit(x[train], y[train]).predict(x[test]) == y[test]).sum()]
+              AND (weir.predict(model, x) -> 'value')::int = y""")
+        hits += [ours, (theirs.fit(x[train], y[train]).predict(x[test]) == y[test]).sum()]
     print(name, aggregate, hits / len(y))
     return hits / len(y)
 

@@ -182,7 +182,9 @@ Formula converted(Formula formula, DataType type, const Element& field) {
 }
 
 Symbol compile_derived_field(const Element& field, Scope& scope) {
-  field.skip_attributes({"name", "displayName", "optype"});
+  field.skip_attributes({"name", "displayName"});
+  // A list of its values matters only where it gives their order.
+  if (field.find("optype") != "ordinal") field.skip_children({"Value"});
   const std::optional<DataType> stated =
       field.find("dataType") ? std::optional(data_type_of(field)) : std::nullopt;
   Formula formula = compile_formula(field.next_child("an expression"), scope, stated);

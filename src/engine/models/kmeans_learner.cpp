@@ -71,8 +71,9 @@ class Grouping {
     move_centres();
   }
 
-  void settle() {
+  void settle(Learner::Pause pause) {
     for (int steps = 0; steps < kMostLloydSteps; ++steps) {
+      pause();
       const std::vector<std::size_t> before = nearest_;
       std::ranges::fill(squares_, HUGE_VAL);
       for (std::size_t centre = 0; centre < centres_.size() / width_; ++centre) offer(centre);
@@ -157,7 +158,7 @@ class KMeansLearner final : public Learner {
     std::optional<Grouping> best;
     for (int i = 0; i < kRestarts; ++i) {
       Grouping trial(points_, width(), clusters(), kCandidates, draws);
-      trial.settle();
+      trial.settle(pause());
       if (!best || trial.cost() < best->cost()) best = std::move(trial);
     }
     // In the order of their coordinates, so that a cluster tends to keep its number.

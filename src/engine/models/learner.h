@@ -52,6 +52,10 @@ class Learner {
   static Learner& make(const Setup& setup, std::pmr::memory_resource* memory);
   static Learner& load(std::string_view saved, std::pmr::memory_resource* memory);
 
+  // Long computations call this now and then. It may throw, and the learner is then unusable.
+  using Pause = void (*)();
+  void set_pause(Pause pause) { pause_ = pause; }
+
   // Leaves the learner as it was if it refuses the example.
   void add(const Setup& setup, const Example& example);
 
@@ -72,6 +76,8 @@ class Learner {
   // Within learn(), this counts the row in hand. Within merge_state(), not yet the other's.
   [[nodiscard]] std::uint64_t rows() const { return rows_; }
 
+  [[nodiscard]] Pause pause() const { return pause_; }
+
   static void write_numbers(std::span<const double> numbers, ByteWriter& out);
   // Requires a multiple of `unit` numbers, from `least` to `most` times, and that all are finite.
   static void read_numbers(ByteReader& in, Numbers& numbers, std::size_t unit, std::size_t least,
@@ -88,6 +94,7 @@ class Learner {
   std::size_t place_of(std::string_view label);
 
   Setup setup_;
+  Pause pause_ = [] {};
   std::uint64_t rows_ = 0;
   std::pmr::vector<std::pmr::string> labels_;
 };

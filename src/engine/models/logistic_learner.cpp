@@ -44,10 +44,11 @@ class Fit {
     return 2 * weights + triangle_size(weights);
   }
 
-  void absorb_rows() {
+  void absorb_rows(Learner::Pause pause) {
     Vector slope;
     Vector curvature;
     for (int steps = 0;; ++steps) {
+      pause();
       differentiate(slope, curvature);
       if (steps == kMostNewtonSteps || !descend(slope, curvature)) break;
     }
@@ -182,7 +183,7 @@ class LogisticLearner final : public Learner {
     for (std::size_t i = 0; i < features(); ++i)
       penalties[i] = kPenalty * moments_[3 * i + 2] / static_cast<double>(rows());
     for (std::size_t i = 0; i < fit_count(); ++i)
-      Fit(fits.subspan(i * fit_size(), fit_size()), block_, penalties, i).absorb_rows();
+      Fit(fits.subspan(i * fit_size(), fit_size()), block_, penalties, i).absorb_rows(pause());
   }
 
   [[nodiscard]] Vector weights_of(std::span<const double> fits, std::size_t index) const {

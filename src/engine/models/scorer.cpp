@@ -251,8 +251,15 @@ Scorer compile_model(const Element& model, Compilation& compilation, const Enclo
   if (ScoreStep step = compile_targets(model, *target, compilation))
     steps.push_back(std::move(step));
   if (const Element* output = model.find_child("Output")) {
+    Scope& own = results.nested();
     for (const Element* field : output->children("OutputField"))
-      compile_output(*field, results, scorer, steps);
+      compile_output(*field, own, scorer, steps);
+    // One of a chain's own outputs hides that of its last segment.
+    std::unordered_set<std::string_view> names;
+    std::ranges::reverse(scorer.outputs);
+    std::erase_if(scorer.outputs, [&](const Scorer::Output& each) {
+      return !names.insert(each.definition->string("name")).second;
+    });
   }
   scorer.score = [prepare = fields.take_steps(), prepare_more = results.take_steps(),
                   steps = std::move(steps)](Sheet& sheet, Selection rows, const Scores& scores) {

@@ -9,7 +9,8 @@ DECLARE
   relation text;
 BEGIN
   IF name IS NULL OR pmml IS NULL THEN
-    RAISE null_value_not_allowed USING MESSAGE = 'the arguments of weir.load_model() must not be null';
+    RAISE null_value_not_allowed
+      USING MESSAGE = 'the arguments of weir.load_model() must not be null';
   END IF;
   IF name = '' OR name <> name::name::text THEN
     RAISE invalid_name USING MESSAGE = 'the name of a model must have 1 to 63 bytes';
@@ -29,7 +30,8 @@ CREATE FUNCTION weir.load_model(name text, pmml text) RETURNS void
   LANGUAGE sql RETURN weir.load_model(name, pmml::weir.model);
 CREATE FUNCTION weir.load_model(name text, pmml xml) RETURNS void
   LANGUAGE sql RETURN weir.load_model(name, pmml::text);
-COMMENT ON FUNCTION weir.load_model(text, weir.model) IS 'stores a model under a name, or replaces it';
+COMMENT ON FUNCTION weir.load_model(text, weir.model) IS
+  'stores a model under a name, or replaces it';
 COMMENT ON FUNCTION weir.load_model(text, text) IS 'stores a model under a name, or replaces it';
 COMMENT ON FUNCTION weir.load_model(text, xml) IS 'stores a model under a name, or replaces it';
 
@@ -44,5 +46,6 @@ CREATE FUNCTION weir.predict(model weir.model, features text) RETURNS jsonb
   LANGUAGE c STABLE STRICT PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'weir_predict';
 COMMENT ON FUNCTION weir.predict(text, "any") IS 'scores a jsonb, a row or an array with a model';
 COMMENT ON FUNCTION weir.predict(text, text) IS 'scores a text of JSON with a model';
-COMMENT ON FUNCTION weir.predict(weir.model, "any") IS 'scores a jsonb, a row or an array with a model';
+COMMENT ON FUNCTION weir.predict(weir.model, "any") IS
+  'scores a jsonb, a row or an array with a model';
 COMMENT ON FUNCTION weir.predict(weir.model, text) IS 'scores a text of JSON with a model';

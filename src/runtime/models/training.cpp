@@ -92,6 +92,7 @@ LiveLearner* live_learner_in(Datum state) {
 LiveLearner& loaded_learner(Datum state, MemoryContext parent) {
   LiveLearner& live = new_live_learner(parent);
   live.learner = &Learner::load(pg::bytes_of(state), live.memory);
+  live.learner->set_pause(pg::check_for_interrupts);
   return live;
 }
 
@@ -143,6 +144,7 @@ Datum learn_row(FunctionCallInfo fcinfo, Setup setup, const Example& example) {
       PG_ARGISNULL(0) ? new_live_learner(aggregate_context(fcinfo)) : learner_to_change(fcinfo);
   pg::with_model_errors([&] {
     if (live.learner == nullptr) live.learner = &Learner::make(setup, live.memory);
+    live.learner->set_pause(pg::check_for_interrupts);
     live.learner->add(setup, example);
   });
   return EOHPGetRWDatum(&live.header);

@@ -7,8 +7,8 @@ CREATE FUNCTION weir_data._linear_step(bytea, float8, float8[]) RETURNS bytea
 CREATE FUNCTION weir_data._linear_merge(bytea, bytea) RETURNS bytea
   LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'weir_linear_merge';
 CREATE AGGREGATE weir.linear_regression(target float8, features float8[]) (
-  sfunc = weir_data._linear_step, stype = bytea, sspace = 2048, combinefunc = weir_data._linear_merge,
-  finalfunc = weir_data._learnt_model, parallel = safe);
+  sfunc = weir_data._linear_step, stype = bytea, sspace = 2048,
+  combinefunc = weir_data._linear_merge, finalfunc = weir_data._learnt_model, parallel = safe);
 COMMENT ON AGGREGATE weir.linear_regression(float8, float8[]) IS 'learns a model by least squares';
 
 -- The rest depend on the order of their rows, and have no combine function.
@@ -29,8 +29,8 @@ COMMENT ON AGGREGATE weir.hoeffding_tree(anyelement, float8[]) IS 'learns a deci
 CREATE FUNCTION weir_data._kmeans_step(bytea, float8[], int) RETURNS bytea
   LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'weir_kmeans_step';
 CREATE AGGREGATE weir.kmeans(features float8[], k int) (
-  sfunc = weir_data._kmeans_step, stype = bytea, sspace = 16384, finalfunc = weir_data._learnt_model,
-  parallel = safe);
+  sfunc = weir_data._kmeans_step, stype = bytea, sspace = 16384,
+  finalfunc = weir_data._learnt_model, parallel = safe);
 COMMENT ON AGGREGATE weir.kmeans(float8[], int) IS 'learns the centres of k clusters';
 
 CREATE FUNCTION weir_data._drift_step(bytea, float8) RETURNS bytea
