@@ -9,6 +9,7 @@
 #include "pg/compat_collation.h"
 #include "pg/nodes.h"
 #include "pg/rows.h"
+#include "pg/synopsis/synopsis.h"
 #include "pg/transaction.h"
 #include "plan/preference_call.h"
 #include "plan/window_call.h"
@@ -58,7 +59,12 @@ bool is_inequality(Oid operation) {
 }
 
 // What a user's aggregate does with text is unknown.
-bool compares_inputs(Oid aggregate, Oid collation) {
+bool compares_inputs(Oid aggregate, Oid collation, const List* arguments) {
+  if (const pg::Synopsis* synopsis = pg::find_synopsis(aggregate)) {
+    if (synopsis->feed != pg::SketchFeed::kOrderedValues) return false;
+    const Node* key = pg::as(lsecond(arguments));
+    return has_default_order(IsA(key, TargetEntry) ? pg::as(pg::as<TargetEntry>(key)->expr) : key);
+  }
   const std::string_view name = get_func_name(aggregate);
   return collation == DEFAULT_COLLATION_OID &&
          (aggregate >= FirstNormalObjectId || name == "min" || name == "max");
@@ -83,13 +89,14 @@ bool node_orders_text(Node* node, Index /*depth*/) {
     }
     case T_Aggref: {
       const auto* call = pg::as<Aggref>(node);
-      return compares_inputs(call->aggfnoid, call->inputcollid) ||
+      return compares_inputs(call->aggfnoid, call->inputcollid, call->args) ||
              sorts_text(call->aggorder, call->args) ||
              (call->aggfnoid != F_COUNT_ANY && sorts_text(call->aggdistinct, call->args));
     }
-    case T_WindowFunc:
-      return compares_inputs(pg::as<WindowFunc>(node)->winfnoid,
-                             pg::as<WindowFunc>(node)->inputcollid);
+    case T_WindowFunc: {
+      const auto* call = pg::as<WindowFunc>(node);
+      return compares_inputs(call->winfnoid, call->inputcollid, call->args);
+    }
     case T_OpExpr: {
       const auto* call = pg::as<OpExpr>(node);
       return call->inputcollid == DEFAULT_COLLATION_OID && is_inequality(call->opno);

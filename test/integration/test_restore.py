@@ -148,6 +148,7 @@ ORDERING = {
                  WHERE rank = 1""",
     "dormant": "SELECT min(word) FROM s WHERE word IN ('B', 'C', 'c', 'a')",
     "filtered": "SELECT count(*) FROM early",
+    "ended": "SELECT weir.last(ascii(word), (1, word)) FROM s",
 }
 
 
@@ -162,6 +163,7 @@ def test_another_collation_pauses_the_views_that_order_text(db):
     source.execute(f"""
         CREATE EXTENSION pg_weir; {SMALL}; CREATE VIEW early AS SELECT word FROM s WHERE word < 'b';
         CREATE CONTINUOUS VIEW fixed AS SELECT max(word COLLATE "C"), count(DISTINCT word) FROM s;
+        CREATE CONTINUOUS VIEW hashed AS SELECT weir.hll_agg(word), weir.last(word, 1) FROM s;
         CREATE STREAM passed AS TABLE early; INSERT INTO s VALUES ('a'), ('B'), ('c'), ('D')""")
     for name, select in ORDERING.items():
         source.execute(f"CREATE CONTINUOUS VIEW {name} AS {select}")

@@ -26,6 +26,9 @@ CALLS = [
      " / sum(2 ^ (id / 60.0::float8)) FILTER (WHERE n IS NOT NULL))::numeric, 6)"),
     ("first(note, ts)", "{}", "(array_agg(note ORDER BY ts))[1]"),
     ("last(mood, (n, id))", "{}", "(array_agg(mood ORDER BY n DESC, id DESC))[1]"),
+    ("last(note, note)", "{}", "max(note)"),
+    ("first(mood, mood)", "{}", "min(mood)"),
+    ("first(note, (n, note))", "{}", "(array_agg(note ORDER BY n, note))[1]"),
     ("hll_agg(n)", "coalesce(weir.hll_count({}), 0)", "count(DISTINCT n)"),
     ("tdigest_agg(id, 500)", "weir.tdigest_percentile({}, 0.5)",
      "percentile_cont(0.5) WITHIN GROUP (ORDER BY id)"),
@@ -163,7 +166,7 @@ def test_a_sample_of_a_moving_window(db):
 
 
 # Values of each type, some of them equal in other spellings.
-ORDERED = {
+VALUES = {
     "int2": "-3 | 0 | 7", "bool": "t | f", "money": "-1 | 2", "pg_lsn": "0/1 | FFFFFFFF/0",
     "float8": "NaN | -NaN | 0 | -0 | Infinity | -Infinity | -1.5 | -1e-320 | 2",
     "float4": "NaN | 0 | -0 | -2 | -1 | 3",
@@ -174,8 +177,10 @@ ORDERED = {
     "interval": "1 day | 24 hours | 1 mon | 30 days | -1 s | 178000000 years",
     "uuid": "00000000-0000-0000-0000-000000000001 | f0000000-0000-0000-0000-000000000000",
     "pair": "(1,1.0) | (1,1.00) | (1,) | (,1) | (-1,5) | (1,1.0001)",
-}
-UNORDERED = {
+    "mood": "sad | fine | glad", "citext": "a | A | b | B",
+    "hstore": "a=>1,b=>2 | b=>2,a=>1 | a=>2", "oid": "1 | 4294967295",
+    "ltree": "a.b | a | A.b | ab", "tsvector": "a b | b a | a:1 b | a:1A b",
+    'text COLLATE "und-x-icu"': "a | B | b | é", "named": "(1,a) | (1,B) | (1,) | (0,b)",
     "text": "a | A | é | ", "bpchar": "a | a   | b", "name": "a | b", "bytea": r"\x00 | \x0000",
     "inet": "10.0.0.1 | 10.0.0.1/32 | 10.0.0.1/8", "varbit": "1 | 10", "timetz": "1:00+0 | 2:00+1",
     "jsonb": '1 | 1.0 | [1] | [1.00] | "1" | null | {"a": 1, "b": []} | {"b": [], "a": 1.0} | '
@@ -188,17 +193,20 @@ UNORDERED = {
 
 
 def test_equality_and_order(db):
-    db.execute("CREATE TYPE pair AS (a int, b numeric)")
-    for name, spellings in (ORDERED | UNORDERED).items():
+    db.execute("""
+        CREATE TYPE pair AS (a int, b numeric); CREATE TYPE named AS (a int, b text);
+        CREATE TYPE mood AS ENUM ('sad', 'glad'); ALTER TYPE mood ADD VALUE 'fine' BEFORE 'glad';
+        CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION ltree""")
+    for name, spellings in VALUES.items():
         values = [spellings.split(" | ")]
         rows = f"(SELECT i, v::{name} FROM unnest(%s::text[]) WITH ORDINALITY u (v, i))"
         pairs = f"WITH r AS {rows} SELECT a.v::text, b.v::text FROM r a, r b WHERE"
         both = "FROM (VALUES (1, a.v), (2, b.v)) p (place, v)"
         assert db.rows(f"""{pairs} (
             SELECT weir.approx_count_distinct(v) <> count(DISTINCT v) {both})""", values) == []
-        if name in ORDERED:
+        for key in ["v", "(v, 1)", "(1, v, v)"][:3 if name in ("text", "numeric", "pair") else 1]:
             assert db.rows(f"""{pairs} (
-                SELECT (weir.first(place, v), weir.last(place, v))
+                SELECT (weir.first(place, {key}), weir.last(place, {key}))
                   <> ((array_agg(place ORDER BY v, place))[1],
                       (array_agg(place ORDER BY v DESC, place DESC))[1]) {both})""", values) == []
     for group in (["-5::int2", "-5", "-5::int8", "-5.000"], ["0.5::float4", "0.5::float8"],
@@ -289,7 +297,9 @@ def test_refusals(db):
         ("hll_agg(ARRAY[to_json(n)])", "0A000", "type json"),
         ("hll_agg(n::text COLLATE loose)", "0A000", "type text"),
         ("approx_top_k((n, n), 1)", "0A000", "type record"),
-        ("first(n, n::text)", "0A000", "order by type text"),
+        ("hll_agg((n, (n, to_json(n))))", "0A000", "type json"),
+        ("first(n, to_json(n))", "0A000", "order by type json"),
+        ("last(n, (n, to_jsonb(n)))", "0A000", "a field of type jsonb"),
     ]:
         assert_refused(db, f"SELECT weir.{call} FROM generate_series(1, 2) n", sqlstate, words)
         view = f"CREATE CONTINUOUS VIEW v AS SELECT weir.{call} FROM s"

@@ -10,8 +10,9 @@ constinit const SketchKind kLastValue = kind_of<EndValue>(SketchKind::Tag::kLast
 EndValue::EndValue(const SketchShape& shape, std::pmr::memory_resource* memory)
     : Sketch(shape, memory), is_last_(shape.kind == &kLastValue), key_(memory), value_(memory) {}
 
-inline bool EndValue::gives_way_to(std::string_view key) const {
-  return !has_row_ || (key >= key_) == is_last_;
+inline bool EndValue::gives_way_to(std::string_view key, KeyOrder* order) const {
+  if (!has_row_) return true;
+  return ((order == nullptr ? key.compare(key_) : order->compare(key, key_)) >= 0) == is_last_;
 }
 
 void EndValue::set(std::string_view key, std::optional<std::string_view> value) {
@@ -22,12 +23,12 @@ void EndValue::set(std::string_view key, std::optional<std::string_view> value) 
 }
 
 inline void EndValue::add(const SketchInput& input, Row row, Weight /*weight*/) {
-  if (gives_way_to(input.keys[row])) set(input.keys[row], input.values->of(row));
+  if (gives_way_to(input.keys[row], input.order)) set(input.keys[row], input.values->of(row));
 }
 
-void EndValue::merge(const Sketch& later) {
+void EndValue::merge_by(const Sketch& later, KeyOrder* order) {
   const auto& other = static_cast<const EndValue&>(later);
-  if (gives_way_to(other.key_)) set(other.key_, other.value());
+  if (gives_way_to(other.key_, order)) set(other.key_, other.value());
 }
 
 void EndValue::save(ByteWriter& out) {

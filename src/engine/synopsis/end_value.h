@@ -1,5 +1,5 @@
-// The value of the row with the least key, or the greatest (keys, values). Among equal keys it is
-// that of the earliest row, or the latest.
+// The value of the row with the least key, or the greatest (keys, order, values). Among equal keys
+// it is that of the earliest row, or the latest.
 #pragma once
 
 #include "engine/synopsis/sketch.h"
@@ -14,14 +14,15 @@ class EndValue final : public Sketch {
   EndValue(const SketchShape& shape, std::pmr::memory_resource* memory);
 
   void add(const SketchInput& input, Row row, Weight weight);
-  void merge(const Sketch& later) override;
+  void merge(const Sketch& later) override { merge_by(later, nullptr); }
+  void merge_by(const Sketch& later, KeyOrder* order) override;
   void save(ByteWriter& out) override;
   void load(ByteReader& in) override;
 
   [[nodiscard]] std::optional<std::string_view> value() const;
 
  private:
-  [[nodiscard]] bool gives_way_to(std::string_view key) const;
+  [[nodiscard]] bool gives_way_to(std::string_view key, KeyOrder* order) const;
   void set(std::string_view key, std::optional<std::string_view> value);
 
   bool is_last_;

@@ -107,13 +107,14 @@ void check_parameters(const Sketch& sketch, const SketchParameters& parameters) 
   }
 }
 
-void merge_sketch(SketchPtr& into, const Sketch& later, std::pmr::memory_resource* memory) {
+void merge_sketch(SketchPtr& into, const Sketch& later, std::pmr::memory_resource* memory,
+                  KeyOrder* order) {
   const SketchShape shape = later.shape();
   if (!into) into = make_sketch(shape, memory);
   require_intact(into->shape().kind == shape.kind, "a sketch is of the wrong kind");
   check_parameters(*into, shape.parameters);
   into->check_family(shape.family);
-  into->merge(later);
+  into->merge_by(later, order);
 }
 
 void save_sketch(Sketch* sketch, ByteWriter& out) {

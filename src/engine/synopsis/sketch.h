@@ -33,11 +33,19 @@ class KeptValues {
   virtual std::optional<std::string_view> of(Row row) = 0;  // good until the next call
 };
 
+// The order of keys whose bytes do not give it.
+class KeyOrder {
+ public:
+  virtual ~KeyOrder() = default;
+  virtual int compare(std::string_view left, std::string_view right) = 0;
+};
+
 // The arrays are by row. Each sketch says which members it reads.
 struct SketchInput {
   const std::uint64_t* hashes = nullptr;
   std::array<const Word*, 2> words = {};
-  const std::string_view* keys = nullptr;  // whose bytes give the rows' order
+  const std::string_view* keys = nullptr;
+  KeyOrder* order = nullptr;  // null if the keys' bytes give it
   KeptValues* values = nullptr;
 };
 
@@ -120,6 +128,7 @@ class Sketch {
 
   // `later` has the same shape.
   virtual void merge(const Sketch& later) = 0;
+  virtual void merge_by(const Sketch& later, KeyOrder* /*order*/) { merge(later); }
 
   // load() fills a new sketch from what either of the others wrote. publish() is for a value that
   // users get, which may be smaller and less exact than the state.
@@ -136,7 +145,8 @@ class Sketch {
 // These throw SketchError. A null pointer stands for no rows.
 SketchPtr make_sketch(const SketchShape& shape, std::pmr::memory_resource* memory);
 void check_parameters(const Sketch& sketch, const SketchParameters& parameters);
-void merge_sketch(SketchPtr& into, const Sketch& later, std::pmr::memory_resource* memory);
+void merge_sketch(SketchPtr& into, const Sketch& later, std::pmr::memory_resource* memory,
+                  KeyOrder* order = nullptr);
 
 // The stored form is a version, the kind's tag, its parameters as doubles, the family after its
 // length, and what the sketch writes. No sketch is a single zero. The loader throws CorruptData,

@@ -16,6 +16,7 @@
 #include "pg/synopsis/synopsis.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
@@ -130,12 +131,12 @@ const Synopsis* find_synopsis(std::string_view name) {
   return found == kSynopses.end() ? nullptr : found;
 }
 
-const Synopsis* find_synopsis(const Aggref* aggref) {
-  if (is_built_in(aggref) ||
-      get_func_namespace(aggref->aggfnoid) != get_namespace_oid("weir", true)) {
+const Synopsis* find_synopsis(Oid aggregate) {
+  if (aggregate < FirstNormalObjectId ||
+      get_func_namespace(aggregate) != get_namespace_oid("weir", true)) {
     return nullptr;
   }
-  return find_synopsis(get_func_name(aggref->aggfnoid));
+  return find_synopsis(get_func_name(aggregate));
 }
 
 }  // namespace weir::pg

@@ -1,6 +1,6 @@
 // A synopsis as an aggregate of the server's executor, in parallel plans too. A row is a batch of
 // one. The transition and final functions learn their synopsis from their own names, `_NAME_step`
-// and `_NAME_end`, and both take the aggregate's arguments. The others need only the state.
+// and `_NAME_end`, and both take the aggregate's arguments. The others serve every synopsis.
 #include <array>
 #include <new>
 
@@ -89,6 +89,19 @@ Caller& caller_of(FunctionCallInfo fcinfo) {
   return caller;
 }
 
+// The combine function has only states for arguments, so it asks which aggregate it is part of.
+engine::KeyOrder* order_of_merge(FunctionCallInfo fcinfo) {
+  FmgrInfo* function = fcinfo->flinfo;
+  if (function->fn_extra == nullptr) {
+    const Aggref* aggref = AggGetAggref(fcinfo);
+    const Synopsis* synopsis = aggref == nullptr ? nullptr : find_synopsis(aggref);
+    if (synopsis == nullptr) elog(ERROR, "not called as part of a synopsis");
+    auto caller = std::make_unique<Caller>(*synopsis, argument_types(aggref), aggref->inputcollid);
+    function->fn_extra = owned_by(function->fn_mcxt, std::move(caller));
+  }
+  return static_cast<Caller*>(function->fn_extra)->call.order();
+}
+
 }  // namespace
 
 WEIR_SQL_FUNCTION(weir_synopsis_step) {
@@ -131,8 +144,9 @@ WEIR_SQL_FUNCTION(weir_synopsis_end) {
 WEIR_SQL_FUNCTION(weir_synopsis_combine) {
   SketchState* state = state_to_change(fcinfo);
   const SketchState* later = state_at(fcinfo, 1);
+  engine::KeyOrder* order = order_of_merge(fcinfo);
   if (later != nullptr && later->sketch)
-    with_sketch_errors([&] { engine::merge_sketch(state->sketch, *later->sketch, state); });
+    with_sketch_errors([&] { engine::merge_sketch(state->sketch, *later->sketch, state, order); });
   PG_RETURN_POINTER(state);
 }
 

@@ -1,4 +1,5 @@
 // A synopsis as an engine::Aggregate.
+#include <algorithm>
 #include <vector>
 
 #include "engine/typed_aggregate.h"
@@ -15,12 +16,6 @@ namespace {
 
 using engine::GroupId;
 
-std::vector<Oid> argument_types(const Aggref* aggref) {
-  std::vector<Oid> types(list_length(aggref->aggargtypes));
-  for (int i = 0; Oid & type : types) type = list_nth_oid(aggref->aggargtypes, i++);
-  return types;
-}
-
 class SynopsisKernel final : public engine::Aggregate {
  public:
   SynopsisKernel(const Synopsis& synopsis, const Aggref* aggref, std::pmr::memory_resource* memory)
@@ -28,6 +23,8 @@ class SynopsisKernel final : public engine::Aggregate {
         call_(synopsis, argument_types(aggref), aggref->inputcollid),
         sketches_(memory) {
     const std::span arguments = each<TargetEntry>(aggref->args);
+    for (std::size_t i = 0; i < std::min(synopsis.inputs(), arguments.size()); ++i)
+      call_.check_fields(i, arguments[i]->expr);
     for (std::size_t i = synopsis.inputs(); i < arguments.size(); ++i)
       check_if_literal(i, as(arguments[i]->expr));
   }
@@ -48,7 +45,7 @@ class SynopsisKernel final : public engine::Aggregate {
             for (; later && weight > 0; --weight) {
               check_for_interrupts();
               if (!sketches_[group] && weight == 1) return sketches_[group].swap(later);
-              engine::merge_sketch(sketches_[group], *later, memory());
+              engine::merge_sketch(sketches_[group], *later, memory(), call_.order());
             }
           });
     });

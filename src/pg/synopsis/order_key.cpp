@@ -2,6 +2,8 @@
 
 #include <boost/endian/conversion.hpp>
 #include <cmath>
+#include <string>
+#include <utility>
 
 #include "engine/numeric_parts.h"
 #include "engine/tree_node.h"
@@ -10,9 +12,11 @@
 #include "pg/synopsis/value_parts.h"
 
 extern "C" {
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 }
 
 namespace weir::pg {
@@ -55,22 +59,40 @@ WordOrder word_order_of(Oid type) {
   }
 }
 
-void check_ordered(const ValueType& type) {
-  const Oid base = type.base;
-  if (word_order_of(base) != nullptr || base == NUMERICOID || base == INTERVALOID ||
-      base == UUIDOID || base == RECORDOID) {
-    return;
-  }
-  if (!type_is_rowtype(base)) {
+bool is_sortable_scalar(Oid type) {
+  return word_order_of(type) != nullptr || type == NUMERICOID || type == INTERVALOID ||
+         type == UUIDOID;
+}
+
+bool is_text_piece(const ValueType& type) {
+  return (type.base == TEXTOID || type.base == VARCHAROID) &&
+         type.collation == DEFAULT_COLLATION_OID;
+}
+
+bool has_sortable_form(const ValueType& type) {
+  if (type.base == RECORDOID || !type_is_rowtype(type.base)) return is_sortable_scalar(type.base);
+  bool has_all = true;
+  TupleDesc fields = lookup_rowtype_tupdesc(type.base, -1);
+  each_field_type(fields,
+                  [&](const ValueType& field, int) { has_all &= has_sortable_form(field); });
+  ReleaseTupleDesc(fields);
+  return has_all;
+}
+
+Oid less_than_of(const ValueType& type) {
+  const Oid less = lookup_type_cache(type.base, TYPECACHE_LT_OPR)->lt_opr;
+  if (!OidIsValid(less) || !is_storable(type)) {
     ereport(
         ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
         errmsg("weir.first() and weir.last() cannot order by type %s", format_type_be(type.type)),
-        errdetail("They order by numbers, times, intervals, UUIDs, and rows of those."),
-        errhint("Use DISTINCT ON with an ORDER BY."));
+        errhint("Cast the value to a named type that ORDER BY can sort."));
   }
-  TupleDesc fields = lookup_rowtype_tupdesc(base, -1);
-  each_field_type(fields, [](const ValueType& field, int) { check_ordered(field); });
-  ReleaseTupleDesc(fields);
+  if (type_is_collatable(type.base) && !OidIsValid(type.collation)) {
+    ereport(ERROR, errcode(ERRCODE_INDETERMINATE_COLLATION),
+            errmsg("the arguments of weir.first() or weir.last() have different collations"),
+            errhint("Add a COLLATE clause to the second."));
+  }
+  return less;
 }
 
 template <typename T>
@@ -97,8 +119,15 @@ void append_numeric_key(StringInfo out, std::string_view bytes) {
   append_big_endian<uint16>(out, flip);
 }
 
+// Moves what `out` has to `pieces`.
+void end_piece(StringInfo out, StringInfo pieces) {
+  append_big_endian<uint32>(pieces, out->len);
+  appendBinaryStringInfo(pieces, out->data, out->len);
+  resetStringInfo(out);
+}
+
 // No key is the start of another, so those of a row's fields can follow each other.
-void append_key(StringInfo out, const ValueType& type, Datum value) {
+void append_key(StringInfo out, StringInfo pieces, const ValueType& type, Datum value) {
   if (const WordOrder order = word_order_of(type.base)) {
     append_big_endian(out, order(sign_extend(type, value)));
   } else if (type.base == NUMERICOID) {
@@ -109,18 +138,75 @@ void append_key(StringInfo out, const ValueType& type, Datum value) {
     append_big_endian(out, static_cast<Word>(span));
   } else if (type.base == UUIDOID) {
     append_bytes(out, engine::value_bytes(type.layout(), value));
+  } else if (is_text_piece(type)) {
+    end_piece(out, pieces);
+    append_bytes(out, flat_payload(value));
+    end_piece(out, pieces);
   } else {
     each_field(value, [&](const ValueType& inner, NullableDatum field) {
-      check_ordered(inner);
+      OrderKey::check_field(inner);
       append_big_endian<uint8>(out, field.isnull ? 1 : 0);
-      if (!field.isnull) append_key(out, inner, field.value);
+      if (!field.isnull) append_key(out, pieces, inner, field.value);
     });
   }
 }
 
+// Raises and throws.
+int compare_pieces(engine::ByteReader left, engine::ByteReader right) {
+  const auto next = [](engine::ByteReader& in) {
+    return in.raw(boost::endian::big_to_native(in.fixed<uint32>()));
+  };
+  for (bool is_text = false; left.remaining() > 0; is_text = !is_text) {
+    const std::string_view ours = next(left);
+    const std::string_view theirs = next(right);
+    const int order = is_text
+                          ? varstr_cmp(ours.data(), static_cast<int>(ours.size()), theirs.data(),
+                                       static_cast<int>(theirs.size()), DEFAULT_COLLATION_OID)
+                          : ours.compare(theirs);
+    if (order != 0) return order;
+  }
+  return 0;
+}
+
+MemoryContext new_key_context() {
+  return AllocSetContextCreateInternal(CurrentMemoryContext, "pg_weir keys", ALLOCSET_SMALL_SIZES);
+}
+
 }  // namespace
 
-OrderKey::OrderKey(const ValueType& type) : type_(type) { check_ordered(type); }
+OrderKey::OrderKey(const ValueType& type)
+    : type_(type),
+      form_(type.base == RECORDOID    ? Form::kPieces
+            : has_sortable_form(type) ? Form::kSortable
+                                      : Form::kStored),
+      values_(new_key_context()) {
+  if (form_ == Form::kStored)
+    order_ = ValueOrder(type, less_than_of(type), false, new_key_context());
+}
+
+void OrderKey::check_field(const ValueType& type) {
+  if (type.base == RECORDOID || is_text_piece(type) || has_sortable_form(type)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("weir.first() and weir.last() cannot order by an anonymous row with a field of "
+                 "type %s",
+                 format_type_be(type.type)),
+          errdetail("Its fields can be numbers, times, UUIDs, and text of the default collation."),
+          errhint("Cast the row to a named type."));
+}
+
+int OrderKey::compare(std::string_view left, std::string_view right) {
+  MemoryContextReset(values_);
+  if (form_ == Form::kPieces) {
+    return call_in(values_, [&] {
+      return compare_pieces(engine::ByteReader(left), engine::ByteReader(right));
+    });
+  }
+  const auto value = [&](std::string_view key) {
+    engine::ByteReader in(key);
+    return NullableDatum{call_in(values_, [&] { return load_value(type_, in); }), false};
+  };
+  return order_.compare(value(left), value(right));
+}
 
 const std::string_view* OrderKey::of(const engine::Column& column, engine::Selection rows,
                                      MemoryContext scratch, engine::Arena& arena) const {
@@ -133,13 +219,22 @@ const std::string_view* OrderKey::of(const engine::Column& column, engine::Selec
     }
     return keys;
   }
+  std::string stored;
   call_in(scratch, [&] {
     for (const engine::Row row : rows) {
       MemoryContextReset(scratch);
-      StringInfoData key;
-      initStringInfo(&key);
-      append_key(&key, type_, column.values[row]);
-      keys[row] = engine::copy_bytes({key.data, static_cast<std::size_t>(key.len)}, arena);
+      if (form_ == Form::kStored) {
+        stored.clear();
+        engine::ByteWriter out(stored);
+        save_value(type_, column.values[row], out);
+        keys[row] = engine::copy_bytes(stored, arena);
+        continue;
+      }
+      StringInfo key = makeStringInfo();
+      StringInfo pieces = form_ == Form::kPieces ? makeStringInfo() : nullptr;
+      append_key(key, pieces, type_, column.values[row]);
+      if (pieces != nullptr) end_piece(std::exchange(key, pieces), pieces);
+      keys[row] = engine::copy_bytes({key->data, static_cast<std::size_t>(key->len)}, arena);
     }
   });
   return keys;

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "engine/synopsis/sketch.h"
 #include "pg/aggregate_definition.h"
@@ -42,11 +43,16 @@ struct Synopsis {
   }
 };
 
-// Null if there is none. The second raises.
+// Null if there is none. All but the first raise.
 const Synopsis* find_synopsis(std::string_view name);
-const Synopsis* find_synopsis(const Aggref* aggref);
+const Synopsis* find_synopsis(Oid aggregate);
+inline const Synopsis* find_synopsis(const Aggref* aggref) {
+  return find_synopsis(aggref->aggfnoid);
+}
 
 // All that follows throws.
+
+std::vector<Oid> argument_types(const Aggref* aggref);
 
 // As make_aggregate(). It refuses a constant parameter that is out of range.
 std::unique_ptr<engine::Aggregate> make_synopsis_kernel(const Synopsis& synopsis,
@@ -60,6 +66,12 @@ class SynopsisCall : private engine::KeptValues {
 
   [[nodiscard]] std::span<const ValueType> types() const { return types_.span(); }
   void check_parameter(std::size_t argument, NullableDatum value) const;
+
+  // Refuses now what the fields of an anonymous row would have refused in every row.
+  void check_fields(std::size_t argument, const Expr* value) const;
+
+  // For engine::merge_sketch().
+  engine::KeyOrder* order() { return key_ ? key_->order() : nullptr; }
 
   // `sketches` is by group. Those that are missing are made in `memory`.
   void update(engine::SketchPtr* sketches, const engine::AggregateInput& input,

@@ -3,6 +3,7 @@
 #include "engine/selection.h"
 #include "engine/typed_aggregate.h"
 #include "engine/value_bytes.h"
+#include "pg/nodes.h"
 #include "pg/synopsis/sketch_types.h"
 #include "pg/synopsis/synopsis.h"
 #include "pg/synopsis/value_parts.h"
@@ -34,6 +35,12 @@ bool is_constant(const Column& column) {
 
 }  // namespace
 
+std::vector<Oid> argument_types(const Aggref* aggref) {
+  std::vector<Oid> types(list_length(aggref->aggargtypes));
+  for (int i = 0; Oid & type : types) type = list_nth_oid(aggref->aggargtypes, i++);
+  return types;
+}
+
 SynopsisCall::SynopsisCall(const Synopsis& synopsis, std::span<const Oid> types, Oid collation)
     : synopsis_(synopsis) {
   call_in(own_.get(), [&] {
@@ -62,6 +69,19 @@ double SynopsisCall::parameter(std::size_t argument, NullableDatum value) const 
 
 void SynopsisCall::check_parameter(std::size_t argument, NullableDatum value) const {
   synopsis_.kind->rules[argument - synopsis_.inputs()].check(parameter(argument, value));
+}
+
+void SynopsisCall::check_fields(std::size_t argument, const Expr* value) const {
+  const bool is_key = key_ && argument == 1;
+  if (!(is_key || hash_) || !IsA(value, RowExpr) || as<RowExpr>(value)->row_typeid != RECORDOID)
+    return;
+  for (const Expr* field : each<Expr>(as<RowExpr>(value)->args)) {
+    check_fields(argument, field);
+    call_in(scratch_.get(), [&] {
+      const ValueType type = value_type_of(field);
+      is_key ? OrderKey::check_field(type) : ValueHash::check(type);
+    });
+  }
 }
 
 engine::SketchParameters SynopsisCall::parameters_at(std::span<const Column> arguments,
@@ -114,7 +134,7 @@ void SynopsisCall::update(engine::SketchPtr* sketches, const engine::AggregateIn
     return;
   }
 
-  engine::SketchInput given{.values = this};
+  engine::SketchInput given{.order = order(), .values = this};
   for (std::size_t i = 0; i < synopsis_.inputs(); ++i) given.words[i] = input.arguments[i].values;
   if (hash_ && family_.empty()) {
     family_ =

@@ -9,15 +9,18 @@
 #include "engine/value_bytes.h"
 #include "pg/memory.h"
 #include "pg/synopsis/value_parts.h"
+#include "pg/text_form.h"
 #include "pg/type_parts.h"
 
 extern "C" {
 #include "access/nbtree.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 #include "utils/multirangetypes.h"
@@ -55,6 +58,13 @@ bool has_one_image(Oid type) {
                            BTEQUALIMAGE_PROC) == F_BTEQUALIMAGE;
 }
 
+char* bare_name_of(Oid type) {
+  HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  char* name = pstrdup(NameStr(reinterpret_cast<Form_pg_type>(GETSTRUCT(row))->typname));
+  ReleaseSysCache(row);
+  return name;
+}
+
 Form form_of(const ValueType& type) {
   switch (type.base) {
     case FLOAT4OID:
@@ -80,11 +90,13 @@ Form form_of(const ValueType& type) {
   if (type_is_rowtype(type.base)) return Form::kRow;
   if (type_is_range(type.base)) return Form::kRange;
   if (type_is_multirange(type.base)) return Form::kMultirange;
-  if (!has_one_image(type.base)) {
-    refuse_hashing(type, "The type has no equality, or its equal values may differ in their bytes.",
-                   "Cast the value to text, or to another type with the equality that you want.");
-  }
-  return type.by_value ? Form::kWord : Form::kBytes;
+  if (has_one_image(type.base)) return type.by_value ? Form::kWord : Form::kBytes;
+  // The types of the server's contrib modules have no fixed OIDs.
+  const std::string_view name = bare_name_of(type.base);
+  if (name == "citext" && type.length == -1) return Form::kLowerText;
+  if (name == "tsvector" || name == "hstore" || name == "ltree") return Form::kOutput;
+  refuse_hashing(type, "The type has no equality, or its equal values may differ in their bytes.",
+                 "Cast the value to text, or to another type with the equality that you want.");
 }
 
 ValueType inner_type_of(const ValueType& type) {
@@ -129,9 +141,7 @@ const char* family_of(const ValueType& type) {
     default:
       break;
   }
-  HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(base));
-  char* name = pstrdup(NameStr(reinterpret_cast<Form_pg_type>(GETSTRUCT(row))->typname));
-  ReleaseSysCache(row);
+  char* name = bare_name_of(base);
   std::replace_if(
       name, name + strlen(name), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return name;
@@ -280,6 +290,12 @@ void append_form(StringInfo out, const ValueType& type, Form form, Datum value) 
       return append_range(out, type, DatumGetRangeTypeP(value));
     case Form::kMultirange:
       return append_multirange(out, inner_type_of(type), value);
+    case Form::kLowerText: {
+      const std::string_view text = flat_payload(value);
+      return append_text(out, str_tolower(text.data(), text.size(), DEFAULT_COLLATION_OID));
+    }
+    case Form::kOutput:
+      return append_text(out, to_text_form(type, value));
   }
 }
 
@@ -303,9 +319,10 @@ void hash_distinct(const engine::Column& column, engine::Selection rows, std::ui
 
 }  // namespace
 
-ValueHash::ValueHash(const ValueType& type) : type_(type), form_(form_of(type)) {
-  family_of(type);  // refuses the types within it
-}
+ValueHash::ValueHash(const ValueType& type) : type_(type), form_(form_of(type)) { check(type); }
+
+// The family has those of the types within it.
+void ValueHash::check(const ValueType& type) { family_of(type); }
 
 const char* ValueHash::family(Datum value) const {
   if (form_ != Form::kRow) return family_of(type_);

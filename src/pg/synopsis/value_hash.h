@@ -27,9 +27,12 @@ class ValueHash {
     kRow,
     kRange,
     kMultirange,
+    kLowerText,
+    kOutput,  // what the type's output function gives
   };
 
-  // Refuses a type whose equal values it cannot tell. Raises.
+  // Both refuse a type whose equal values cannot be told. They raise.
+  static void check(const ValueType& type);
   explicit ValueHash(const ValueType& type);
 
   // The name, in the current memory context. The value shows an anonymous row's fields. Raises.
