@@ -20,22 +20,45 @@ void train(Learner& learner, unsigned first, unsigned count) {
   constexpr std::array<std::string_view, 3> kLabels{"0", "1", "2"};
   std::vector<double> x(learner.setup().features);
   for (unsigned row = first; row < first + count; ++row) {
-    for (std::size_t i = 0; i < x.size(); ++i) x[i] = static_cast<double>(row * (7 + 4 * i) % 23);
+    for (std::size_t i = 0; i < x.size(); ++i)
+      x[i] = static_cast<double>(row * (7 + 4 * i) % (23 - 4 * i % 20));
     learner.add(learner.setup(), {x, x[0], kLabels[static_cast<std::size_t>(x[0]) / 8]});
   }
 }
 
-void check_state(std::string_view input) {
-  if (input.size() < 2) return;
-  ByteReader in(input);
-  const auto algorithm = static_cast<Algorithm>(1 + in.fixed<std::uint8_t>() % 5);
-  const unsigned rows = 1 + 3U * in.fixed<std::uint8_t>();
-  std::pmr::monotonic_buffer_resource memory;
-  Learner& original =
-      Learner::make({algorithm, 2, algorithm == Algorithm::kKMeans ? 2 : 0.5}, &memory);
-  train(original, 0, rows);
+struct Sample {
+  unsigned rows;
+  std::string saved;
+  std::string saved_later;
+};
 
-  const std::string saved = original.save();
+constexpr unsigned kLaterRows = 40;
+
+// The later rows take some past the end of a block, a summary or a leaf's wait.
+std::vector<Sample> trained_samples() {
+  std::vector<Sample> samples;
+  for (std::uint8_t number = 1; number <= 5; ++number) {
+    const auto algorithm = static_cast<Algorithm>(number);
+    for (const unsigned rows : {1, 100, 590, 1000}) {
+      std::pmr::monotonic_buffer_resource memory;
+      Learner& learner =
+          Learner::make({algorithm, 2, algorithm == Algorithm::kKMeans ? 1 : 0.5}, &memory);
+      train(learner, 0, rows);
+      const std::string saved = learner.save();
+      train(learner, rows, kLaterRows);
+      samples.push_back({rows, saved, learner.save()});
+    }
+  }
+  return samples;
+}
+
+void check_state(std::string_view input) {
+  static const std::vector<Sample> kSamples = trained_samples();
+  if (input.empty()) return;
+  ByteReader in(input);
+  const Sample& sample = kSamples[in.fixed<std::uint8_t>() % kSamples.size()];
+  const std::string& saved = sample.saved;
+  std::pmr::monotonic_buffer_resource memory;
   std::string bytes(unsealed(saved));
   while (in.remaining() >= 3) {
     const std::size_t place = in.fixed<std::uint16_t>() % bytes.size();
@@ -44,12 +67,9 @@ void check_state(std::string_view input) {
   seal(bytes);
   try {
     Learner& loaded = Learner::load(bytes, &memory);
-    train(loaded, rows, 40);
+    train(loaded, sample.rows, kLaterRows);
     const std::string result = loaded.result();
-    if (bytes == saved) {
-      train(original, rows, 40);
-      require(loaded.save() == original.save() && result == original.result());
-    }
+    require(bytes != saved || loaded.save() == sample.saved_later);
     Learner::load(loaded.save(), &memory);
     if (loaded.setup().algorithm != Algorithm::kDrift) const Model model(result);
   } catch (const CorruptData&) {

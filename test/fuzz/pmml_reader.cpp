@@ -91,7 +91,7 @@ std::string_view piece_between(std::string_view text, char mark, std::minstd_ran
 }
 
 std::string mutated(std::string text, std::minstd_rand& random) {
-  const std::string sample = sample_document(random());
+  std::string sample = sample_document(random());
   if (!text.starts_with("<PMML") || random() % 50 == 0) return sample;
   const char mark = random() % 2 == 0 ? '"' : '\n';
   const std::string_view old = piece_between(text, mark, random);
@@ -145,8 +145,9 @@ void check_document(std::string_view document) {
 
 // A sample that is refused would leave most of the code unvisited.
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
-  using namespace weir::engine::models;
-  for (std::size_t i = 0; i < kModels.size(); ++i) const Model model(sample_document(i));
+  namespace models = weir::engine::models;
+  for (std::size_t i = 0; i < models::kModels.size(); ++i)
+    const models::Model model(models::sample_document(i));
   return 0;
 }
 

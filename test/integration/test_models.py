@@ -38,6 +38,14 @@ def test_every_form_of_features(db):
             db.execute(f"SELECT weir.predict('m', {features})")
 
 
+def test_a_column_is_not_taken_for_another_feature(db):
+    load(db, "cased", line(0, x=1, X=10))
+    with pytest.raises(NOT_LOADED, match='feature "X"'):
+        db.execute("SELECT weir.predict('cased', r) FROM (SELECT 1 AS x) r")
+    with pytest.raises(errors.InvalidParameterValue, match="takes 1 features, and is given 2"):
+        db.execute("SELECT weir.predict(weir.kmeans('{1}', 1), ROW(1, 2))")
+
+
 def test_names(db):
     for name in ("Mixed case; 'quoted' \"%\"", "n" * 63):
         db.execute("SELECT weir.load_model(%s, %s::xml)", [name, line(len(name))])

@@ -52,6 +52,8 @@ class Learner {
   static Learner& make(const Setup& setup, std::pmr::memory_resource* memory);
   static Learner& load(std::string_view saved, std::pmr::memory_resource* memory);
 
+  virtual ~Learner() = default;
+
   // Long computations call this now and then. It may throw, and the learner is then unusable.
   using Pause = void (*)();
   void set_pause(Pause pause) { pause_ = pause; }
@@ -70,7 +72,6 @@ class Learner {
 
  protected:
   Learner(const Setup& setup, std::pmr::memory_resource* memory) : setup_(setup), labels_(memory) {}
-  ~Learner() = default;
 
   [[nodiscard]] std::size_t features() const { return setup_.features; }
   // Within learn(), this counts the row in hand. Within merge_state(), not yet the other's.

@@ -106,9 +106,11 @@ class Binding {
     if (is_bound_) return;
     const std::span<const Field> inputs = rows.model.inputs();
     places_.clear();
-    for (const Field& input : inputs) places_.push_back(place_of(input.name));
+    for (const Field& input : inputs) places_.push_back(place_of(input.name, inputs));
     const auto absent = std::ranges::find(places_, kNoColumn);
-    if (container_ == Container::kArray || (absent != places_.end() && is_nameless())) {
+    const bool is_list = container_ == Container::kRow && are_numbered<FeatureColumn>(columns_) &&
+                         (absent != places_.end() || (!inputs.empty() && are_numbered(inputs)));
+    if (container_ == Container::kArray || is_list) {
       call([&] { require_count(columns_.size(), rows, rows.sqlstate); });
       for (std::size_t i = 0; i < places_.size(); ++i) places_[i] = static_cast<int>(i);
     } else if (container_ == Container::kRow && absent != places_.end()) {
@@ -126,23 +128,27 @@ class Binding {
   [[nodiscard]] Oid type(int place) const { return columns_[place].type; }
 
  private:
-  // As the fields of ROW() are.
-  [[nodiscard]] bool is_nameless() const {
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
-      if (columns_[i].name != "f" + std::to_string(i + 1)) return false;
+  // As the fields of ROW() are, and the inputs of a learnt model.
+  template <typename Named>
+  static bool are_numbered(std::span<const Named> fields) {
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+      if (fields[i].name != "f" + std::to_string(i + 1)) return false;
     }
-    return container_ == Container::kRow;
+    return true;
   }
 
-  // Of equal keys, jsonb keeps the last. SQL folds a column's name, so there case is a last resort.
-  [[nodiscard]] int place_of(const std::string& name) const {
+  // Of equal keys, jsonb keeps the last. SQL folds a column's name, so another case will do there,
+  // unless that is the name of another input.
+  [[nodiscard]] int place_of(const std::string& name, std::span<const Field> inputs) const {
     int found = kNoColumn;
     for (int i = static_cast<int>(columns_.size()) - 1; i >= 0; --i) {
+      const std::string& own = columns_[i].name;
       if (!OidIsValid(columns_[i].type)) continue;  // dropped
-      if (columns_[i].name == name) return i;
-      if (container_ == Container::kRow &&
-          pg_strcasecmp(columns_[i].name.c_str(), name.c_str()) == 0)
+      if (own == name) return i;
+      if (container_ == Container::kRow && pg_strcasecmp(own.c_str(), name.c_str()) == 0 &&
+          std::ranges::count(inputs, own, &Field::name) == 0) {
         found = i;
+      }
     }
     return found;
   }

@@ -151,7 +151,7 @@ engine::Column Predictor::predict(const engine::Call& call) {
     if (i == 0 || value != models.value(call.rows[i - 1])) {
       SharedModel model = model_of(value);
       place = places.try_emplace(model.get(), shares.size()).first->second;
-      if (place == shares.size()) shares.push_back({std::move(model), {}});
+      if (place == shares.size()) shares.emplace_back().first = std::move(model);
     }
     shares[place].second.push_back(call.rows[i]);
   }
