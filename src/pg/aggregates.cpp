@@ -164,6 +164,11 @@ bool ignores_order(const Aggref* aggref) {
   return order_dependence(aggref) != OrderDependence::kAny;
 }
 
+void check_aggregate_arguments(const Aggref* aggref) {
+  if (const Synopsis* synopsis = find_synopsis(aggref))
+    entry([&] { check_synopsis_call(*synopsis, aggref); });
+}
+
 bool is_combine(const Aggref* aggref) {
   return !is_built_in(aggref) && std::string_view(get_func_name(aggref->aggfnoid)) == "combine" &&
          get_func_namespace(aggref->aggfnoid) == get_namespace_oid("weir", true);

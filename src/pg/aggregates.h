@@ -40,6 +40,10 @@ bool ignores_order(const Aggref* aggref);
 // Whether it is a call of weir.combine().
 bool is_combine(const Aggref* aggref);
 
+// Refuses a call of one of our own aggregates that would fail for every row. Otherwise a view would
+// be made, and then set every event aside.
+void check_aggregate_arguments(const Aggref* aggref);
+
 // For kKernel and kTransition. The input has one column for each of aggref->args. The result keeps
 // no reference to `aggref`. Throws.
 std::unique_ptr<engine::Aggregate> make_aggregate(const Aggref* aggref, Workspace& workspace,

@@ -222,6 +222,7 @@ class GroupingPlanner {
 
   void add_aggregate(Aggref* aggref, int column) {
     if (pg::is_combine(aggref)) return add_combine(aggref, column);
+    pg::check_aggregate_arguments(aggref);
     AggregateCall call{aggref, pg::choose_aggregate_method(aggref), filter_of(aggref)};
     call.column = column;
     if (can_use_counts(aggref)) call.method = pg::AggregateMethod::kCounts;

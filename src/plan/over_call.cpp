@@ -122,6 +122,7 @@ void set_aggregate(OverCall& call, const WindowFunc* written) {
         lappend(aggref->args, makeTargetEntry(pg::as<Expr>(argument), number, nullptr, false));
     aggref->aggargtypes = lappend_oid(aggref->aggargtypes, exprType(argument));
   }
+  pg::check_aggregate_arguments(aggref);
 }
 
 }  // namespace

@@ -302,8 +302,9 @@ def test_refusals(db):
         ("last(n, (n, to_jsonb(n)))", "0A000", "a field of type jsonb"),
     ]:
         assert_refused(db, f"SELECT weir.{call} FROM generate_series(1, 2) n", sqlstate, words)
-        view = f"CREATE CONTINUOUS VIEW v AS SELECT weir.{call} FROM s"
-        assert_refused(db, view, sqlstate, words)
+        for form in (call, f"{call} OVER (ROWS 3 PRECEDING)", f"{call[:-1]} ORDER BY n)"):
+            view = f"CREATE CONTINUOUS VIEW v AS SELECT weir.{form} FROM s"
+            assert_refused(db, view, sqlstate, words)
     for expression, sqlstate, words in [
         ("weir.hll_agg(n, 10 + n)", "22023", "has precision 11, not 12"),
         ("weir.tdigest_agg('NaN'::float8 + n)", "22003", "NaN"),

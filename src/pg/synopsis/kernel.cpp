@@ -1,5 +1,4 @@
 // A synopsis as an engine::Aggregate.
-#include <algorithm>
 #include <vector>
 
 #include "engine/typed_aggregate.h"
@@ -21,13 +20,7 @@ class SynopsisKernel final : public engine::Aggregate {
   SynopsisKernel(const Synopsis& synopsis, const Aggref* aggref, std::pmr::memory_resource* memory)
       : synopsis_(synopsis),
         call_(synopsis, argument_types(aggref), aggref->inputcollid),
-        sketches_(memory) {
-    const std::span arguments = each<TargetEntry>(aggref->args);
-    for (std::size_t i = 0; i < std::min(synopsis.inputs(), arguments.size()); ++i)
-      call_.check_fields(i, arguments[i]->expr);
-    for (std::size_t i = synopsis.inputs(); i < arguments.size(); ++i)
-      check_if_literal(i, as(arguments[i]->expr));
-  }
+        sketches_(memory) {}
 
   void grow(std::size_t groups) override {
     if (groups > sketches_.size()) sketches_.resize(groups);
@@ -80,23 +73,34 @@ class SynopsisKernel final : public engine::Aggregate {
     return sketch;
   }
 
-  // Otherwise a view would be made, and then set every event aside.
-  void check_if_literal(std::size_t argument, Node* expression) const {
-    if (!IsA(strip_implicit_coercions(expression), Const)) return;
-    const OwnedContext garbage("pg_weir synopsis parameter");
-    const Node* folded =
-        call_in(garbage.get(), [&] { return eval_const_expressions(nullptr, expression); });
-    if (!IsA(folded, Const)) return;
-    const Const* constant = as<Const>(folded);
-    call_.check_parameter(argument, {constant->constvalue, constant->constisnull});
-  }
-
   const Synopsis& synopsis_;
   SynopsisCall call_;
   std::pmr::vector<engine::SketchPtr> sketches_;
 };
 
+void check_if_literal(const SynopsisCall& use, std::size_t argument, Node* expression) {
+  if (!IsA(strip_implicit_coercions(expression), Const)) return;
+  const Node* folded = call([&] { return eval_const_expressions(nullptr, expression); });
+  if (!IsA(folded, Const)) return;
+  const Const* constant = as<Const>(folded);
+  use.check_parameter(argument, {constant->constvalue, constant->constisnull});
+}
+
 }  // namespace
+
+void check_synopsis_call(const Synopsis& synopsis, const Aggref* aggref) {
+  const SynopsisCall use(synopsis, argument_types(aggref), aggref->inputcollid);
+  const std::span arguments = each<TargetEntry>(aggref->args);
+  with_sketch_errors([&] {
+    for (std::size_t i = 0; i < use.types().size(); ++i) {
+      if (i < synopsis.inputs()) {
+        use.check_fields(i, arguments[i]->expr);
+      } else {
+        check_if_literal(use, i, as(arguments[i]->expr));
+      }
+    }
+  });
+}
 
 std::unique_ptr<engine::Aggregate> make_synopsis_kernel(const Synopsis& synopsis,
                                                         const Aggref* aggref,

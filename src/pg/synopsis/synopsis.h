@@ -54,7 +54,10 @@ inline const Synopsis* find_synopsis(const Aggref* aggref) {
 
 std::vector<Oid> argument_types(const Aggref* aggref);
 
-// As make_aggregate(). It refuses a constant parameter that is out of range.
+// Refuses a type that it cannot take, and a literal parameter that is out of range.
+void check_synopsis_call(const Synopsis& synopsis, const Aggref* aggref);
+
+// As make_aggregate().
 std::unique_ptr<engine::Aggregate> make_synopsis_kernel(const Synopsis& synopsis,
                                                         const Aggref* aggref,
                                                         std::pmr::memory_resource* memory);
