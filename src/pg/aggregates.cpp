@@ -4,6 +4,7 @@
 
 #include "engine/aggregate_kernels.h"
 #include "pg/aggregate_definition.h"
+#include "pg/models/learner_call.h"
 #include "pg/server_totals.h"
 #include "pg/synopsis/synopsis.h"
 #include "pg/transition_aggregate.h"
@@ -165,8 +166,10 @@ bool ignores_order(const Aggref* aggref) {
 }
 
 void check_aggregate_arguments(const Aggref* aggref) {
-  if (const Synopsis* synopsis = find_synopsis(aggref))
-    entry([&] { check_synopsis_call(*synopsis, aggref); });
+  const Synopsis* synopsis = find_synopsis(aggref);
+  entry([&] {
+    synopsis != nullptr ? check_synopsis_call(*synopsis, aggref) : check_learner_parameter(aggref);
+  });
 }
 
 bool is_combine(const Aggref* aggref) {

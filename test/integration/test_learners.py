@@ -1,15 +1,19 @@
 """The learners, in plain SQL and in continuous queries. test_scikit_learn.py has their accuracy."""
 
+import re
+
 import pytest
 from psycopg import errors
 
 from harness.seeds import seeds
+from refusals import assert_refused
 
 COLUMNS = "ts timestamptz, k int, a float8, b float8, y float8, label text"
 ORDERED = {"logistic": "logistic_regression(label, ARRAY[a, b] {})",
            "tree": "hoeffding_tree(label, ARRAY[a, b] {})",
-           "clusters": "kmeans(ARRAY[a, b], 3 {})", "drift": "drift(y {})"}
-LEARNERS = {"linear": "linear_regression(y, ARRAY[a, b] {})", **ORDERED}
+           "drift": "drift(y {})"}
+LEARNERS = {"linear": "linear_regression(y, ARRAY[a, b] {})",
+            "clusters": "kmeans(ARRAY[a, b], 3 {})", **ORDERED}
 
 
 def fill(db, rows, seed=1):
@@ -89,6 +93,45 @@ def test_linear_regressions_merge(db):
     assert db.value(f"SELECT {value_at(linear)} FROM t") == expected
     db.execute(f"SELECT weir.load_model('m', {linear}) FROM t")
     assert db.value(f"""SELECT max({value_at("'m'", "ROW(0.3, 0 * k - 2)")}) FROM t""") == expected
+
+
+def test_clusters_merge(db):
+    """The points fill unit squares, whose variance is 1/6. Each part has only one of the three."""
+    kmeans = "weir.kmeans(x, 3)"
+    db.execute(f"""
+        SELECT setseed(0.5);
+        CREATE TABLE t AS SELECT i, ARRAY[10 * (i % 3) + random(), random()] AS x
+          FROM generate_series(1, 3000) i;
+        CREATE STREAM s (i int, x float8[]);
+        CREATE CONTINUOUS VIEW parts AS SELECT i % 99 AS part, {kmeans} AS m FROM s GROUP BY 1;
+        CREATE CONTINUOUS VIEW recent AS SELECT {kmeans} AS m FROM last_rows(s, 1000);
+        INSERT INTO s SELECT 0, ARRAY[0.5, 0.5]; INSERT INTO s TABLE t;
+        SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+        SET min_parallel_table_scan_size = 0""")
+    db.sync()
+    assert "Partial Aggregate" in str(db.rows(f"EXPLAIN SELECT {kmeans} FROM t"))
+    for model, rows in {"SELECT weir.combine(m) FROM parts": 3001, "TABLE recent": 1000,
+                        f"SELECT {kmeans} FROM t": 3000}.items():
+        assert db.value(f"""SELECT avg((weir.predict(({model}), x) -> 'distance')::float8 ^ 2)
+                            FROM t""") < 0.18
+        sizes = re.findall(r' size="(\d+)"', db.value(f"SELECT ({model})::text"))
+        assert sum(map(int, sizes)) == rows
+
+
+def test_a_view_with_a_bad_parameter_is_refused(db):
+    db.execute("CREATE STREAM s (x float8)")
+    for call, words in {"kmeans(ARRAY[x], 0)": "from 1 to 256", "drift(x, 7)": "delta"}.items():
+        for rest in ("FROM s", "FROM last_rows(s, 9)", "OVER (ROWS 3 PRECEDING) FROM s"):
+            assert_refused(db, f"CREATE CONTINUOUS VIEW v AS SELECT weir.{call} {rest}", "22023",
+                           words)
+
+
+def test_equal_labels_are_one_class(db):
+    db.execute("SET DateStyle = German")
+    for labels, text in {"1.0, 1.00": "1", "'a'::bpchar, 'a  '": "a",
+                         "date '2024-01-31'": "2024-01-31"}.items():
+        assert db.value(f"""SELECT weir.predict(weir.hoeffding_tree(label, '{{1}}'), '[1]')
+                            FROM unnest(ARRAY[{labels}]) label""")["probabilities"] == {text: 1}
 
 
 def test_the_others_combine_only_from_their_inputs(db):

@@ -195,8 +195,18 @@ class KMeansLearner final : public Learner {
   void learn(std::span<const double> x, double /*target*/) override {
     points_.push_back(1);
     points_.insert(points_.end(), x.begin(), x.end());
+    reduce_if_full(rows());
+  }
+
+  void merge_state(const Learner& later) override {
+    const auto& other = static_cast<const KMeansLearner&>(later);
+    points_.insert(points_.end(), other.points_.begin(), other.points_.end());
+    reduce_if_full(rows() + other.rows());
+  }
+
+  void reduce_if_full(std::uint64_t seed) {
     if (points_.size() < 2 * points_kept() * width()) return;
-    Draws draws(rows());
+    Draws draws(seed);
     const Grouping fewer(points_, width(), points_kept(), 1, draws);
     points_.clear();
     for (const std::span<const double> centre : fewer.centres())

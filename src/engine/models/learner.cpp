@@ -91,12 +91,13 @@ void Learner::add(const Setup& setup, const Example& example) {
 
 void Learner::merge(const Learner& later) {
   require_same(later.setup_);
+  if ((rows_ + later.rows_) >> 62U != 0) throw_limit("a learner has too many rows");
   merge_state(later);
   rows_ += later.rows_;
 }
 
 void Learner::merge_state(const Learner& /*later*/) {
-  throw std::logic_error("this learner cannot be merged");
+  throw_invalid("this kind of learner cannot be merged");
 }
 
 std::string Learner::save() const {

@@ -61,7 +61,7 @@ class Learner {
   // Leaves the learner as it was if it refuses the example.
   void add(const Setup& setup, const Example& example);
 
-  // Only for a linear regression.
+  // Only for a linear regression and k-means.
   void merge(const Learner& later);
 
   [[nodiscard]] std::string save() const;

@@ -6,6 +6,7 @@
 #include "pg/memory.h"
 #include "pg/models/model_value.h"
 #include "pg/rows.h"
+#include "pg/text_form.h"
 #include "pg/value_type.h"
 
 extern "C" {
@@ -152,7 +153,7 @@ Datum learn_row(FunctionCallInfo fcinfo, Setup setup, const Example& example) {
 
 struct LabelType {
   DataType type;
-  FmgrInfo output;
+  pg::ValueType given;
 };
 
 LabelType& label_type(FmgrInfo& function) {
@@ -161,25 +162,25 @@ LabelType& label_type(FmgrInfo& function) {
     const Oid type = getBaseType(get_fn_expr_argtype(&function, 1));
     label->type = type == BOOLOID ? DataType::kBoolean : DataType::kString;
     if (type == INT2OID || type == INT4OID || type == INT8OID) label->type = DataType::kInteger;
-    Oid output = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(type, &output, &is_varlena);
-    fmgr_info_cxt(output, &label->output, function.fn_mcxt);
+    label->given = pg::value_type(type);
     function.fn_extra = label;
   }
   return *static_cast<LabelType*>(function.fn_extra);
 }
 
+// Equal labels have one text, whatever the session's settings.
+const char* text_of_label(const pg::ValueType& type, Datum label) {
+  if (type.base == BOOLOID) return DatumGetBool(label) ? "true" : "false";
+  if (type.base == BPCHAROID) return TextDatumGetCString(DirectFunctionCall1(rtrim1, label));
+  if (type.base == NUMERICOID) label = DirectFunctionCall1(numeric_trim_scale, label);
+  return pg::to_text_form(type, label);
+}
+
 Datum learn_label(FunctionCallInfo fcinfo, Algorithm algorithm) {
   if (is_incomplete(fcinfo, 2)) return same_state(fcinfo);
-  LabelType& label = label_type(*fcinfo->flinfo);
-  const char* text = nullptr;
-  if (label.type == DataType::kBoolean) {
-    text = PG_GETARG_BOOL(1) ? "true" : "false";
-  } else {
-    text = OutputFunctionCall(&label.output, PG_GETARG_DATUM(1));
-    text = pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8);
-  }
+  const LabelType& label = label_type(*fcinfo->flinfo);
+  const char* text = text_of_label(label.given, PG_GETARG_DATUM(1));
+  text = pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8);
   return learn_row(fcinfo, {algorithm, 0, 0, label.type}, {features_at(fcinfo, 2), 0, text});
 }
 
@@ -191,7 +192,7 @@ WEIR_SQL_FUNCTION(weir_linear_step) {
                    {features_at(fcinfo, 2), PG_GETARG_FLOAT8(1)});
 }
 
-WEIR_SQL_FUNCTION(weir_linear_merge) {
+WEIR_SQL_FUNCTION(weir_learner_merge) {
   LiveLearner& live = learner_to_change(fcinfo);
   const Learner& later = learner_to_read(PG_GETARG_DATUM(1));
   pg::with_model_errors([&] { live.learner->merge(later); });

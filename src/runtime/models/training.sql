@@ -4,14 +4,14 @@ CREATE FUNCTION weir_data._learnt_model(bytea) RETURNS weir.model
 
 CREATE FUNCTION weir_data._linear_step(bytea, float8, float8[]) RETURNS bytea
   LANGUAGE c IMMUTABLE PARALLEL SAFE COST 5 AS 'MODULE_PATHNAME', 'weir_linear_step';
-CREATE FUNCTION weir_data._linear_merge(bytea, bytea) RETURNS bytea
-  LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'weir_linear_merge';
+CREATE FUNCTION weir_data._learner_merge(bytea, bytea) RETURNS bytea
+  LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'weir_learner_merge';
 CREATE AGGREGATE weir.linear_regression(target float8, features float8[]) (
   sfunc = weir_data._linear_step, stype = bytea, sspace = 2048,
-  combinefunc = weir_data._linear_merge, finalfunc = weir_data._learnt_model, parallel = safe);
+  combinefunc = weir_data._learner_merge, finalfunc = weir_data._learnt_model, parallel = safe);
 COMMENT ON AGGREGATE weir.linear_regression(float8, float8[]) IS 'learns a model by least squares';
 
--- The rest depend on the order of their rows, and have no combine function.
+-- Of the rest only k-means can be merged. The others depend on the order of their rows.
 CREATE FUNCTION weir_data._logistic_step(bytea, anyelement, float8[]) RETURNS bytea
   LANGUAGE c STABLE PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'weir_logistic_step';
 CREATE AGGREGATE weir.logistic_regression(label anyelement, features float8[]) (
@@ -30,7 +30,7 @@ CREATE FUNCTION weir_data._kmeans_step(bytea, float8[], int) RETURNS bytea
   LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'weir_kmeans_step';
 CREATE AGGREGATE weir.kmeans(features float8[], k int) (
   sfunc = weir_data._kmeans_step, stype = bytea, sspace = 16384,
-  finalfunc = weir_data._learnt_model, parallel = safe);
+  finalfunc = weir_data._learnt_model, combinefunc = weir_data._learner_merge, parallel = safe);
 COMMENT ON AGGREGATE weir.kmeans(float8[], int) IS 'learns the centres of k clusters';
 
 CREATE FUNCTION weir_data._drift_step(bytea, float8) RETURNS bytea
