@@ -54,7 +54,7 @@ inline void add_values(const SketchPtr& sketch, std::span<const double> values) 
     const GroupId group = 0;
     shape.kind->update(
         &sketch, {{}, all_rows(1), &group},
-        {&hash, {is_wavelet ? &whole : &bits, is_wavelet ? &bits : &whole}, &key, &kept});
+        {&hash, {is_wavelet ? &whole : &bits, is_wavelet ? &bits : &whole}, &key, nullptr, &kept});
   }
 }
 
