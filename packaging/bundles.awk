@@ -1,9 +1,9 @@
 # Divides the C++ files that it is given into bundles, and prints each as a line of paths. A bundle
 # is compiled as one unit, and so reads its headers and instantiates their templates once.
 #
-# A file must mean in a bundle what it means alone. So it follows only files of its own folder whose
-# private names it does not mention, and no private name may be one that another file of the bundle
-# sees declared in the same namespace. A file that defines macros stays alone.
+# A file must mean in a bundle what it means alone. So it follows only files of its own layer and
+# namespace whose private names it does not mention, and no private name may be one that another
+# file of the bundle sees declared in the same namespace. A file that defines macros stays alone.
 #
 # The scan relies on clang-format, which leaves only the declarations of a namespace unindented.
 
@@ -20,6 +20,12 @@ BEGIN {
 function folder_of(path) {
   sub(/\/[^\/]*$/, "", path)
   return path
+}
+
+# Such as src/runtime, for the files of its subfolders too.
+function layer_of(path,    parts) {
+  split(folder_of(path), parts, "/")
+  return parts[1] "/" parts[2]
 }
 
 # The name that an unindented line declares, if any.
@@ -54,7 +60,7 @@ function scan(file,    is_source, line, space, is_private, name, parts, count, i
       is_private = line == "namespace {"
     } else if (line ~ /^namespace weir/) {
       split(line, parts, " ")
-      space = parts[2] "::"
+      space_of[file] = space = parts[2] "::"
     } else if (line !~ /^#/) {
       if ((name = declared_by(line)) != "") {
         declared[file] = declared[file] " " space name
@@ -103,7 +109,8 @@ function place(file,    visited, visible, used, own, group, bundle) {
   split(visible_in(file, visited), visible, " ")
   split(mentioned[file], used, " ")
   split(private[file], own, " ")
-  group = file in is_alone ? file : folder_of(file)
+  # The server's headers redefine some of the C library's names.
+  group = file in is_alone ? file : layer_of(file) " " space_of[file] ("src/pg/server.h" in visited)
   for (bundle = 1; bundle <= bundles; bundle++) {
     if (group_of[bundle] == group && size[bundle] + lines[file] <= MOST_LINES &&
         !has_any(private_in, bundle, used) && !has_any(private_in, bundle, visible) &&

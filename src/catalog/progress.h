@@ -96,7 +96,7 @@ struct Position {
 pg::Array<Position> read_positions(Oid query);
 void write_positions(std::span<const Position> positions, bool dormant = false);
 
-// A query's rows as they are stored. Those of a dormant one may lag; see runtime/dormancy.h.
+// A query's rows as they are stored. Those of a dormant one may lag; see runtime/steps/dormancy.h.
 struct StoredPositions {
   pg::Array<Position> rows;
   bool is_dormant = false;

@@ -78,7 +78,7 @@ CREATE TABLE weir_data._positions (
 ) USING heap;
 CREATE INDEX _positions_stream ON weir_data._positions (stream, dormant, query);
 
--- No event before here is still of concern to a dormant query; see runtime/dormancy.h.
+-- No event before here is still of concern to a dormant query; see runtime/steps/dormancy.h.
 CREATE TABLE weir_data._floors (
   stream regclass PRIMARY KEY,
   events bigint NOT NULL,
@@ -111,7 +111,7 @@ CREATE TABLE weir_data._dead_letters (
   event jsonb,
   batch bytea,  -- the event exactly, as a stored batch; null for the error of a group
   recorded_at timestamptz NOT NULL,
-  output bytea,  -- in place of a batch: a transform's row, as in runtime/rejected_rows.h
+  output bytea,  -- in place of a batch: a transform's row, as in runtime/transforms/rejected_rows.h
   PRIMARY KEY (query, retry, id)
 ) USING heap;
 CREATE INDEX _dead_letters_age ON weir_data._dead_letters (recorded_at);

@@ -6,7 +6,7 @@
 #include "catalog/transform.h"
 #include "pg/nodes.h"
 #include "plan/plan.h"
-#include "runtime/dominated_rows.h"
+#include "runtime/ranking/dominated_rows.h"
 
 extern "C" {
 #include "access/xact.h"

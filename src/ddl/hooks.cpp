@@ -32,7 +32,7 @@
 #include "pg/compat.h"
 #include "pg/nodes.h"
 #include "plan/plain_select.h"
-#include "runtime/launcher.h"
+#include "runtime/workers/launcher.h"
 #include "stream/commit.h"
 #include "stream/copy.h"
 #include "stream/signals.h"

@@ -7,7 +7,7 @@
 #include "plan/plain_select.h"
 #include "runtime/cluster/node_scan.h"
 #include "runtime/cluster/state_request.h"
-#include "runtime/combine_rewrite.h"
+#include "runtime/functions/combine_rewrite.h"
 
 extern "C" {
 #include "access/transam.h"

@@ -7,7 +7,7 @@
 #include "pg/nodes.h"
 #include "plan/plain_select.h"
 #include "plan/preference_call.h"
-#include "runtime/dominated_rows.h"
+#include "runtime/ranking/dominated_rows.h"
 
 extern "C" {
 #include "access/table.h"

@@ -1,5 +1,5 @@
-// Checks each new CHECK PREFERRING, and gives it its triggers (runtime/dominated_rows.h). They are
-// internal, so a dump has only the constraint, and restoring that makes them again.
+// Checks each new CHECK PREFERRING, and gives it its triggers (runtime/ranking/dominated_rows.h).
+// They are internal, so a dump has only the constraint, and restoring that makes them again.
 #pragma once
 
 #include "ddl/command.h"

@@ -14,7 +14,7 @@
 #include "plan/meaning.h"
 #include "runtime/initial_load.h"
 #include "runtime/rebuild.h"
-#include "runtime/result_log.h"
+#include "runtime/tables/result_log.h"
 #include "stream/stop_query.h"
 
 extern "C" {

@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "engine/xml_reader.h"
+#include "engine/xml/xml_reader.h"
 #include "format/decoding.h"
 
 namespace weir::format {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/numeric_state.h"
+#include "engine/aggregates/numeric_state.h"
 #include "pg/nodes.h"
 #include "pg/portable_state.h"
 #include "pg/rows.h"

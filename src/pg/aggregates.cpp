@@ -2,7 +2,7 @@
 // change either for an existing aggregate takes a new AggregateMethod.
 #include "pg/aggregates.h"
 
-#include "engine/aggregate_kernels.h"
+#include "engine/aggregates/aggregate_kernels.h"
 #include "pg/aggregate_definition.h"
 #include "pg/models/learner_call.h"
 #include "pg/server_totals.h"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <memory_resource>
 
-#include "engine/aggregate.h"
+#include "engine/aggregates/aggregate.h"
 #include "pg/value_type.h"
 #include "pg/workspace.h"
 

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "engine/comparison_functions.h"
-#include "engine/kernel.h"
+#include "engine/kernels/comparison_functions.h"
+#include "engine/kernels/kernel.h"
 #include "pg/server.h"
 
 namespace weir::pg {

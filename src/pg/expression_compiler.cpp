@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "engine/comparison_functions.h"
-#include "engine/conditional_expressions.h"
-#include "engine/logic_expressions.h"
-#include "engine/once_per_value.h"
+#include "engine/kernels/comparison_functions.h"
+#include "engine/kernels/conditional_expressions.h"
+#include "engine/kernels/logic_expressions.h"
+#include "engine/kernels/once_per_value.h"
 #include "pg/constants.h"
 #include "pg/fallback.h"
 #include "pg/function_use.h"

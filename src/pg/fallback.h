@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "engine/function.h"
+#include "engine/kernels/function.h"
 #include "pg/function_use.h"
 #include "pg/workspace.h"
 

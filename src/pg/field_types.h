@@ -1,7 +1,7 @@
 // SQL types and the session's settings, as the parser of COPY's fields takes them.
 #pragma once
 
-#include "engine/field_parser.h"
+#include "engine/copy/field_parser.h"
 #include "pg/server.h"
 
 namespace weir::pg {

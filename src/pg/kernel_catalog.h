@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/kernel.h"
+#include "engine/kernels/kernel.h"
 #include "pg/server.h"
 
 namespace weir::pg {

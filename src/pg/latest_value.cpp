@@ -2,7 +2,7 @@
 #include <cstring>
 #include <vector>
 
-#include "engine/typed_aggregate.h"
+#include "engine/aggregates/typed_aggregate.h"
 #include "pg/aggregates.h"
 
 namespace weir::pg {

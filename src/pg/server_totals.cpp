@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "engine/typed_aggregate.h"
+#include "engine/aggregates/typed_aggregate.h"
 #include "pg/compat.h"
 #include "pg/transition_aggregate.h"
 #include "pg/value_type.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <memory_resource>
 
-#include "engine/numeric_total.h"
+#include "engine/aggregates/numeric_total.h"
 #include "pg/workspace.h"
 
 namespace weir::pg {

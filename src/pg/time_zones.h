@@ -1,7 +1,7 @@
 // The server's time zones in the engine's terms. Both throw, and so may what they return.
 #pragma once
 
-#include "engine/time_kernels.h"
+#include "engine/kernels/time_kernels.h"
 #include "pg/server.h"
 
 namespace weir::pg {

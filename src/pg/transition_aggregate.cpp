@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/typed_aggregate.h"
+#include "engine/aggregates/typed_aggregate.h"
 #include "pg/aggregate_call.h"
 #include "pg/value_type.h"
 

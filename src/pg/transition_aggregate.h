@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "engine/aggregate.h"
+#include "engine/aggregates/aggregate.h"
 #include "pg/workspace.h"
 
 namespace weir::pg {

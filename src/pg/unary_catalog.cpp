@@ -3,11 +3,11 @@
 
 #include <charconv>
 
-#include "engine/jsonb_kernels.h"
-#include "engine/like_kernel.h"
-#include "engine/once_per_period.h"
-#include "engine/regex_kernels.h"
-#include "engine/text_casts.h"
+#include "engine/kernels/jsonb_kernels.h"
+#include "engine/kernels/like_kernel.h"
+#include "engine/kernels/once_per_period.h"
+#include "engine/kernels/regex_kernels.h"
+#include "engine/kernels/text_casts.h"
 #include "pg/constants.h"
 #include "pg/kernel_catalog.h"
 #include "pg/nodes.h"

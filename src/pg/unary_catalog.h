@@ -1,7 +1,7 @@
 // Which calls of the server's functions have a kernel, given the arguments that are constants.
 #pragma once
 
-#include "engine/function.h"
+#include "engine/kernels/function.h"
 #include "pg/function_use.h"
 
 namespace weir::pg {

@@ -1,5 +1,5 @@
 // The parts of a plan that another process can compute: expressions and lookups whose values depend
-// on one event alone, and on the tables. See runtime/split.h.
+// on one event alone, and on the tables. See runtime/workers/split.h.
 #pragma once
 
 #include "plan/plan.h"

@@ -110,7 +110,7 @@ class Flow {
   void retract_by_value();
 
   int add_table(const StateTable& table);
-  int add_node_table();  // see runtime/node_table.h
+  int add_node_table();  // see runtime/groups/node_table.h
   int add_queue() { return plan.queues++; }
   int add_partitioning(const List* keys, int deadlines, const char* role);
 

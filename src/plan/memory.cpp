@@ -109,7 +109,7 @@ Stage* open_end(const Plan& plan) {
   return nullptr;
 }
 
-// See runtime/answer_queues.h.
+// See runtime/joins/answer_queues.h.
 StateTable memory_table() {
   StateTable table{
       "hash bigint NOT NULL, serial bigint NOT NULL, image bytea NOT NULL, answers bytea NOT NULL"};

@@ -165,7 +165,7 @@ void plan_interval(Flow& flow, Join& join, const Flows& flows) {
   flow.has_window = true;
 }
 
-// See runtime/join_table.h.
+// See runtime/joins/join_table.h.
 StateTable side_table(const Join& join) {
   StateTable table{.columns =
                        "key bigint NOT NULL, rank bigint NOT NULL, serial bigint NOT NULL,"

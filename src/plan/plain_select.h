@@ -5,7 +5,7 @@
 //     SELECT _rows(_run(inputs ORDER BY ...) FILTER (WHERE _given(plan))) FROM ... GROUP BY keys) r
 //
 // The server thus groups, sorts, spills and starts over as for any aggregate. The plan is in the
-// FILTER, for an argument would be sorted with each row. See runtime/plain_operator.h.
+// FILTER, for an argument would be sorted with each row. See runtime/functions/plain_operator.h.
 #pragma once
 
 #include "pg/server.h"

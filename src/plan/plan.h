@@ -279,7 +279,7 @@ struct Plan {
   bool keeps_order = false;
 
   int groupings = 0;
-  int queues = 0;  // see runtime/row_queue.h
+  int queues = 0;  // see runtime/windows/row_queue.h
   pg::Array<Partitioning> partitionings;
   pg::Array<StateTable> tables;
 };

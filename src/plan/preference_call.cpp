@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/preference.h"
+#include "engine/ranking/preference.h"
 #include "pg/nodes.h"
 #include "plan/conditions.h"
 #include "plan/level.h"

@@ -3,7 +3,7 @@
 // numbers are within bounds.
 #pragma once
 
-#include "engine/ranks.h"
+#include "engine/ranking/ranks.h"
 #include "plan/plan.h"
 
 namespace weir::plan {

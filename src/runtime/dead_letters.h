@@ -28,7 +28,7 @@ void record_held_row(const Context& context, const engine::Batch& batch, engine:
 void record_late_row(const Context& context, const engine::Batch& batch, engine::Row row,
                      const char* message);
 
-// For a row of the plan's outputs, and its stored form; see rejected_rows.h.
+// For a row of the plan's outputs, and its stored form; see runtime/transforms/rejected_rows.h.
 void record_output(const Context& context, std::span<const engine::Column> columns, engine::Row row,
                    std::string_view stored, const pg::Error& error);
 

@@ -4,7 +4,7 @@
 
 #include "catalog/change_log.h"
 #include "runtime/dead_letters.h"
-#include "runtime/result_log.h"
+#include "runtime/tables/result_log.h"
 #include "stream/log_reader.h"
 
 namespace weir::runtime {

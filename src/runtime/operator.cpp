@@ -4,8 +4,8 @@
 
 #include "pg/expression_compiler.h"
 #include "pg/nodes.h"
-#include "runtime/common_work.h"
-#include "runtime/subquery.h"
+#include "runtime/joins/subquery.h"
+#include "runtime/steps/common_work.h"
 
 extern "C" {
 #include "utils/builtins.h"

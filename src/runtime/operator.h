@@ -15,9 +15,9 @@
 #include "pg/workspace.h"
 #include "plan/layout.h"
 #include "runtime/clocks.h"
-#include "runtime/compiled_call.h"
 #include "runtime/dependencies.h"
-#include "runtime/errands.h"
+#include "runtime/groups/compiled_call.h"
+#include "runtime/workers/errands.h"
 
 namespace weir::runtime {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "runtime/lookup_bypass.h"
-#include "runtime/lookup_operator.h"
+#include "runtime/joins/lookup_operator.h"
 #include "runtime/merge.h"
 #include "runtime/scan.h"
+#include "runtime/workers/lookup_bypass.h"
 
 namespace weir::runtime {
 namespace {

@@ -13,13 +13,13 @@
 #include "plan/changes.h"
 #include "plan/lookup.h"
 #include "plan/shedding.h"
-#include "runtime/common_work.h"
 #include "runtime/dead_letters.h"
 #include "runtime/feed.h"
 #include "runtime/operators.h"
 #include "runtime/privileges.h"
-#include "runtime/shed_by.h"
-#include "runtime/transform_sink.h"
+#include "runtime/steps/common_work.h"
+#include "runtime/steps/shed_by.h"
+#include "runtime/transforms/transform_sink.h"
 
 extern "C" {
 #include "utils/lsyscache.h"

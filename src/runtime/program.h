@@ -11,8 +11,8 @@
 
 #include "catalog/progress.h"
 #include "pg/locks.h"
-#include "runtime/result_log.h"
 #include "runtime/scan.h"
+#include "runtime/tables/result_log.h"
 
 namespace weir::runtime {
 

@@ -2,7 +2,7 @@
 // subtransactions, so that one which an event makes fail can be done again with care.
 #pragma once
 
-#include "runtime/heir.h"
+#include "runtime/groups/heir.h"
 #include "runtime/old_letters.h"
 #include "stream/merged_reader.h"
 

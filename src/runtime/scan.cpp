@@ -11,8 +11,8 @@
 #include "plan/merges.h"
 #include "plan/shedding.h"
 #include "plan/source_states.h"
-#include "runtime/common_work.h"
-#include "runtime/group_state.h"
+#include "runtime/groups/group_state.h"
+#include "runtime/steps/common_work.h"
 
 extern "C" {
 #include "utils/lsyscache.h"

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/field_parser.h"
+#include "engine/copy/field_parser.h"
 #include "pg/compat_copy.h"
 #include "stream/insertion.h"
 

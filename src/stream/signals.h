@@ -49,7 +49,7 @@ struct ArmedFailure {
   std::atomic<int> passes;
 };
 
-// See runtime/abandoned_steps.h.
+// See runtime/workers/abandoned_steps.h.
 struct AbandonedStep {
   Oid query;
   int times;
@@ -94,7 +94,7 @@ struct Database {
   ArmedFailure failure;
 };
 
-// Of a worker that is not its database's first; see runtime/crew.h.
+// Of a worker that is not its database's first; see runtime/workers/crew.h.
 struct Seat {
   std::atomic<uint64> state;
   std::atomic<Oid> database;
@@ -102,7 +102,7 @@ struct Seat {
   std::atomic<PGPROC*> process;
   std::atomic<Oid> current_query;
 
-  // See runtime/loans.h.
+  // See runtime/workers/loans.h.
   std::array<std::atomic<Oid>, 256> loans;
   std::atomic<bool> is_busy;
 };

@@ -5,7 +5,7 @@
 //   WHERE (w) AND weir_internal.preferring('(<<)', 3, a, weir_internal.distance(b, 5, 5), g)
 //
 // Each base preference is reduced to a score, of which either less or more is better. The string
-// says which, and how they combine; see engine/preference.h.
+// says which, and how they combine; see engine/ranking/preference.h.
 #include <utility>
 
 #include "syntax/clause_writer.h"

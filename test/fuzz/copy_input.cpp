@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/field_parser.h"
+#include "engine/copy/field_parser.h"
 
 namespace weir::engine {
 namespace {

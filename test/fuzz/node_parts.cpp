@@ -1,13 +1,13 @@
 // What a coordinator reads of its nodes' parts without the server's help. Any bytes are refused, or
 // give states that merge and rows that can be written again.
-#include "engine/node_parts.h"
+#include "engine/aggregates/node_parts.h"
 
 #include <array>
 #include <cstdlib>
 #include <memory_resource>
 
-#include "engine/aggregate_kernels.h"
-#include "engine/numeric_state.h"
+#include "engine/aggregates/aggregate_kernels.h"
+#include "engine/aggregates/numeric_state.h"
 #include "engine/value_bytes.h"
 
 namespace weir::engine {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/xml_filters.h"
-#include "engine/xml_reader.h"
+#include "engine/xml/xml_filters.h"
+#include "engine/xml/xml_reader.h"
 
 namespace weir::engine {
 namespace {

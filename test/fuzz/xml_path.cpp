@@ -1,11 +1,11 @@
 // The parser of paths on any bytes. A path that it takes is run, beside its own negation.
 // test_xml.py compares the answers with the server's.
-#include "engine/xml_path.h"
+#include "engine/xml/xml_path.h"
 
 #include <cstdlib>
 #include <vector>
 
-#include "engine/xml_filters.h"
+#include "engine/xml/xml_filters.h"
 
 namespace weir::engine {
 namespace {

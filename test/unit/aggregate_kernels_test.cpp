@@ -1,4 +1,4 @@
-#include "engine/aggregate_kernels.h"
+#include "engine/aggregates/aggregate_kernels.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <numeric>
 #include <random>
 
+#include "engine/aggregates/numeric_total.h"
 #include "engine/memory.h"
-#include "engine/numeric_total.h"
 #include "engine/scaled_integer.h"
 #include "numeric_test_support.h"
 

@@ -1,4 +1,4 @@
-#include "engine/byte_search.h"
+#include "engine/copy/byte_search.h"
 
 #include <gtest/gtest.h>
 

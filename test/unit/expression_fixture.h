@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "engine/function.h"
+#include "engine/kernels/function.h"
 
 namespace weir::engine {
 

@@ -3,11 +3,11 @@
 #include <set>
 #include <utility>
 
-#include "engine/comparison_functions.h"
-#include "engine/conditional_expressions.h"
-#include "engine/kernel.h"
-#include "engine/logic_expressions.h"
-#include "engine/once_per_value.h"
+#include "engine/kernels/comparison_functions.h"
+#include "engine/kernels/conditional_expressions.h"
+#include "engine/kernels/kernel.h"
+#include "engine/kernels/logic_expressions.h"
+#include "engine/kernels/once_per_value.h"
 #include "expression_fixture.h"
 
 namespace weir::engine {

@@ -1,12 +1,12 @@
 // Functions of moving frames against computing each frame anew.
-#include "engine/frame_function.h"
+#include "engine/aggregates/frame_function.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
 #include <random>
 
-#include "engine/aggregate_kernels.h"
+#include "engine/aggregates/aggregate_kernels.h"
 #include "engine/memory.h"
 #include "engine/value_bytes.h"
 

@@ -1,5 +1,5 @@
 // Each kernel against a naive model, on edge values and random ones, in every shape of call.
-#include "engine/kernel.h"
+#include "engine/kernels/kernel.h"
 
 #include <array>
 #include <cfloat>

@@ -1,6 +1,6 @@
 // The trees against lists of entries. A state here is all its entries in a row, so that it shows
 // their order too.
-#include "engine/state_trees.h"
+#include "engine/aggregates/state_trees.h"
 
 #include <gtest/gtest.h>
 

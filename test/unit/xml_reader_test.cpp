@@ -1,4 +1,4 @@
-#include "engine/xml_reader.h"
+#include "engine/xml/xml_reader.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

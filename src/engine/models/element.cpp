@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/models/values.h"
-#include "engine/xml_reader.h"
+#include "engine/xml/xml_reader.h"
 
 namespace weir::engine::models {
 

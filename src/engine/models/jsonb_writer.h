@@ -1,4 +1,4 @@
-// Writes objects in the stored form of jsonb, which engine/jsonb_kernels.cpp describes.
+// Writes objects in the stored form of jsonb, which engine/kernels/jsonb_kernels.cpp describes.
 #pragma once
 
 #include <span>

@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/aggregate.h"
+#include "engine/aggregates/aggregate.h"
 
 namespace weir::engine {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/aggregates/typed_aggregate.h"
 #include "engine/hashing.h"
 #include "engine/synopsis/sketch.h"
-#include "engine/typed_aggregate.h"
 
 namespace weir::engine {
 

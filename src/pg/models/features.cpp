@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/numeric_casts.h"
+#include "engine/kernels/numeric_casts.h"
 #include "pg/rows.h"
 
 extern "C" {

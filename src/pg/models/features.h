@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/function.h"
+#include "engine/kernels/function.h"
 #include "engine/models/model.h"
 #include "pg/error.h"
 

@@ -1,7 +1,7 @@
 // A synopsis as an engine::Aggregate.
 #include <vector>
 
-#include "engine/typed_aggregate.h"
+#include "engine/aggregates/typed_aggregate.h"
 #include "pg/nodes.h"
 #include "pg/synopsis/sketch_types.h"
 #include "pg/synopsis/synopsis.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "engine/aggregates/tree_node.h"
 #include "engine/numeric_parts.h"
-#include "engine/tree_node.h"
 #include "engine/value_bytes.h"
 #include "pg/memory.h"
 #include "pg/synopsis/value_parts.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "engine/aggregates/typed_aggregate.h"
 #include "engine/selection.h"
-#include "engine/typed_aggregate.h"
 #include "engine/value_bytes.h"
 #include "pg/nodes.h"
 #include "pg/synopsis/sketch_types.h"

@@ -8,7 +8,7 @@
 #include "plan/ttl.h"
 #include "runtime/cluster/description.h"
 #include "runtime/cluster/request.h"
-#include "runtime/combiner.h"
+#include "runtime/functions/combiner.h"
 #include "stream/clock.h"
 
 extern "C" {

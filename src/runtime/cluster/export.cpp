@@ -1,19 +1,20 @@
-// On a node: weir_data._export(), which makes a part (engine/node_parts.h) of a group's state.
+// On a node: weir_data._export(), which makes a part (engine/aggregates/node_parts.h) of a group's
+// state.
 
 #include <bit>
 #include <memory_resource>
 #include <optional>
 #include <vector>
 
-#include "engine/node_parts.h"
+#include "engine/aggregates/node_parts.h"
 #include "engine/seal.h"
 #include "pg/nodes.h"
 #include "pg/portable_state.h"
 #include "pg/rows.h"
 #include "pg/text_form.h"
 #include "plan/merging.h"
-#include "runtime/combiner.h"
-#include "runtime/group_state.h"
+#include "runtime/functions/combiner.h"
+#include "runtime/groups/group_state.h"
 
 namespace weir::runtime {
 namespace {

@@ -1,5 +1,5 @@
-// On the coordinator: the functions that read a group's parts (engine/node_parts.h). Anybody can
-// call them, with any bytes and for any aggregate.
+// On the coordinator: the functions that read a group's parts (engine/aggregates/node_parts.h).
+// Anybody can call them, with any bytes and for any aggregate.
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/node_parts.h"
+#include "engine/aggregates/node_parts.h"
 #include "engine/value_bytes.h"
 #include "pg/aggregates.h"
 #include "pg/nodes.h"

@@ -8,7 +8,7 @@
 #include "plan/merging.h"
 #include "plan/window_call.h"
 #include "runtime/cluster/request.h"
-#include "runtime/combine_source.h"
+#include "runtime/functions/combine_source.h"
 
 extern "C" {
 #include "catalog/pg_type.h"

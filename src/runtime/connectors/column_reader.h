@@ -5,7 +5,7 @@
 #include <span>
 
 #include "connector/definition.h"
-#include "engine/field_parser.h"
+#include "engine/copy/field_parser.h"
 
 namespace weir::runtime {
 

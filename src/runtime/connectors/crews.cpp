@@ -4,7 +4,7 @@
 #include <csignal>
 #include <utility>
 
-#include "runtime/crew.h"
+#include "runtime/workers/crew.h"
 
 extern "C" {
 #include "storage/proc.h"

@@ -9,8 +9,8 @@
 #include "pg/transaction.h"
 #include "runtime/connectors/event_speller.h"
 #include "runtime/connectors/letters.h"
-#include "runtime/event_json.h"
 #include "runtime/faults.h"
+#include "runtime/functions/event_json.h"
 #include "stream/client_reader.h"
 #include "stream/followers.h"
 

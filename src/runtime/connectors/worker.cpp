@@ -15,7 +15,7 @@
 #include "pg/compat_servers.h"
 #include "pg/transaction.h"
 #include "runtime/connectors/courier.h"
-#include "runtime/crew.h"
+#include "runtime/workers/crew.h"
 #include "stream/backlog.h"
 #include "stream/posts.h"
 
