@@ -44,18 +44,6 @@ bool is_plain_call(const FuncCall* call) {
          call->over == nullptr && !call->agg_distinct && !call->func_variadic;
 }
 
-// The server would also take changes(x) for a cast, or for x.changes.
-bool can_only_be_ours(const FuncCall* call) {
-  if (!is_named_changes(call) || !is_plain_call(call) || !OidIsValid(catalog::internal_schema()) ||
-      has_users_namesake(call) || OidIsValid(TypenameGetTypid("changes"))) {
-    return false;
-  }
-  const std::optional<WindowSource> source =
-      WindowSource::named_by(pg::as(linitial(call->args)), {});
-  return source &&
-         get_attnum(RangeVarGetRelid(source->name(), NoLock, true), "changes") == InvalidAttrNumber;
-}
-
 [[noreturn]] void refuse_argument(const FuncCall* call, const Scope& scope) {
   constexpr const char* kUsage = "Write changes(x), where x is a table or a continuous view.";
   const Node* argument = is_plain_call(call) ? pg::as(linitial(call->args)) : pg::as(call);
@@ -94,29 +82,16 @@ RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& sc
   return pg::as<RangeSubselect>(make_window(kForm, *source, stored, alias));
 }
 
-void refuse_stray_changes(Node* select, const char* text) {
-  if (text == nullptr || strcasestr(text, "changes") == nullptr) return;
-  struct Search {
-    const char* text;
-    bool operator()(Node* node) {
-      if (node == nullptr) return false;
-      const List* functions =
-          IsA(node, RangeFunction) ? pg::as<RangeFunction>(node)->functions : NIL;
-      const auto* call = pg::as<FuncCall>(
-          functions == NIL ? nullptr : linitial(pg::as<List>(linitial(functions))));
-      if (call != nullptr && IsA(call, FuncCall) && can_only_be_ours(call)) {
-        ParseState* errors = make_parsestate(nullptr);
-        errors->p_sourcetext = text;
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("changes() works only in the FROM of a continuous query"),
-                errhint("Use it in CREATE CONTINUOUS VIEW or TRANSFORM. To get the changes in a "
-                        "client, call weir.subscribe() and weir.poll()."),
-                parser_errposition(errors, call->location));
-      }
-      return pg::walk_raw_children(node, *this);
-    }
-  } search{text};
-  search(select);
+// The server would also take changes(x) for a cast, or for x.changes.
+bool can_only_be_changes(const FuncCall* call) {
+  if (!is_named_changes(call) || !is_plain_call(call) || !OidIsValid(catalog::internal_schema()) ||
+      has_users_namesake(call) || OidIsValid(TypenameGetTypid("changes"))) {
+    return false;
+  }
+  const std::optional<WindowSource> source =
+      WindowSource::named_by(pg::as(linitial(call->args)), {});
+  return source &&
+         get_attnum(RangeVarGetRelid(source->name(), NoLock, true), "changes") == InvalidAttrNumber;
 }
 
 WithClause* as_with_query(const RangeSubselect* subquery) {

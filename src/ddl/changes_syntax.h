@@ -18,7 +18,7 @@ RangeSubselect* changes_subquery(const Node* node, Alias* alias, const Scope& sc
 // A WITH clause under which the subquery's alias names it, for a window to look at its source.
 WithClause* as_with_query(const RangeSubselect* subquery);
 
-// In a raw SELECT that is no continuous query. The server would only miss a column.
-void refuse_stray_changes(Node* select, const char* text);
+// Whether a call in FROM has no other meaning, whatever columns are in scope.
+bool can_only_be_changes(const FuncCall* call);
 
 }  // namespace weir::ddl

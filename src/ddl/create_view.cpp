@@ -12,7 +12,6 @@
 #include "catalog/schema.h"
 #include "catalog/settings.h"
 #include "catalog/view.h"
-#include "ddl/changes_syntax.h"
 #include "ddl/command.h"
 #include "ddl/dependants.h"
 #include "ddl/replace_view.h"
@@ -20,6 +19,7 @@
 #include "ddl/shared_views.h"
 #include "ddl/source_locks.h"
 #include "ddl/storage.h"
+#include "ddl/stray_calls.h"
 #include "ddl/window_source.h"
 #include "ddl/window_syntax.h"
 #include "pg/compat.h"
@@ -150,7 +150,7 @@ bool create_view(const Command& command) {
   vetted_view = InvalidOid;
   auto* statement = pg::as<ViewStmt>(command.statement());
   catalog::SortedOptions options = catalog::sort_options(statement->options);
-  if (options.ours == NIL) refuse_stray_changes(statement->query, command.text);
+  if (options.ours == NIL) refuse_stray_calls(statement->query, command.text);
   if (options.ours == NIL && (!statement->replace || !OidIsValid(peek(statement->view))))
     return false;
   const Oid schema = RangeVarGetCreationNamespace(statement->view);

@@ -1,8 +1,8 @@
 #include "ddl/extended_parser.h"
 
-#include "ddl/changes_syntax.h"
 #include "ddl/pattern_syntax.h"
 #include "ddl/raw_locations.h"
+#include "ddl/stray_calls.h"
 #include "pg/error.h"
 #include "pg/nodes.h"
 #include "syntax/clauses.h"
@@ -183,7 +183,7 @@ List* parse_extended(const char* text, bool is_continuous) {
     // What a later statement calls may yet be created by an earlier one.
     Node* first = statements == NIL ? nullptr : linitial_node(RawStmt, statements)->stmt;
     if (first != nullptr && IsA(first, SelectStmt) && !is_continuous && IsTransactionState())
-      refuse_stray_changes(first, text);
+      refuse_stray_calls(first, text);
     return statements;
   }
   return pg::entry([&] {

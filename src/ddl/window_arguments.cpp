@@ -247,12 +247,16 @@ class Binder {
 
 }  // namespace
 
-const WindowForm* window_form_of(const FuncCall* call) {
-  const char* name = strVal(llast(call->funcname));
-  if (list_length(call->funcname) != 1 && !equal(call->funcname, weir_name(name))) return nullptr;
+const WindowForm* window_form_named(const char* name) {
   const auto* form = std::ranges::find_if(
       kForms, [&](const WindowForm& each) { return strcmp(each.name, name) == 0; });
   return form == kForms.end() ? nullptr : form;
+}
+
+const WindowForm* window_form_of(const FuncCall* call) {
+  const char* name = strVal(llast(call->funcname));
+  if (list_length(call->funcname) != 1 && !equal(call->funcname, weir_name(name))) return nullptr;
+  return window_form_named(name);
 }
 
 Node* source_argument(const FuncCall* call) {

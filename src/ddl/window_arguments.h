@@ -22,6 +22,9 @@ struct WindowForm {
   std::span<const char* const> columns;         // that it adds
 };
 
+// Null if there is none.
+const WindowForm* window_form_named(const char* name);
+
 // Null unless the call has the name of a window, alone or after "weir.".
 const WindowForm* window_form_of(const FuncCall* call);
 

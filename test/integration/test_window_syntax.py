@@ -150,3 +150,25 @@ def test_schema_weir_may_be_on_the_search_path(db):
         CREATE CONTINUOUS VIEW plain AS SELECT sum(n) FROM s, tumble(s.ts, '1 min')""")
     feed(db)
     assert db.rows("TABLE v") == db.rows("TABLE plain") == [(3,)]
+
+
+@pytest.mark.parametrize("statement, window", [
+    ("SELECT * FROM tumble(s, '1 min')", "tumble"),
+    ("SELECT * FROM names JOIN LAST_ROWS\n( public.s, 5) USING (k)", "last_rows"),
+    ("CREATE VIEW v AS SELECT (SELECT count(*) FROM sliding(s, '1 min'))", "sliding")])
+def test_a_window_outside_a_continuous_query_is_refused_by_name(db, statement, window):
+    with pytest.raises(psycopg.errors.FeatureNotSupported,
+                       match=rf"(?s){window}\(\) works only in the FROM.*HINT.*CONTINUOUS VIEW"):
+        db.execute(statement)
+
+
+def test_plain_sql_with_a_column_named_like_a_stream_keeps_its_meaning(db):
+    db.execute("""
+        SET search_path = public, weir;
+        CREATE TABLE t AS SELECT timestamptz '2024-01-01 00:00:10' AS s;
+        CREATE FUNCTION batch_rows(timestamptz, int) RETURNS text RETURN 'mine'""")
+    assert db.value("SELECT window_end::time::text FROM t, tumble(s, '1 min')") == "00:01:00"
+    db.execute("RESET search_path")
+    assert db.value("SELECT b FROM t, batch_rows(s, 2) b") == "mine"
+    with pytest.raises(psycopg.errors.UndefinedColumn):
+        db.execute("SELECT * FROM tumble(nothing, '1 min')")
