@@ -12,12 +12,15 @@ from pathlib import Path
 
 import pytest
 
+import features
 import stream_load
 from conftest import watched
+from connectors import letters, serve_files, wait_for_events
 from harness import account
 from harness.cluster import SUPERUSER, Cluster
 from harness.database import Database
 from harness.installation import Installation, temporary_installation
+from harness.nodes import Nodes
 from test_set_operations import QUERIES as SET_OPERATIONS
 from test_subqueries import QUERIES as SUBQUERIES
 from two_streams import TwoStreams
@@ -196,6 +199,59 @@ def test_followed_tables_transforms_and_subscriptions(own_db: Database, upgrade:
     db.execute("DROP INDEX by_id_key; DROP TABLE orders, totals CASCADE; DROP STREAM big CASCADE")
     assert db.rows("SELECT relname FROM pg_class WHERE relnamespace = 'weir_data'::regnamespace"
                    " AND relname !~ '^_'") == []
+
+
+def test_every_kind_of_query(db: Database, own_db: Database, upgrade: Upgrade) -> None:
+    for each in (db, own_db):
+        each.execute(f"{features.SOURCES}; CREATE FUNCTION seen(n int) RETURNS int RETURN n")
+        features.create_queries(each.session)
+        features.write_events(each.session, 0)
+        each.sync()
+    for each in (db, upgrade()):
+        features.write_events(each.session, 1)
+        each.sync()
+    assert features.results(own_db.session) == features.results(db.session)
+
+
+def test_a_connector_and_a_named_model(own_db: Database, upgrade: Upgrade, folder: Path) -> None:
+    serve_files(own_db, folder)
+    own_db.execute("""
+        SELECT weir.load_model('double', weir.linear_regression(2 * x, ARRAY[x]))
+        FROM generate_series(1, 9) x;
+        CREATE STREAM s (n int OPTIONS (path '$.a.n')) SERVER files WITH (path = 'in', key = 'n');
+        CREATE CONTINUOUS VIEW v AS
+          SELECT n, round((weir.predict('double', ROW(n)) -> 'value')::numeric) FROM s""")
+    (folder / "in").write_text('{"a": {"n": 1}}\nbroken\n{"a": {"n": 2}}\n')
+    wait_for_events(own_db, 2)
+
+    db = upgrade()
+    with (folder / "in").open("a") as file:
+        file.write('{"a": {"n": 2}}\n{"a": {"n": 3}}\n')
+    wait_for_events(db, 3)
+    db.sync()
+    assert db.rows("TABLE v ORDER BY n") == [(1, 2), (2, 4), (3, 6)]
+    assert len(letters(db)) == 1
+
+
+@pytest.mark.parametrize("upgraded", ["node", "coordinator"])
+def test_merged_views(db: Database, own_db: Database, upgrade: Upgrade, upgraded: str) -> None:
+    coordinator, node = (db, own_db) if upgraded == "node" else (own_db, db)
+    fleet = Nodes(coordinator, [node]).link()
+    node.execute("""
+        CREATE STREAM s (k int, n numeric);
+        CREATE CONTINUOUS VIEW v AS
+          SELECT k, avg(n), stddev(n), var_pop(n::bigint), avg(n * interval '1 day') AS span,
+                 count(DISTINCT n), weir.approx_count_distinct(n) FROM s GROUP BY k""")
+    write = "INSERT INTO s SELECT i % 3, i / 4.0 FROM generate_series(1, 50) i"
+    node.execute(write)
+    fleet.merge("v")
+
+    upgrade()
+    coordinator.execute(f"ALTER SERVER node1 OPTIONS (SET host '{node.cluster.folder}')")
+    node.execute(write)
+    node.sync()
+    rows = "SELECT v::text FROM v ORDER BY k"
+    assert coordinator.rows(rows) == node.rows(rows) != []
 
 
 def test_an_extension_that_was_never_used(own_db: Database, upgrade: Upgrade) -> None:
