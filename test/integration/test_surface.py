@@ -20,6 +20,24 @@ PUBLIC = """
       AND NOT EXISTS (SELECT FROM pg_depend part WHERE part.deptype = 'i'
                       AND (part.classid, part.objid) = (d.classid, d.objid))"""
 
+# What programs rely on, a line each. Dumps name the functions of weir_internal.
+CONTRACT = """
+    SELECT format('%s.%s(%s) -> %s', pronamespace::regnamespace, proname,
+                  pg_get_function_arguments(oid), pg_get_function_result(oid))
+    FROM pg_proc WHERE pronamespace::regnamespace::text IN ('weir', 'weir_internal')
+    UNION ALL
+    SELECT format('%s.%s column %s: %s %s', table_schema, table_name, ordinal_position, column_name,
+                  udt_name)
+    FROM information_schema.columns WHERE table_schema = 'weir'
+    UNION ALL
+    SELECT concat_ws(' ', name, '=', boot_val, unit) FROM pg_settings WHERE name ~ '^weir[.]'"""
+
+
+def test_what_was_released_stays_as_it_is(db):
+    """A new object's line is added to the file. No line there may change or go."""
+    released = set((ROOT / "test/released/surface.txt").read_text().splitlines())
+    assert {line.strip() for (line,) in db.rows(CONTRACT)} == released
+
 
 def test_each_public_object_has_a_comment_and_is_in_the_manual(db):
     objects = db.rows(PUBLIC)

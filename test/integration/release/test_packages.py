@@ -18,6 +18,10 @@ from harness.installation import Installation
 from harness.project import JOBS, PG_CONFIG, ROOT, exit_on_termination, make_command
 from test_manual import watch_readme_example
 
+# Each is a library of its own. A server with no stream connects to nothing.
+CONNECTORS = ["connector 'kafka', brokers '127.0.0.1:9092'", "connector 'mqtt', host '127.0.0.1'",
+              "connector 'http', url 'http://127.0.0.1/'"]
+
 
 @pytest.fixture
 def bare() -> Iterator[Installation]:
@@ -52,6 +56,9 @@ def check(installation: Installation, tmp_path: Path) -> None:
             str(installation.folder("pkglibdir") / "pg_weir.so")}
         watch_readme_example(cluster, tmp_path)
         database = Database.create(cluster, "watched")
+        for options in CONNECTORS:
+            database.execute(f"CREATE SERVER peer FOREIGN DATA WRAPPER weir OPTIONS ({options});"
+                             " DROP SERVER peer")
         with console.running(database) as running:
             assert b"Sign in" in console.Visitor(running).request("/console.js").read()
         assert cluster.crashes() == []
