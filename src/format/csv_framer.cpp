@@ -21,10 +21,11 @@ class CsvFramer final : public Framer {
         syntax_(columns_->options().syntax) {
     const std::string& encoding = columns_->options().encoding;
     if (!encoding.empty() && !is_unicode) recoder_.emplace(encoding, Recoder::Way::kToUtf8);
-    if (saved.empty()) return;
-    is_skipping_ = saved[0] != '-';
-    if (is_skipping_) scan_.mode = static_cast<CsvScan::Mode>(saved[0] - '0');
-    if (saved.size() > 1) adopt(CsvLayout::unpack(saved.substr(1)));
+    SavedState state(saved);
+    is_skipping_ = state.number() != 0;
+    scan_.mode = static_cast<CsvScan::Mode>(state.number());
+    if (state.number() != 0) scan_.line_break = 0;
+    if (!state.rest().empty()) adopt(CsvLayout::unpack(state.rest()));
   }
 
   std::size_t cut(std::string_view bytes, bool is_last, std::vector<Frame>& frames) override {
@@ -34,47 +35,78 @@ class CsvFramer final : public Framer {
     std::size_t title_end = 0;
     bool has_looked = false;
     while (start < bytes.size()) {
+      if (is_skipping_) {
+        start = skip(bytes, start, frames);
+        continue;
+      }
       const std::string_view rest = bytes.substr(start);
-      if (!layout_ && !is_skipping_ && !has_looked &&
+      if (!layout_ && !has_looked &&
           (is_last || rest.find_first_of("\r\n", scan_.place) != std::string_view::npos)) {
         has_looked = true;
         const std::string_view preamble = rest.substr(0, kMaxPreambleBytes);
         title_end = start + discover(preamble, is_last && preamble.size() == rest.size());
       }
 
-      const auto size = scan_.find_end(rest, is_last, syntax_, is_skipping_ ? 0 : limit_.bytes());
+      // No further than the limit, so that the outcome does not depend on how the bytes come.
+      const bool may_fit = rest.size() <= limit_.bytes();
+      const auto size = find_end(rest.substr(0, limit_.bytes() + 1), is_last && may_fit);
       if (!size) {
-        if (!is_skipping_ && rest.size() <= limit_.bytes()) break;
-        if (!is_skipping_) frames.push_back(limit_.frame(bytes, start, bytes.size()));
-        // A line break inside quotes has to be seen again, as the record may end there.
-        const std::size_t passed = scan_.line_break.value_or(rest.size());
-        if (scan_.line_break) scan_.mode = CsvScan::Mode::kUnquoted;
-        scan_ = {scan_.mode};
+        if (may_fit) break;
+        frames.push_back(limit_.frame(bytes, start, bytes.size()));
+        if (scan_.line_break) {
+          frames.back().fault = kept_.emplace_back(
+              limit_.fault() + "; all lines up to the quote that closes its field are passed over");
+        }
         is_skipping_ = true;
-        start += passed;
+        start += scan_.place;
         continue;
       }
-      if (*size > 0 && !is_skipping_) {
+      if (*size > 0) {
         // That look may have stopped short of this record.
-        if (!layout_ && *size <= limit_.bytes()) {
+        if (!layout_) {
           discover(rest.substr(0, *size), true);
           if (layout_) continue;
         }
         add(limit_.frame(bytes, start, start + *size), start < title_end, frames);
       }
-      is_skipping_ = false;
       scan_ = {};
       start = std::min(bytes.find_first_not_of("\r\n", start + *size), bytes.size());
     }
     return start;
   }
 
+  // A record that is not being skipped is scanned again from its start.
   [[nodiscard]] std::string saved() const override {
-    return (is_skipping_ ? static_cast<char>('0' + static_cast<int>(scan_.mode)) : '-') +
+    const CsvScan scan = is_skipping_ ? scan_ : CsvScan();
+    return save_state(
+               {is_skipping_, static_cast<std::uint64_t>(scan.mode), scan.line_break.has_value()}) +
            contexts_.back();
   }
 
  private:
+  std::optional<std::size_t> find_end(std::string_view bytes, bool is_last) {
+    if (layout_) return scan_.find_end(bytes, is_last, syntax_);
+    return scan_.find_end(bytes, is_last, syntax_, columns_->options().delimiters);
+  }
+
+  // Passes over what it can of a record that is too large, and returns the place after that.
+  std::size_t skip(std::string_view bytes, std::size_t start, std::vector<Frame>& frames) {
+    scan_.place = 0;
+    const bool has_stopped = find_end(bytes.substr(start), false).has_value();
+    start += scan_.place;
+    if (scan_.has_met_stray()) {
+      frames.push_back({.bytes = bytes.substr(start, 1),
+                        .fault = "the lines that were passed over up to here may have been rows, "
+                                 "for their quoted field goes on after its closing quote",
+                        .start = start});
+      scan_.line_break.reset();
+    } else if (has_stopped) {
+      is_skipping_ = false;
+      scan_ = {};
+    }
+    return start;
+  }
+
   // Adopts the layout that the bytes show, if any. Returns how many of them are above a header.
   std::size_t discover(std::string_view bytes, bool is_last) {
     auto found = columns_->discover(bytes, is_last, recoder_ ? &*recoder_ : nullptr);

@@ -1,5 +1,6 @@
 // Cuts CSV into its rows, in UTF-8, each with the packed CsvLayout for its context. It passes over
-// the header, a title above that, repeats of it, and lines with nothing but delimiters.
+// the header, a title above that, repeats of it, and lines with nothing but delimiters. A row that
+// is too large is one fault, however many lines its quoted fields have.
 #pragma once
 
 #include <memory>

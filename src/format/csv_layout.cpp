@@ -139,8 +139,7 @@ std::optional<CsvColumns::Discovery> CsvColumns::discover(std::string_view bytes
     for (std::size_t line = 0; line < kMaxPreambleLines; ++line) {
       const std::size_t start = bytes.find_first_not_of("\r\n", end);
       if (start == std::string_view::npos) break;
-      const auto size =
-          CsvScan().find_end(bytes.substr(start), is_last, syntax(delimiter), SIZE_MAX);
+      const auto size = CsvScan().find_end(bytes.substr(start), is_last, syntax(delimiter));
       if (!size) break;
       end = start + *size;
       std::string_view record = bytes.substr(start, *size);

@@ -58,11 +58,10 @@ CsvOptions::CsvOptions(const Settings& settings)
 }
 
 std::optional<std::size_t> CsvScan::find_end(std::string_view bytes, bool is_last, CsvSyntax syntax,
-                                             std::size_t limit) {
+                                             std::string_view candidates) {
   for (; place < bytes.size(); ++place) {
     const char byte = bytes[place];
     if (mode == Mode::kQuoted || mode == Mode::kEscape) {
-      if (line_break && place > limit) return line_break;
       if (ends_line(byte) && !line_break) line_break = place;
       if (mode == Mode::kEscape) {
         mode = Mode::kQuoted;
@@ -73,13 +72,13 @@ std::optional<std::size_t> CsvScan::find_end(std::string_view bytes, bool is_las
       }
     } else if (ends_line(byte)) {
       return place;
-    } else if (byte == syntax.delimiter) {
+    } else if (byte == syntax.delimiter || candidates.find(byte) != std::string_view::npos) {
       mode = Mode::kFieldStart;
       line_break.reset();
     } else if (mode != Mode::kUnquoted && byte != ' ') {
       const bool may_open = mode == Mode::kFieldStart || syntax.escape == syntax.quote;
       mode = may_open && byte == syntax.quote ? Mode::kQuoted : Mode::kUnquoted;
-      if (mode == Mode::kUnquoted && line_break) return line_break;
+      if (has_met_stray()) return line_break;
     }
   }
   if (!is_last) return std::nullopt;

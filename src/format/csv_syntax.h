@@ -40,10 +40,13 @@ struct CsvScan {
   enum class Mode : std::uint8_t { kFieldStart, kUnquoted, kQuoted, kEscape, kClosed };
 
   // Where the record ends, at a CR, an LF or the end of the last bytes, or nothing as yet. `bytes`
-  // begin with the record. A quoted field with a line break must end properly within `limit` bytes,
-  // or else the record ends at that line break.
+  // begin with the record. A quoted field with a line break must end properly, or else the record
+  // ends at that line break. While the delimiter is not known, each of `candidates` ends a field.
   std::optional<std::size_t> find_end(std::string_view bytes, bool is_last, CsvSyntax syntax,
-                                      std::size_t limit);
+                                      std::string_view candidates = {});
+
+  // Whether it has stopped at what follows a closing quote, for the opening one was a stray.
+  [[nodiscard]] bool has_met_stray() const { return mode == Mode::kUnquoted && line_break; }
 
   Mode mode = Mode::kFieldStart;
   std::size_t place = 0;

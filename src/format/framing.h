@@ -1,6 +1,7 @@
 // What framers share: the limit of size, their saved form, and the start of a text file.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -24,13 +25,15 @@ class SizeLimit {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   [[nodiscard]] const std::string& fault() const { return fault_; }
 
-  // Has a fault if it is too large.
+  // If it is too large, it has a fault and only its start.
   [[nodiscard]] Frame frame(std::string_view run, std::size_t start, std::size_t end) const {
     if (end - start <= bytes_) return {.bytes = run.substr(start, end - start), .start = start};
-    return {.bytes = run.substr(start, bytes_), .fault = fault_, .start = start};
+    return {.bytes = run.substr(start, std::min(bytes_, kKept)), .fault = fault_, .start = start};
   }
 
  private:
+  static constexpr std::size_t kKept = std::size_t{64} << 10U;
+
   std::size_t bytes_;
   std::string fault_;
 };
@@ -48,6 +51,7 @@ class SavedState {
 
   std::uint64_t number();
   [[nodiscard]] std::string bytes() const;
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
   std::string_view rest_;

@@ -23,7 +23,6 @@ JsonFramer::JsonFramer(Rules rules, std::string_view saved) : rules_(std::move(r
   SavedState state(saved);
   before_ = state_ = {.mode = static_cast<Mode>(state.number()),
                       .margin = state.number(),
-                      .was_line = state.number() != 0,
                       .is_skipped = state.number() != 0,
                       .has_lines = state.number() != 0,
                       .indent = state.number(),
@@ -34,8 +33,8 @@ JsonFramer::JsonFramer(Rules rules, std::string_view saved) : rules_(std::move(r
 
 std::string JsonFramer::saved() const {
   const State& state = before_;
-  if (state.mode == Mode::kBetween) return save_state({0, state.margin, state.was_line});
-  return save_state({static_cast<std::uint64_t>(state.mode), state.margin, state.was_line,
+  if (state.mode == Mode::kBetween) return save_state({0, state.margin});
+  return save_state({static_cast<std::uint64_t>(state.mode), state.margin,
                      state.is_skipped, state.has_lines, state.indent, state.depth, state.objects,
                      static_cast<unsigned char>(state.last)});
 }
@@ -73,7 +72,6 @@ void JsonFramer::take_lines() {
     const std::size_t end = bytes_[newline - 1] == '\r' ? newline - 1 : newline;
     if (bytes_[end - 1] != '}' || end - place_ > rules_.limit.bytes()) return;
     frames_->push_back(rules_.limit.frame(bytes_, place_, end));
-    state_.was_line = true;
     start_ = place_ = newline + 1;
   }
 }
@@ -120,7 +118,7 @@ void JsonFramer::step() {
 void JsonFramer::begin(char byte, std::uint64_t margin) {
   start_ = place_ - 1;
   if (is_space(byte) || byte == ',' || byte == ']' || byte == kRecordSeparator) return;
-  before_ = {.margin = margin, .was_line = state_.was_line};
+  before_ = {.margin = margin};
   state_.mode = opens(byte) ? Mode::kDocument : Mode::kBadLine;
   state_.indent = margin == kInLine ? 0 : margin;
   state_.depth = 1;
@@ -146,14 +144,7 @@ void JsonFramer::open(char byte, std::uint64_t margin) {
     const bool is_in_array = (state_.objects & 1U) == 0;
     const char last = state_.last;
     const bool is_value = last == ':' || last == '[' || (last == ',' && is_in_array);
-    if (!is_value && suspect_) {
-      give_up();
-      return;
-    }
-    if (!is_value || (last == ':' && state_.was_line)) {
-      finish(place_ - 1, margin);
-      return;
-    }
+    if (!is_value) return suspect_ ? give_up() : finish(place_ - 1, margin);
     if (!state_.is_skipped) suspect_ = {place_ - 1 - start_, margin, state_.depth};
   }
   ++state_.depth;
@@ -172,9 +163,7 @@ void JsonFramer::close() {
     state_.mode = state_.has_lines ? Mode::kBadBlock : Mode::kBadLine;
     return;
   }
-  const bool is_line = !state_.has_lines;
   finish(place_, kInLine);
-  state_.was_line = is_line;
 }
 
 void JsonFramer::give_up() {
@@ -193,7 +182,7 @@ void JsonFramer::finish(std::size_t end, std::uint64_t margin) {
     const std::size_t size = trimmed(bytes_.substr(start_, end - start_)).size();
     frames_->push_back(rules_.limit.frame(bytes_, start_, start_ + size));
   }
-  state_ = {.margin = margin, .was_line = state_.was_line};
+  state_ = {.margin = margin};
   suspect_.reset();
   start_ = place_ = end;
 }

@@ -36,7 +36,6 @@ class JsonFramer final : public Framer {
   struct State {
     Mode mode = Mode::kBetween;
     std::uint64_t margin = 0;  // the spaces that are all of this line so far, or kInLine
-    bool was_line = false;     // the last document had a line to itself
 
     // Of the document.
     bool is_skipped = false;  // it has been reported as too large

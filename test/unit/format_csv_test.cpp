@@ -1,4 +1,5 @@
 // The formats csv and raw.
+#include <cstddef>
 #include <random>
 #include <string>
 
@@ -117,6 +118,34 @@ TEST(CsvFormat, GoesOnAfterABadLine) {
   expect_both(csv_triple(), "1:2:3\n", {"!check the option delimiter"});
   expect_message(csv_triple(), "PK\x03\x04,a,b", {"!spreadsheet"});
   expect_lines(csv_triple().file("1,2,3\n4,5,6", {.ends = false}), {"1|2|3"});
+}
+
+TEST(CsvFormat, TakesNoLineOfALargeRowForARow) {
+  const std::string inner = "\n7,x,7\r\n\n8,\"\"y\"\",8\nid,full_name,n\n9,z,9\n";
+  const std::string wide(50, 'w');
+  for (const std::string& row :
+       Lines{"1,\"" + inner + "\",3", "1,\"" + wide + inner + "\",3", wide + ",\"" + inner + "\",3",
+             "\"a\nb\",\"" + inner + "\", \"" + inner + '"'}) {
+    for (std::size_t limit = 14; limit < row.size(); ++limit) {
+      SCOPED_TRACE(limit);
+      expect_file(csv_triple({{"max_message_size", std::to_string(limit)}}),
+                  "id,full_name,n\n0,a,0\n" + row + "\r\n4,\"b\n\",5\n",
+                  {"0|a|0", "!max_message_size", "4|b\n|5"});
+    }
+  }
+  const Trial small = csv_triple({{"max_message_size", "14"}});
+  const Lines after_large = {"!max_message_size", "4|a|5"};
+  expect_file(small, "1;\"" + wide + "\n7;x;7\n\";3\n4;a;5\n", after_large);
+  expect_file(small, utf16(u"\uFEFF1,\"😀😀😀\n7,x,7\n8,y,8\n\",3\n4,a,5\n"), after_large);
+  expect_file(csv_triple({{"max_message_size", "14"}, {"escape", "\\"}}),
+              "1,\"" + wide + "\\\"\n7,x,7\n\\\\\",3\n4,a,5\n", after_large);
+  expect_file(csv_triple(), "1;\"a\n7;x;7\n\";3\n", {"1|a\n7;x;7\n|3"});
+}
+
+TEST(CsvFormat, SaysWhatAStrayQuoteHasPassedOver) {
+  expect_file(csv_triple({{"max_message_size", "14"}}),
+              "0,a,0\n1,\"cut,3\n7,x,7\n8,y,8\n9,\"z\",9\n4,a,5\n",
+              {"0|a|0", "!up to the quote that closes", "!may have been rows", "4|a|5"});
 }
 
 TEST(CsvFormat, ReadsWhatItWrites) {

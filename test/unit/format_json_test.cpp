@@ -168,11 +168,20 @@ TEST(JsonFormat, DoesNotTakeAnUnindentedArrayForBrokenLines) {
               {"1|-", "2|-"});
 }
 
+TEST(JsonFormat, TakesNoInnerLineForADocument) {
+  const std::string lines = "{\"a\":1}\n{\"b\":\"enough to pass the limit\",\"z\":\n{\"a\":9}\n,"
+                            "\"y\":[\n{\"a\":9},\n{\"a\":9}\n],\"a\":2}\n{\"a\":3}\n";
+  expect_file(json_pair(), lines, {"1|-", "2|enough to pass the limit", "3|-"});
+  for (int limit = 8; limit < 75; ++limit) {
+    expect_file(json_pair({{"max_message_size", std::to_string(limit)}}), lines,
+                {"1|-", "!max_message_size", "3|-"});
+  }
+}
+
 TEST(JsonFormat, WaitsForTheRestOfADocument) {
   expect_lines(json_pair().file("{\"a\":1}\n{\"a\":2", {.ends = false}), {"1|-"});
   expect_lines(json_pair().file("{\n \"a\":1\n}", {.ends = false}), {"1|-"});
-  expect_lines(json_pair().file("{\"a\":1}\n{\"a\":\n{\"a\":2}\n", {.ends = false}),
-               {"1|-", "!ends unexpectedly", "2|-"});
+  expect_lines(json_pair().file("{\"a\":1}\n{\"a\":\n{\"a\":2}\n", {.ends = false}), {"1|-"});
 }
 
 TEST(JsonFormat, PlacesFramesInTheBytesOfTheFile) {

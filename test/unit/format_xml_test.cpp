@@ -102,6 +102,16 @@ TEST(XmlFormat, GoesOnAfterABrokenDocument) {
   expect_message(xml_pair(), "<!DOCTYPE e [<!ENTITY x SYSTEM 'none'>]><e>&x;</e>", {"!not loaded"});
 }
 
+TEST(XmlFormat, TakesNoLineOfALargeDocumentForADocument) {
+  const std::string large =
+      "<r x='>\n'>\n<e a='7'/>\n<![CDATA[</r>\n<?xml version='1.0'?>\n<e a='8'/>]]>\n"
+      "<!-- </r>\n<e a='9'/> -->\n<r>\n</r>\n<e a='9'/>\n</r>";
+  for (std::size_t limit = 12; limit < large.size(); ++limit) {
+    expect_file(xml_pair({{"max_message_size", std::to_string(limit)}}),
+                "<e a='1'/>\n" + large + "\n<e a='2'/>\n", {"1|-", "!max_message_size", "2|-"});
+  }
+}
+
 TEST(XmlFormat, Encodes) {
   const Trial trial("xml", {{"a"}, {"id", "@id"}, {"n", "u/name"}, {"x", {}, Shape::kXml}, {"z"}},
                     {{"events", "/r/e"}});
