@@ -11,7 +11,7 @@ CREATE TABLE weir_data._connections (
   error_message text
 ) USING heap;
 
--- For the option `key`: hashes of what a stream has taken; see runtime/connectors/seen_keys.h.
+-- For the option `dedup_key`: hashes of what a stream has taken; see runtime/connectors/seen_keys.h.
 CREATE TABLE weir_data._seen_keys (
   stream regclass NOT NULL,
   hash uuid NOT NULL,

@@ -140,12 +140,13 @@ std::size_t place_of(const Definition& definition, std::string_view name) {
          definition.columns.begin();
 }
 
-void add_key(Definition& definition, const char* key) {
+void add_key(Definition& definition, const char* key,
+             std::span<const catalog::StreamColumn> stored) {
   List* names = NIL;
   pg::call([&] {
     if (SplitIdentifierString(pstrdup(key), ',', &names) && names != NIL) return;
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("invalid value for option \"key\": \"%s\"", key),
+            errmsg("invalid value for option \"dedup_key\": \"%s\"", key),
             errhint("Give the names of columns, with commas between."));
   });
   for (const char* name : pg::each<const char>(names)) {
@@ -153,11 +154,12 @@ void add_key(Definition& definition, const char* key) {
     if (place == definition.columns.size() ||
         (!definition.columns[place].field && !definition.columns[place].metadata)) {
       pg::call([&] {
-        refuse_column(name, "is in the option \"key\", but no message gives it",
+        refuse_column(name, "is in the option \"dedup_key\", but no message gives it",
                       "Name columns that the stream has, and that are not generated.");
       });
     }
     definition.key.push_back(place);
+    definition.key_slots.append(std::to_string(stored[place].slot)) += ',';
   }
 }
 
@@ -176,6 +178,7 @@ Definition read_definition(Oid stream, bool with_mapping) {
   StreamValues values;
   catalog::StreamOptions options;
   TupleDesc columns = nullptr;
+  pg::Array<catalog::StreamColumn> stored;
   const char* stream_options = pg::call([&] {
     const ForeignTable* table = GetForeignTable(stream);
     const ForeignServer* server = GetForeignServer(table->serverid);
@@ -199,17 +202,18 @@ Definition read_definition(Oid stream, bool with_mapping) {
     }
     Relation relation = table_open(stream, AccessShareLock);
     columns = CreateTupleDescCopyConstr(RelationGetDescr(relation));
+    if (values.key != nullptr) stored = catalog::stream_columns(relation, options);
     table_close(relation, NoLock);
     return psprintf("%u %s %s " INT64_FORMAT " " INT64_FORMAT " " INT64_FORMAT "\n",
                     definition.owner, options.event_time == nullptr ? "" : options.event_time,
-                    values.key == nullptr ? "" : values.key, values.key_retention, options.lateness,
+                    values.key == nullptr ? "" : values.key, values.dedup_retention, options.lateness,
                     options.max_ahead.value_or(-1));
   });
   definition.format = values.format;
   definition.is_out = values.is_out;
   definition.settings = settings_of(values.values);
   definition.captured_settings = values.settings == nullptr ? "{}" : values.settings;
-  definition.key_retention = values.key_retention;
+  definition.dedup_retention = values.dedup_retention;
   definition.lateness = options.lateness;
   definition.max_ahead = options.max_ahead;
   definition.fingerprint.append(stream_options).append(values.format->name);
@@ -221,7 +225,7 @@ Definition read_definition(Oid stream, bool with_mapping) {
   }
   if (options.event_time != nullptr)
     definition.event_time = place_of(definition, options.event_time);
-  if (values.key != nullptr) add_key(definition, values.key);
+  if (values.key != nullptr) add_key(definition, values.key, stored.span());
   return definition;
 }
 

@@ -37,7 +37,8 @@ struct Definition {
   std::vector<format::Column> fields;     // those that are in a message's bytes
   std::optional<std::size_t> event_time;  // this and the key are places in `columns`
   std::vector<std::size_t> key;
-  int64 key_retention = 0;
+  std::string key_slots;  // names its columns through a rename and a restore
+  int64 dedup_retention = 0;
   int64 lateness = 0;
   std::optional<int64> max_ahead;
 

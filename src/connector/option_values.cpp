@@ -250,9 +250,9 @@ StreamValues stream_values(const Connector& connector, const List* options, cons
   reading.read(result.format->options);
   reading.read(kCommonOptions);
   if (!connection.is_out) {
-    result.key = reading.reader.text("key");
-    result.key_retention =
-        reading.reader.duration("key_retention", 7 * USECS_PER_DAY, 1).value_or(PG_INT64_MAX);
+    result.key = reading.reader.text("dedup_key");
+    result.dedup_retention =
+        reading.reader.duration("dedup_retention", 7 * USECS_PER_DAY, 1).value_or(PG_INT64_MAX);
   }
   catalog::read_stream_options(reading.reader);
   reading.reader.internal("connector");

@@ -20,7 +20,7 @@ struct StreamValues {
   const format::Format* format = nullptr;
   bool is_out = false;
   const char* key = nullptr;
-  int64 key_retention = 0;
+  int64 dedup_retention = 0;
   const char* settings = nullptr;  // see catalog/settings.h
 };
 StreamValues stream_values(const Connector& connector, const List* options, const List* of_server);

@@ -214,13 +214,13 @@ bool concerns_connector(const AlterTableCmd* action) {
 
 // The key names columns, as the event time does.
 void rename_in_key(Oid stream, const char* from, const char* to) {
-  DefElem* key = catalog::find_option(GetForeignTable(stream)->options, "key");
+  DefElem* key = catalog::find_option(GetForeignTable(stream)->options, "dedup_key");
   List* names = NIL;
   if (key == nullptr || !SplitIdentifierString(pstrdup(defGetString(key)), ',', &names)) return;
   List* renamed = NIL;
   for (const char* name : pg::each<const char>(names))
     renamed = lappend(renamed, pstrdup(quote_identifier(strcmp(name, from) == 0 ? to : name)));
-  catalog::set_stream_option(stream, "key", renamed == NIL ? nullptr : pg::joined(renamed));
+  catalog::set_stream_option(stream, "dedup_key", renamed == NIL ? nullptr : pg::joined(renamed));
 }
 
 // The streams that an ALTER TABLE reaches: the relation, and its partitions and children.

@@ -54,7 +54,7 @@ def files(db, folder):
     ("ALTER STREAM s SET (max_message_size = '1GB')", "22023", "max_message_size"),
     ("ALTER STREAM s SET (poll_interval = off)", "22023", "poll_interval"),
     ("ALTER STREAM s SET (line_timeout = '200000 days')", "22023", "line_timeout"),
-    ("ALTER STREAM s SET (key = 'n, m')", "22023", 'column "m" is in the option "key"'),
+    ("ALTER STREAM s SET (dedup_key = 'n, m')", "22023", 'column "m" is in the option "dedup_key"'),
     ("ALTER STREAM s RESET (path)", "HV002", 'needs the option "path"'),
     ("ALTER STREAM s RESET (paht)", "22023", 'unknown option "paht"'),
     ("ALTER STREAM s ADD m int OPTIONS (epoch 's')", "22023", "is not a time"),
@@ -135,7 +135,7 @@ def test_defaults_generated_columns_and_triggers_apply(files, folder):
 
 
 def test_a_key_is_taken_once(files, folder):
-    create(files, "a int, b text, n int", ", key = 'a, b'")
+    create(files, "a int, b text, n int", ", dedup_key = 'a, b'")
     events = [{"a": 1, "b": "x", "n": "bad"}, {"a": 1, "b": "x", "n": 1}, {"a": 1, "n": 2},
               {"a": 1, "b": "", "n": 3}, {"a": 1, "b": "x", "n": 0}, {"n": 4}, {"n": 5}, "not json"]
     put(folder, events * 2)
@@ -146,10 +146,23 @@ def test_a_key_is_taken_once(files, folder):
     assert files.value("SELECT array_agg(n) FROM s") == [1, 2, 3, 4, 5, 6]
     assert len(letters(files)) == 2
 
-    files.execute("ALTER STREAM s SET (key_retention = '1 ms')")
+    files.execute("ALTER STREAM s SET (dedup_retention = '1 ms')")
     put(folder, [{"a": 3}])
     wait_for_events(files, 7)
     assert files.value("SELECT count(*) FROM weir_data._seen_keys") == 1
+
+
+def test_a_key_of_another_column_starts_afresh(files, folder):
+    create(files, "spare int, a int, b int", ", dedup_key = 'a'")
+    put(folder, [{"a": 1, "b": 2}])
+    wait_for_events(files, 1)
+    files.execute("ALTER STREAM s DROP spare")
+    put(folder, [{"a": 1, "b": 3}, {"a": 2, "b": 4}])
+    wait_for_events(files, 2)
+    files.execute("ALTER STREAM s SET (dedup_key = 'b')")
+    put(folder, [{"a": 3, "b": 1}, {"a": 4, "b": 1}, {"a": 5, "b": 5}])
+    wait_until(lambda: (5, 5) in files.rows("TABLE s"), "the last event")
+    assert files.rows("TABLE s") == [(1, 2), (2, 4), (3, 1), (5, 5)]
 
 
 def test_text_is_converted_to_the_databases_encoding(cluster, folder):
@@ -243,7 +256,7 @@ def test_databases_share_the_workers(make_cluster, folder):
 def test_a_restore_goes_on_from_the_dumped_position(files, folder, options):
     put(folder, ["1", "one"])
     create(files, "f text OPTIONS (metadata 'source'), o int OPTIONS (metadata 'offset'), n int",
-           ", format = raw, key = 'f, n'")
+           ", format = raw, dedup_key = 'f, n'")
     wait_for_events(files, 1)
     dump = files.cluster.run("pg_dump", *options, database=files.name)
     # As on another machine, the file has another inode.

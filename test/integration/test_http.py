@@ -88,7 +88,7 @@ def atom(numbers):
 def test_a_feed_that_changes_gives_each_key_once(db, peer, feed, column, options):
     document(peer, feed([2, 1]), '"a"')
     serve(db, peer)
-    create(db, f"url = 's', {FAST}, key = '{column}', {options}", f"{column} text")
+    create(db, f"url = 's', {FAST}, dedup_key = '{column}', {options}", f"{column} text")
     wait_for_events(db, 2)
     document(peer, feed([4, 3, 2]), '"b"')
     wait_for(db, """position->>'etag' = '"b"'""")
@@ -312,9 +312,9 @@ def test_each_promise_holds_through_faults(own_db, peer):
             exchange, "application/jsonl", 0, lambda n: f'{{"n": {n}}}\n'),
         "/api/hook": lambda exchange: (time.sleep(0.002), exchange.answer())}
     serve(db, peer)
-    create(db, "url = 'polled', poll_interval = '200 ms', key = 'n'", name="polled")
+    create(db, "url = 'polled', poll_interval = '200 ms', dedup_key = 'n'", name="polled")
     create(db, "url = 'events'", name="events")
-    create(db, "url = 'lines', key = 'n'", name="lines")
+    create(db, "url = 'lines', dedup_key = 'n'", name="lines")
     create(db, "url = 'hook', direction = 'out'", name="hook")
     sent = 0
     for fault in [*FAULTS, "peer"]:

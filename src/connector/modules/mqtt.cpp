@@ -67,7 +67,7 @@ void check_stream(const Settings& settings, bool is_out) {
   if (settings.number("qos") > 1) {
     throw BadSetting(
         "option \"qos\" must be 0 or 1",
-        "QoS 1 also gets what is published at QoS 2. The option \"key\" drops repeats.");
+        "QoS 1 also gets what is published at QoS 2. The option \"dedup_key\" drops repeats.");
   }
 }
 

@@ -19,7 +19,7 @@ class EventMaker {
   // Raises `times[message]` to the event time of each row that has one.
   void note_times(const DecodedRows& rows, std::span<int64> times);
 
-  // With the option `key`, the same bytes are a letter only once.
+  // With the option `dedup_key`, the same bytes are a letter only once.
   void reject(std::string_view bytes, const connector::Metadata& metadata, const char* cause) const;
 
  private:

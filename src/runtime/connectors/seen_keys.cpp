@@ -20,12 +20,12 @@ namespace {
 
 constexpr int kSeenAt = 3;
 
-// A key that comes again has its time renewed only after this part of key_retention.
+// A key that comes again has its time renewed only after this part of dedup_retention.
 constexpr int64 kRenewalsPerRetention = 8;
 
-// The seed is the version of this form.
-XXH128_canonical_t hash_of_key(std::span<const format::Field> key) {
-  XXH128_hash_t hash{1, 0};
+// The first seed is the version of this form. The same values in other columns are another key.
+XXH128_canonical_t hash_of_key(std::string_view slots, std::span<const format::Field> key) {
+  XXH128_hash_t hash = XXH3_128bits_withSeed(slots.data(), slots.size(), 1);
   for (const format::Field field : key) {
     const std::array parts{
         hash, XXH3_128bits_withSeed(field.data(), field.size(), field.data() == nullptr ? 1 : 0)};
@@ -49,7 +49,7 @@ pg::OrderedScan scan_seen(const char* index, Oid stream, ScanKeyData second) {
 }  // namespace
 
 bool note_key(const connector::Definition& definition, std::span<const format::Field> key) {
-  const XXH128_canonical_t hash = hash_of_key(key);
+  const XXH128_canonical_t hash = hash_of_key(definition.key_slots, key);
   const Datum uuid = PointerGetDatum(&hash);
   const TimestampTz now = GetCurrentTransactionStartTimestamp();
   const std::initializer_list<NullableDatum> values{pg::datum(ObjectIdGetDatum(definition.stream)),
@@ -60,7 +60,7 @@ bool note_key(const connector::Definition& definition, std::span<const format::F
   const bool is_new = row.tuple == nullptr;
   if (is_new) {
     pg::insert_row(RelationGetRelid(row.table), values);
-  } else if (now - row.number(kSeenAt) > definition.key_retention / kRenewalsPerRetention) {
+  } else if (now - row.number(kSeenAt) > definition.dedup_retention / kRenewalsPerRetention) {
     CatalogTupleUpdate(row.table, &row.tuple->t_self,
                        pg::form_row(RelationGetDescr(row.table), values));
   }
@@ -69,9 +69,9 @@ bool note_key(const connector::Definition& definition, std::span<const format::F
 }
 
 void forget_old_keys(const connector::Definition& definition) {
-  if (definition.key_retention == PG_INT64_MAX) return;
-  const TimestampTz oldest = GetCurrentTransactionStartTimestamp() - definition.key_retention -
-                             definition.key_retention / kRenewalsPerRetention;
+  if (definition.dedup_retention == PG_INT64_MAX) return;
+  const TimestampTz oldest = GetCurrentTransactionStartTimestamp() - definition.dedup_retention -
+                             definition.dedup_retention / kRenewalsPerRetention;
   pg::scan_in_order(scan_seen("_seen_keys_age", definition.stream,
                               pg::index_key(2, BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
                                             TimestampTzGetDatum(oldest))),

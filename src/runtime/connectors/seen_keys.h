@@ -1,5 +1,5 @@
-// For the option `key`: what a stream has taken, as 128-bit hashes in the table _seen_keys. All of
-// it raises.
+// For the option `dedup_key`: what a stream has taken, as 128-bit hashes in the table _seen_keys.
+// All of it raises.
 #pragma once
 
 #include <span>
