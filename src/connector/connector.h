@@ -112,7 +112,7 @@ class Source : public Link {
   virtual void read(Messages& messages) = 0;
 
   // JSON, from which to go on after all that read() has given. It commits with those events, and
-  // users see it. It is an object whose "version" is that of the connector's form.
+  // users see it. It begins with position_head(), of json_text.h.
   [[nodiscard]] virtual std::string position() const = 0;
 
   // All that read() has given is now durable.

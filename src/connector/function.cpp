@@ -28,7 +28,6 @@ extern "C" {
 namespace weir::connector {
 namespace {
 
-constexpr int kFunctionPositionVersion = 1;
 constexpr long kFetchedAtOnce = 1024;
 
 constexpr std::array kFunctionOptions{
@@ -131,8 +130,6 @@ class FunctionSource final : public Source {
       : settings_(stream.settings), cursor_(settings_.find("start_after")) {
     if (position.empty()) return;
     const Settings stored = stream.flatten(position);
-    if (stored.number("version") != kFunctionPositionVersion)
-      throw Down("its position is of a later version of pg_weir");
     if (stored.text("column") == settings_.text("cursor") && stored.find("cursor"))
       cursor_ = stored.find("cursor");
   }
@@ -153,7 +150,7 @@ class FunctionSource final : public Source {
   }
 
   [[nodiscard]] std::string position() const override {
-    return "{\"version\": " + std::to_string(kFunctionPositionVersion) +
+    return position_head() +
            ", \"column\": " + json_string(settings_.text("cursor")) +
            ", \"cursor\": " + (cursor_ ? json_string(*cursor_) : "null") + '}';
   }

@@ -7,7 +7,8 @@ from decimal import Decimal
 import psycopg
 import pytest
 
-from connectors import connector_workers, letters, serve_files, shown, wait_for, wait_for_events
+from connectors import (connector_workers, letters, paused, serve_files, shown, wait_for,
+                        wait_for_error, wait_for_events)
 from harness.cluster import wait_until
 from harness.database import Database
 from refusals import assert_refused
@@ -271,6 +272,26 @@ def test_a_restore_goes_on_from_the_dumped_position(files, folder, options):
         assert len(letters(target)) == 1
     finally:
         target.drop()
+
+
+@pytest.mark.parametrize("ours, later, words", [
+    ('"version": 1', '"version": 2', "is of version 2, and this pg_weir reads only version 1"),
+    ('"1json.', '"2json.', "another version of pg_weir")])
+def test_a_position_of_a_later_version_is_refused_and_kept(files, folder, ours, later, words):
+    change = "UPDATE weir_data._connections SET position = replace(position, %s, %s)"
+    put(folder, [{"n": 1}])
+    create(files)
+    wait_for_events(files, 1)
+    with paused(files):
+        files.execute(change, [ours, later])
+        wait_until(lambda: not connector_workers(files), "the worker to leave")
+        put(folder, [{"n": 2}])
+    wait_for_error(files, words, state="failed")
+    assert shown(files, "events") == 1
+    with paused(files):
+        files.execute(change, [later, ours])
+    wait_for_events(files, 2)
+    assert files.rows("TABLE s") == [(1,), (2,)]
 
 
 def test_who_may_define_a_server(team, folder):

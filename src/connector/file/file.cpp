@@ -20,7 +20,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kFilePositionVersion = 1;
 constexpr std::size_t kMostOpenFiles = 16;
 
 // After so long unchanged, a file that has been rotated away is taken to be complete, and users are
@@ -80,7 +79,7 @@ class FileSource final : public Source {
   }
 
   [[nodiscard]] std::string position() const override {
-    std::string json = "{\"version\": " + std::to_string(kFilePositionVersion) +
+    std::string json = position_head() +
                        ", \"path\": " + json_bytes(pattern_) + ", \"files\": [";
     for (const Tracked& each : files_) {
       const FilePlace& place = each.file.place();
@@ -136,8 +135,6 @@ class FileSource final : public Source {
   };
 
   void load(const Settings& position) {
-    if (position.number("version") != kFilePositionVersion)
-      throw Down("its position is of a later version of pg_weir");
     const bool is_same_path = percent_decoded(position.text("path")) == pattern_;
     for (int i = 0;; ++i) {
       const auto part = [&](const char* name) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connector/json_text.h"
 #include "connector/option_values.h"
 #include "connector/schema_registry.h"
 #include "runtime/connectors/event_maker.h"
@@ -28,6 +29,16 @@ constexpr std::size_t kKeptOfLarge = std::size_t{64} << 10U;
 // A source has asked for the times of messages whose schemas have yet to be fetched.
 struct TimesUnknown : std::exception {};
 
+void check_version(const std::string& version) {
+  if (version == std::to_string(connector::kPositionVersion)) return;
+  pg::call([&] {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("the stream's position is of version %s, and this pg_weir reads only version "
+                   "%d: install the pg_weir that wrote it",
+                   connector::readable(version), connector::kPositionVersion));
+  });
+}
+
 class Intake final : public Carrier {
  public:
   Intake(const connector::Definition& definition, const catalog::Connection& row)
@@ -43,8 +54,10 @@ class Intake final : public Carrier {
         decode(messages, false, [&](const DecodedRows& rows) { maker_.note_times(rows, times); });
       };
     }
-    if (row.position != nullptr)
+    if (row.position != nullptr) {
       position_ = pg::call([&] { return connector::to_utf8(row.position); });
+      check_version(stream_.flatten(position_).find("version").value_or("none"));
+    }
     const Shield shield(definition);
     source_ = definition.connector->source(stream_, position_);
   }

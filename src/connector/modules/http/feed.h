@@ -29,7 +29,6 @@ class Feed final : public Source {
         interval_(stream.settings.number("poll_interval")) {
     if (position.empty()) return;
     const Settings saved = stream.flatten(position);
-    if (saved.find("version") != "1") throw Down("the position is of an unknown version");
     if (saved.find("url") != percent_encoded(url_, "")) return;
     for (Mark* mark : {&etag_, &last_modified_, &last_event_id_})
       mark->value = percent_decoded(saved.find(mark->name).value_or(""));
@@ -52,7 +51,7 @@ class Feed final : public Source {
   }
 
   [[nodiscard]] std::string position() const override {
-    std::string json = R"({"version": 1, "url": )" + json_string(percent_encoded(url_, ""));
+    std::string json = position_head() + R"(, "url": )" + json_string(percent_encoded(url_, ""));
     for (const Mark* mark : {&etag_, &last_modified_, &last_event_id_}) {
       if (!mark->value.empty())
         json +=

@@ -26,8 +26,6 @@ struct Mark {
 };
 
 struct Position {
-  static constexpr std::int64_t kVersion = 1;
-
   std::string topic;
 
   // As in Mark, for the partitions that the topic had when it was first seen, if it has been.
@@ -38,9 +36,6 @@ struct Position {
   std::map<std::int32_t, Mark> marks = {};
 
   static Position parse(const Settings& fields) {
-    if (fields.find("version") != std::to_string(kVersion)) {
-      throw Down("the stream's position was written by another version of pg_weir");
-    }
     const auto number = [&](const std::string& name) {
       return fields.find(name) ? fields.number(name.c_str()) : kUnknown;
     };
@@ -71,7 +66,7 @@ struct Position {
                     field("timestamp", mark.timestamp) +
                     field("gone", mark.is_gone ? 1 : kUnknown) + "}";
     }
-    return "{\"version\": " + std::to_string(kVersion) + ", \"topic\": " + json_string(topic) +
+    return position_head() + ", \"topic\": " + json_string(topic) +
            field("start", start) + field("first_count", first_count) + ", \"partitions\": {" +
            partitions + "}}";
   }

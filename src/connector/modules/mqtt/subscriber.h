@@ -29,7 +29,6 @@ class Subscriber final : public Source, Connection {
         takes_headers_(std::ranges::count(stream.uses, Metadata::kHeaders) != 0) {
     if (position.empty()) return;
     const Settings saved = stream.flatten(position);
-    if (saved.find("version") != "1") throw Down("the position is of an unknown version");
     subscribed_ = saved.find("topic").value_or("");
     count_ = saved.number("messages");
     is_in_doubt_ = was_in_doubt_ = saved.find("connecting").has_value();
@@ -70,7 +69,7 @@ class Subscriber final : public Source, Connection {
   }
 
   [[nodiscard]] std::string position() const override {
-    return R"({"version": 1, "messages": )" + std::to_string(count_) +
+    return position_head() + R"(, "messages": )" + std::to_string(count_) +
            (is_in_doubt_ ? R"(, "connecting": true)" : "") +
            (subscribed_.empty() ? "" : R"(, "topic": )" + json_string(subscribed_)) + "}";
   }
