@@ -10,6 +10,8 @@
 namespace weir::connector {
 namespace {
 
+constexpr std::size_t kLargestAnswer = std::size_t{16} << 20U;
+
 const Connector& http_connector() {
   return *pg::call([] { return &find_connector("http"); });
 }
@@ -20,7 +22,7 @@ Settings registry_request(const Settings& settings) {
                     {"may_be_missing", "1"},
                     {"timeout", "30000000"},
                     {"poll_interval", "1000000"},
-                    {"max_message_size", std::to_string(16 << 20)}}};
+                    {"max_message_size", std::to_string(kLargestAnswer)}}};
   for (const auto& [ours, theirs] : {std::pair("registry_user", "user"),
                                      {"registry_password", "password"},
                                      {"ca_file", "ca_file"}}) {
@@ -91,7 +93,7 @@ bool SchemaRegistry::fetch(std::uint32_t id) {
     return false;
   }
   const format::Frame& frame = answer.frames[0];
-  if (!frame.fault.empty()) throw Down("the answer is larger than 16 MB");
+  if (frame.bytes.size() > kLargestAnswer) throw Down("the answer is larger than 16 MB");
   const bool is_missing = frame.bytes.data() == nullptr;
   // Such as a page for logging in, which says nothing against the messages.
   if (!is_missing &&

@@ -122,7 +122,8 @@ def test_the_size_limit_applies_to_what_is_inflated(db, peer):
     create(db, f"url = 's', {FAST}, max_message_size = '1MB'")
     wait_for_events(db, 1)
     large, broken = letters(db)
-    assert "larger than max_message_size" in large[1] and large[2]["bytes"].startswith('{"n": 1')
+    assert large[1] == "the message is larger than max_message_size, which is 1048576 bytes"
+    assert large[2]["bytes"] == '{"n": 1, "x": "'.ljust(65536, "x")
     assert broken[2] == {"bytes": "{broken", "source": f"{peer.url}/api/s", "offset": 0}
     assert got(db) == [(3,)]
 
@@ -210,6 +211,16 @@ def test_webhooks_are_retried_in_order_and_refusals_are_dead_letters(db, peer):
     assert {(request.method, request.headers["Content-Type"]) for request in peer.requests} == {
         ("POST", "application/json")}
     assert letters(db) == [("error", "the peer answered with HTTP status 422: no good", {"n": 2})]
+
+
+def test_an_event_that_is_too_large_to_send_is_a_dead_letter(db, peer):
+    peer.routes["/api/s"] = lambda exchange: exchange.answer()
+    serve(db, peer)
+    create(db, "url = 's', direction = 'out', max_message_size = '7B'")
+    db.execute("INSERT INTO s VALUES (10), (1)")
+    wait_until(lambda: letters(db) and peer.requests, "the dead letter and the request")
+    assert posted(peer) == [1] and letters(db) == [
+        ("error", "the message is larger than max_message_size, which is 7 bytes", {"n": 10})]
 
 
 def test_unsent_events_outlast_retention_and_count_as_backlog(db, peer):

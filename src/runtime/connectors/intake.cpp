@@ -5,6 +5,7 @@
 #include "connector/json_text.h"
 #include "connector/option_values.h"
 #include "connector/schema_registry.h"
+#include "format/framing.h"
 #include "runtime/connectors/event_maker.h"
 #include "runtime/connectors/letters.h"
 #include "runtime/connectors/seen_keys.h"
@@ -23,9 +24,6 @@ constexpr auto kBacklogRetry = std::chrono::milliseconds(20);
 // So many rows stay in the processor's cache between the passes over them.
 constexpr std::size_t kRowsAtOnce = 1024;
 
-// Of a message that is too large, a dead letter has only the start.
-constexpr std::size_t kKeptOfLarge = std::size_t{64} << 10U;
-
 // A source has asked for the times of messages whose schemas have yet to be fetched.
 struct TimesUnknown : std::exception {};
 
@@ -43,7 +41,7 @@ class Intake final : public Carrier {
  public:
   Intake(const connector::Definition& definition, const catalog::Connection& row)
       : Carrier(definition, row.identity),
-        largest_(definition.settings.number("max_message_size")),
+        limit_(definition.settings),
         decoder_(definition.format->decoder(definition.settings, definition.fields)),
         maker_(definition) {
     if (definition.settings.find("registry_url")) registry_.emplace(definition.settings, *decoder_);
@@ -137,7 +135,8 @@ class Intake final : public Carrier {
   }
 
   [[nodiscard]] bool is_decodable(const format::Frame& frame) const {
-    return frame.bytes.data() != nullptr && frame.fault.empty() && frame.bytes.size() <= largest_;
+    return frame.bytes.data() != nullptr && frame.fault.empty() &&
+ frame.bytes.size() <= limit_.bytes();
   }
 
   // Gives `visit` the rows of all messages, in order.
@@ -167,14 +166,10 @@ class Intake final : public Carrier {
   // What a decoder would give for a message that it is not to see.
   const format::Decoded& undecodable(const format::Frame& frame) {
     made_up_ = {};
-    if (!frame.fault.empty() || frame.bytes.size() > largest_) {
-      const std::string cause =
-          !frame.fault.empty() ? std::string(frame.fault)
-                               : "the message has " + std::to_string(frame.bytes.size()) +
-                                     " bytes, and max_message_size is " + std::to_string(largest_);
-      const bool is_large = frame.bytes.size() > largest_;
-      made_up_.rejects.push_back(
-          {{0, is_large ? frame.bytes.substr(0, kKeptOfLarge) : frame.bytes}, cause});
+    const format::Frame checked = limit_.frame(frame.bytes, 0, frame.bytes.size());
+    const std::string_view fault = frame.fault.empty() ? checked.fault : frame.fault;
+    if (!fault.empty()) {
+      made_up_.rejects.push_back({{0, checked.bytes}, std::string(fault)});
     } else {
       made_up_.rows.push_back({});
       made_up_.columns.assign(definition_.fields.size(), {format::kAbsent});
@@ -182,7 +177,7 @@ class Intake final : public Carrier {
     return made_up_;
   }
 
-  std::size_t largest_;
+  format::SizeLimit limit_;
   std::unique_ptr<format::Decoder> decoder_;
   std::optional<connector::SchemaRegistry> registry_;
   format::Decoded made_up_;

@@ -6,6 +6,7 @@
 
 #include "catalog/progress.h"
 #include "connector/option_values.h"
+#include "format/framing.h"
 #include "pg/transaction.h"
 #include "runtime/connectors/event_speller.h"
 #include "runtime/connectors/letters.h"
@@ -44,7 +45,7 @@ class Outlet final : public Carrier {
       : Carrier(definition, row.identity),
         encoder_(definition.format->encoder(definition.settings, definition.fields)),
         speller_(definition),
-        largest_(definition.settings.number("max_message_size")),
+        limit_(definition.settings),
         next_(row.next_event) {
     const Shield shield(definition);
     sink_ = definition.connector->sink(stream_);
@@ -133,10 +134,7 @@ class Outlet final : public Carrier {
     } catch (const format::Unencodable& error) {
       return note_failure(next_, error.what());
     }
-    if (message_.size() > largest_) {
-      return note_failure(next_, "the message has " + std::to_string(message_.size()) +
-                                     " bytes, and max_message_size is " + std::to_string(largest_));
-    }
+    if (message_.size() > limit_.bytes()) return note_failure(next_, limit_.fault());
     const std::string id = stream_.identity + '-' + std::to_string(next_);
     sink_->send({id, message_, speller_.metadata()});
     under_way_.push_back(next_);
@@ -177,7 +175,7 @@ class Outlet final : public Carrier {
 
   std::unique_ptr<format::Encoder> encoder_;
   EventSpeller speller_;
-  std::size_t largest_;
+  format::SizeLimit limit_;
   std::unique_ptr<connector::Sink> sink_;
   pg::OwnedContext scratch_{"pg_weir outlet"};
   std::string message_;

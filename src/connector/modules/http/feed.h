@@ -146,16 +146,10 @@ class Feed final : public Source {
     return messages.metadata.emplace_back(Metadata{.source = url_, .offset = offset});
   }
 
-  // What has passed the limit is not read to its end, so its size is unknown.
-  [[nodiscard]] format::Frame frame_of(std::string_view bytes) const {
-    return {.bytes = bytes,
-            .fault = bytes.size() > limit_ ? "the message is larger than max_message_size" : ""};
-  }
-
   void read_document(Messages& messages) {
     buffer_ += client_.take_body();
     if (buffer_.size() <= limit_ && (!client_.has_ended() || client_.failure())) return;
-    if (!buffer_.empty()) add(messages, frame_of(buffer_), 0);
+    if (!buffer_.empty()) add(messages, {buffer_}, 0);
     finish();
   }
 
@@ -185,7 +179,7 @@ class Feed final : public Source {
       const EventStream::Event& event = events_[i];
       if (event.data.empty()) continue;  // a heartbeat
       types_[i] = {"event", event.type};
-      Metadata& metadata = add(messages, frame_of(event.data), event.offset);
+      Metadata& metadata = add(messages, {event.data}, event.offset);
       metadata.headers = {&types_[i], 1};
       if (event.id) metadata.key = *event.id;
     }
