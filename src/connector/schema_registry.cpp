@@ -50,6 +50,11 @@ SchemaRegistry::SchemaRegistry(const Settings& settings, format::Decoder& decode
       largest_message_(settings.number("max_message_size")) {
   request_.settings = registry_request(settings);
   request_.media_type = "application/vnd.schemaregistry.v1+json";
+  // For telling an answer that was cut short, which would make dead letters of good messages.
+  request_.framer = [this](std::string_view saved) {
+    return std::ranges::find(format::all_formats(), "json", &format::Format::name)
+        ->framer(request_.settings, {}, saved);
+  };
 }
 
 bool SchemaRegistry::want_schemas_of(const Messages& messages) {

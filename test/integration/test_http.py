@@ -158,14 +158,35 @@ def test_compressed_lines_may_be_far_more_than_one_message(db, peer):
 
 def test_a_line_that_may_be_cut_is_no_row(db, peer):
     def route(exchange):
-        exchange.head(200, {"Connection": "close"})
-        exchange.wfile.write(b"n\n100\n20")
+        exchange.head(200, {"Connection": "close", "ETag": "a"})
+        exchange.wfile.write(b'n\n100\n"20\n30\n4')
     peer.routes["/api/s"] = route
     serve(db, peer)
     create(db, "url = 's', framing = 'lines', format = 'csv', header = true")
     wait_for_events(db, 1)
     wait_until(lambda: letters(db), "the dead letter")
-    assert got(db) == [(100,)] and letters(db)[0][2]["bytes"] == "20"
+    assert got(db) == [(100,)] and shown(db, "position ? 'etag'") is False
+    assert [(event["bytes"], event["offset"]) for *_, event in letters(db)] == [('"20\n30\n4', 6)]
+
+
+@pytest.mark.parametrize("format_name, whole, cut_at", [
+    ("csv", b"n\n100\n200\n", 8), ("json", b'{"n": 100}\n{"n": 200}', 18),
+    ("xml", b"<r><e n='100'/><e n='200'/></r><!-- end -->", 20)])
+def test_a_document_that_is_cut_is_asked_for_again(db, peer, format_name, whole, cut_at):
+    body = whole[:cut_at]
+
+    def route(exchange):
+        if exchange.headers["If-None-Match"]:
+            return exchange.answer(status=304)
+        exchange.head(200, {"Connection": "close", "ETag": "a"})
+        exchange.wfile.write(body)
+    peer.routes["/api/s"] = route
+    serve(db, peer)
+    create(db, f"url = 's', {FAST}, format = {format_name}")
+    wait_for_error(db, "the response has no length, and ends in the middle")
+    body = whole
+    wait_for_events(db, 2)
+    assert got(db) == [(100,), (200,)] and letters(db) == []
 
 
 def test_server_sent_events(db, peer):

@@ -67,6 +67,9 @@ class Feed final : public Source {
   [[nodiscard]] Health health() override { return {.is_up = is_up_}; }
 
  private:
+  static constexpr const char* kCut =
+      "the response has no length, and ends in the middle of a line or a document";
+
   enum class Framing : std::uint8_t { kUnknown, kDocument, kLines, kEvents };
 
   // A part of the position, and the header that tells it to the peer.
@@ -114,6 +117,7 @@ class Feed final : public Source {
     buffer_ = {};
     offset_ = 0;
     used_ = 0;
+    is_cut_ = false;
     if (framing_ == Framing::kLines) framer_ = stream_.framer({});
     if (framing_ == Framing::kEvents) parser_.emplace(limit_, last_event_id_.value);
   }
@@ -125,7 +129,7 @@ class Feed final : public Source {
       etag_.value = last_modified_.value = "";
       next_request_ = Clock::now() + std::clamp<Clock::duration>(
                                          retry_, std::chrono::milliseconds(100), kLongestDelay);
-    } else if (framing_ != Framing::kUnknown) {
+    } else if (framing_ != Framing::kUnknown && !is_cut_) {
       etag_.value = validator(head.field("etag"));
       // It counts whole seconds, so it would hide a second change within the one that it names.
       const std::string time = head.field("last-modified");
@@ -146,9 +150,31 @@ class Feed final : public Source {
     return messages.metadata.emplace_back(Metadata{.source = url_, .offset = offset});
   }
 
+  // A broken connection may look like the end of a body, and part of a row of CSV would decode.
+  // `rest` is what `framer` has left of the body.
+  [[nodiscard]] bool ends_within_message(const format::Framer& framer,
+                                         std::string_view rest) const {
+    std::vector<format::Frame> frames;
+    stream_.framer(framer.saved())->cut(rest, true, frames);
+    return !frames.empty();
+  }
+
+  // A raw document may end with any byte.
+  [[nodiscard]] bool is_cut_document() const {
+    if (client_.head()->has_marked_end || stream_.media_type == "application/octet-stream")
+      return false;
+    const std::unique_ptr<format::Framer> framer = stream_.framer({});
+    std::vector<format::Frame> frames;
+    const std::size_t used = framer->cut(buffer_, false, frames);
+    return ends_within_message(*framer, std::string_view(buffer_).substr(used));
+  }
+
   void read_document(Messages& messages) {
     buffer_ += client_.take_body();
-    if (buffer_.size() <= limit_ && (!client_.has_ended() || client_.failure())) return;
+    if (buffer_.size() <= limit_) {
+      if (!client_.has_ended() || client_.failure()) return;
+      if (is_cut_document()) throw Down(kCut);
+    }
     if (!buffer_.empty()) add(messages, {buffer_}, 0);
     finish();
   }
@@ -157,13 +183,13 @@ class Feed final : public Source {
     buffer_.erase(0, used_);
     offset_ += static_cast<std::int64_t>(used_);
     buffer_ += client_.take_body();
-    const bool is_last = client_.has_ended() && !client_.failure();
+    const bool has_ended = client_.has_ended() && !client_.failure();
+    const bool is_whole = has_ended && client_.head()->has_marked_end;
     std::vector<format::Frame> frames;
-    used_ = framer_->cut(buffer_, is_last, frames);
-    // Part of a JSON object does not decode, but part of a line of CSV would.
-    if (is_last && !frames.empty() && !buffer_.ends_with('\n') && !client_.head()->has_marked_end &&
-        stream_.media_type != "application/json")
-      frames.back().fault = "the connection closed within a line";
+    used_ = framer_->cut(buffer_, is_whole, frames);
+    const std::string_view rest = std::string_view(buffer_).substr(used_);
+    is_cut_ = has_ended && !is_whole && ends_within_message(*framer_, rest);
+    if (is_cut_) frames.push_back({.bytes = rest, .fault = kCut, .start = used_});
     for (const format::Frame& frame : frames)
       add(messages, frame, offset_ + static_cast<std::int64_t>(frame.start));
     is_up_ = is_up_ || !client_.failure();
@@ -205,6 +231,7 @@ class Feed final : public Source {
   std::string buffer_;
   std::int64_t offset_ = 0;  // of the buffer in the body
   std::size_t used_ = 0;     // of the buffer, by the framer
+  bool is_cut_ = false;
   std::unique_ptr<format::Framer> framer_;
   std::optional<EventStream> parser_;
   std::vector<EventStream::Event> events_;
