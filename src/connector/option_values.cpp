@@ -202,6 +202,7 @@ void check_server_options(const List* options) {
   if (IsBinaryUpgrade) return;
   const Connector& connector = find_connector(name);
   check_may_reach(connector, name);
+  for (const format::Format& format : format::all_formats()) check_names_differ(connector, format);
   const List* values = server_values(connector, options);
   pg::entry([&] {
     with_settings_checked([&] {
@@ -246,7 +247,6 @@ StreamValues stream_values(const Connector& connector, const List* options, cons
   reading.values = server_values(connector, of_server);
   reading.read(connector.options);
   result.format = connector.format != nullptr ? connector.format : &read_format(reading.reader);
-  check_names_differ(connector, *result.format);
   reading.read(result.format->options);
   reading.read(kCommonOptions);
   if (!connection.is_out) {

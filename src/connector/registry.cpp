@@ -2,10 +2,14 @@
 
 #include <dlfcn.h>
 
+#include <new>
+
 #include "pg/joined.h"
+#include "pg/nodes.h"
 
 extern "C" {
 #include "storage/fd.h"
+#include "utils/memutils.h"
 }
 
 namespace weir::connector {
@@ -33,11 +37,7 @@ const char* installed_connectors(std::string_view wanted, const char*& path) {
   return pg::joined(names);
 }
 
-}  // namespace
-
-const Connector& find_connector(const char* name) {
-  if (strcmp(name, "file") == 0) return kFileConnector;
-  if (strcmp(name, "function") == 0) return kFunctionConnector;
+const Connector& load_connector(const char* name) {
   const char* path = nullptr;
   const char* installed = installed_connectors(name, path);
   if (path == nullptr) {
@@ -57,6 +57,27 @@ const Connector& find_connector(const char* name) {
             errmsg("connector \"%s\" cannot be loaded: %s", name, cause));
   }
   return *reinterpret_cast<decltype(&weir_connector)>(entry)();
+}
+
+struct Module {
+  const char* name;
+  const Connector* connector;
+};
+List* modules = NIL;  // those that this process has loaded
+
+}  // namespace
+
+const Connector& find_connector(const char* name) {
+  if (strcmp(name, "file") == 0) return kFileConnector;
+  if (strcmp(name, "function") == 0) return kFunctionConnector;
+  for (const Module* loaded : pg::each<Module>(modules)) {
+    if (strcmp(name, loaded->name) == 0) return *loaded->connector;
+  }
+  const Connector& connector = load_connector(name);
+  MemoryContext outer = MemoryContextSwitchTo(TopMemoryContext);
+  modules = lappend(modules, new (palloc(sizeof(Module))) Module{pstrdup(name), &connector});
+  MemoryContextSwitchTo(outer);
+  return connector;
 }
 
 }  // namespace weir::connector
