@@ -11,6 +11,7 @@
 #include "pg/identity.h"
 #include "pg/joined.h"
 #include "pg/nodes.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "access/reloptions.h"
@@ -112,8 +113,8 @@ void add_column(Definition& definition, const FormData_pg_attribute& attribute) 
     if (role.shape == Shape::kArray)
       element = shape_of(get_element_type(role.type.base), definition.is_out);
     check_column(definition, name, role.shape, options);
-    if (options.path != nullptr) options.path = to_utf8(options.path);
-    return to_utf8(name);
+    if (options.path != nullptr) options.path = pg::to_utf8(options.path);
+    return pg::to_utf8(name);
   });
   role.epoch = options.epoch;
   if (options.metadata) {

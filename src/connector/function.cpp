@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "connector/json_text.h"
-#include "connector/option_values.h"
 #include "connector/registry.h"
 #include "pg/memory.h"
 #include "pg/text_form.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -92,8 +92,8 @@ struct Poll {
 // The rows come in the cursor's order, and the last column is the cursor as the function takes it.
 // Raises.
 Poll plan_poll(const Settings& settings) {
-  const char* name = from_utf8(settings.text("function"));
-  const char* cursor = from_utf8(settings.text("cursor"));
+  const char* name = pg::from_utf8(settings.text("function"));
+  const char* cursor = pg::from_utf8(settings.text("cursor"));
   const List* parts = textToQualifiedNameList(cstring_to_text(name));
   const auto* found =
       FuncnameGetCandidates(const_cast<List*>(parts), 1, NIL, false, false, false, true);
@@ -183,7 +183,7 @@ class FunctionSource final : public Source {
     Datum cursor = 0;
     if (cursor_)
       cursor = pg::from_text_form(pg::value_type(poll.cursor_type),
-                                  const_cast<char*>(from_utf8(*cursor_)));
+                                  pg::from_utf8(*cursor_));
     portal_ = SPI_cursor_open_with_args(nullptr, poll.sql, 1, &poll.cursor_type, &cursor,
                                         cursor_ ? " " : "n", false, CURSOR_OPT_NO_SCROLL);
   }
@@ -195,13 +195,13 @@ class FunctionSource final : public Source {
     for (int i = 0; i < count; ++i) {
       const FormData_pg_attribute& column = *TupleDescAttr(table.tupdesc, i);
       types.push_back(pg::value_type(column.atttypid, column.atttypmod));
-      if (i < count - 1) append_part(names_, to_utf8(NameStr(column.attname)));
+      if (i < count - 1) append_part(names_, pg::to_utf8(NameStr(column.attname)));
     }
     for (HeapTuple row : std::span(table.vals, table.numvals)) {
       const auto text_of = [&](int column) -> const char* {
         bool is_null = false;
         const Datum value = heap_getattr(row, column + 1, table.tupdesc, &is_null);
-        return is_null ? nullptr : to_utf8(pg::to_text_form(types[column], value));
+        return is_null ? nullptr : pg::to_utf8(pg::to_text_form(types[column], value));
       };
       rows_.emplace_back();
       for (int i = 0; i < count - 1; ++i) append_part(rows_.back(), text_of(i));

@@ -9,6 +9,7 @@
 #include "engine/epoch.h"
 #include "pg/joined.h"
 #include "pg/nodes.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"
@@ -270,7 +271,7 @@ StreamValues stream_values(const Connector& connector, const List* options, cons
 Settings settings_of(const List* values) {
   Settings settings;
   for (DefElem* value : pg::each<DefElem>(values))
-    settings.values[value->defname] = pg::call([&] { return to_utf8(defGetString(value)); });
+    settings.values[value->defname] = pg::call([&] { return pg::to_utf8(defGetString(value)); });
   return settings;
 }
 
@@ -283,16 +284,6 @@ void with_settings_checked(const std::function<void()>& body) {
               bad.hint().empty() ? 0 : errhint("%s", readable(bad.hint())));
     });
   }
-}
-
-const char* to_utf8(const char* text) {
-  return pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8);
-}
-
-const char* from_utf8(std::string_view text) {
-  auto* copy = static_cast<char*>(palloc(text.size() + 1));
-  copy[text.copy(copy, text.size())] = '\0';
-  return pg_any_to_server(copy, static_cast<int>(text.size()), PG_UTF8);
 }
 
 const char* readable(std::string_view text) {

@@ -31,11 +31,7 @@ Settings settings_of(const List* values);
 // Runs `body`, which throws, and makes a BadSetting an error with its hint. Throws.
 void with_settings_checked(const std::function<void()>& body);
 
-// Between the database's encoding and UTF-8.
-const char* to_utf8(const char* text);
-const char* from_utf8(std::string_view text);
-
-// The same for words that need not be valid, or known to that encoding. It cannot fail.
+// From UTF-8 that need not be valid, or known to the database's encoding. It cannot fail.
 const char* readable(std::string_view text);
 
 // weir.connector_role.

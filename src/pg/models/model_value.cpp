@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "pg/rows.h"
+#include "pg/utf8.h"
 #include "pg/value_type.h"
 
 extern "C" {
@@ -30,10 +31,7 @@ XXH128_hash_t read_digest(engine::ByteReader& in) {
 
 SharedModel compile_document(std::string_view utf8) {
   const auto recode = [](std::string_view text) {
-    const std::string terminated(text);
-    return std::string(call([&] {
-      return pg_any_to_server(terminated.c_str(), static_cast<int>(text.size()), PG_UTF8);
-    }));
+    return std::string(call([&] { return from_utf8(text); }));
   };
   return with_model_errors([&] {
     return std::make_shared<const Model>(

@@ -12,11 +12,11 @@
 #include "pg/synopsis/sketch_types.h"
 #include "pg/synopsis/value_hash.h"
 #include "pg/synopsis/value_parts.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/tuplestore.h"
@@ -112,7 +112,7 @@ WEIR_SQL_FUNCTION(weir_reservoir_values) {
   ArrayBuildState* array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
   for (const std::pmr::string& value : values) {
     // This also checks the bytes, which may be anybody's.
-    const char* text = pg_any_to_server(value.c_str(), static_cast<int>(value.size()), PG_UTF8);
+    const char* text = from_utf8(value);
     accumArrayResult(array, CStringGetTextDatum(text), false, TEXTOID, CurrentMemoryContext);
   }
   return makeArrayResult(array, CurrentMemoryContext);

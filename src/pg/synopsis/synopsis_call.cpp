@@ -8,10 +8,10 @@
 #include "pg/synopsis/synopsis.h"
 #include "pg/synopsis/value_parts.h"
 #include "pg/text_form.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 }
 
@@ -155,7 +155,7 @@ std::optional<std::string_view> SynopsisCall::of(Row row) {
   scratch_.reset();
   return call_in(scratch_.get(), [&]() -> const char* {
     const char* text = to_text_form(type, values_.values[row]);
-    return as_utf8 ? pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8) : text;
+    return as_utf8 ? to_utf8(text) : text;
   });
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/connectors/carrier.h"
 
-#include "connector/option_values.h"
 #include "pg/memory.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "utils/builtins.h"
@@ -16,14 +16,14 @@ std::string_view scalar_text(const JsonbValue& value) {
   if (value.type == jbvNumeric)
     return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.val.numeric)));
   if (value.type == jbvBool) return value.val.boolean ? "true" : "false";
-  return connector::to_utf8(pnstrdup(value.val.string.val, value.val.string.len));
+  return pg::to_utf8(pnstrdup(value.val.string.val, value.val.string.len));
 }
 
 connector::Settings flatten_json(std::string_view json) {
   const pg::OwnedContext memory("pg_weir position");
   const pg::InContext inside(memory.get());
   JsonbIterator* iterator = pg::call([&] {
-    const Datum text = CStringGetDatum(connector::from_utf8(json));
+    const Datum text = CStringGetDatum(pg::from_utf8(json));
     return JsonbIteratorInit(&DatumGetJsonbP(DirectFunctionCall1(jsonb_in, text))->root);
   });
   struct Level {

@@ -5,10 +5,10 @@
 #include <charconv>
 
 #include "connector/json_text.h"
-#include "connector/option_values.h"
 #include "engine/epoch.h"
 #include "pg/error.h"
 #include "pg/field_types.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "mb/pg_wchar.h"
@@ -156,7 +156,7 @@ FmgrInfo ColumnReader::input_function() {
 
 void ColumnReader::finish(Row row, FmgrInfo& input, engine::Arena& arena) {
   const Field field = fields_[row];
-  const char* text = field.data() == nullptr ? nullptr : connector::from_utf8(field);
+  const char* text = field.data() == nullptr ? nullptr : pg::from_utf8(field);
   // The server would take some numbers for dates, such as 1700000 and 20240131.
   const std::optional<int64> time = epoch_ == 0 ? std::nullopt : engine::read_epoch(field, epoch_);
   if (time && !IS_VALID_TIMESTAMP(*time)) {

@@ -1,10 +1,10 @@
 #include "runtime/connectors/event_speller.h"
 
-#include "connector/option_values.h"
 #include "engine/epoch.h"
 #include "pg/json_casts.h"
 #include "pg/rows.h"
 #include "pg/text_form.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -78,7 +78,7 @@ void EventSpeller::spell(engine::Row row) {
       epoch_ = engine::write_epoch(time, column.epoch);
       fields_[*column.field] = pstrdup(epoch_.c_str());
     } else {
-      fields_[*column.field] = connector::to_utf8(spelling_of(column, value));
+      fields_[*column.field] = pg::to_utf8(spelling_of(column, value));
     }
   }
 }
@@ -86,7 +86,7 @@ void EventSpeller::spell(engine::Row row) {
 void EventSpeller::set_metadata(const connector::ColumnRole& column, Datum value) {
   const auto bytes = [&]() -> std::string_view {
     return column.shape == Shape::kBytes ? pg::bytes_of(value)
-                                         : connector::to_utf8(spelling_of(column, value));
+                                         : pg::to_utf8(spelling_of(column, value));
   };
   switch (*column.metadata) {
     case Metadata::kSource:
@@ -124,7 +124,7 @@ void EventSpeller::set_headers(const char* json) {
   JsonbValue value;
   while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, true)) {
     if ((token != WJB_KEY && token != WJB_VALUE) || value.type == jbvNull) continue;
-    const char* text = connector::to_utf8(
+    const char* text = pg::to_utf8(
         value.type == jbvString ? pnstrdup(value.val.string.val, value.val.string.len)
                                 : JsonbToCString(nullptr, &JsonbValueToJsonb(&value)->root, 0));
     if (token == WJB_KEY) {

@@ -6,6 +6,7 @@
 #include "connector/option_values.h"
 #include "connector/schema_registry.h"
 #include "format/framing.h"
+#include "pg/utf8.h"
 #include "runtime/connectors/event_maker.h"
 #include "runtime/connectors/letters.h"
 #include "runtime/connectors/seen_keys.h"
@@ -53,7 +54,7 @@ class Intake final : public Carrier {
       };
     }
     if (row.position != nullptr) {
-      position_ = pg::call([&] { return connector::to_utf8(row.position); });
+      position_ = pg::call([&] { return pg::to_utf8(row.position); });
       check_version(stream_.flatten(position_).find("version").value_or("none"));
     }
     const Shield shield(definition);
@@ -76,7 +77,7 @@ class Intake final : public Carrier {
       take();
       if (next_position_ == position_) continue;
       position_ = next_position_;
-      row.position = pg::call([&] { return connector::from_utf8(position_); });
+      row.position = pg::call([&] { return pg::from_utf8(position_); });
     } while (messages_.is_unfinished ||
              (has_more_ && !options.max_backlog && Clock::now() < deadline));
     if (has_taken && !definition_.key.empty()) pg::call([&] { forget_old_keys(definition_); });

@@ -7,6 +7,7 @@
 #include "pg/locks.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "pg/utf8.h"
 #include "runtime/faults.h"
 #include "runtime/joins/cursor.h"
 #include "runtime/joins/table_watch.h"
@@ -240,7 +241,7 @@ engine::XmlCondition parse_filter(std::string_view path, const engine::XmlPrefix
                                   const std::function<std::string()>& subject) {
   using Kind = engine::XmlPathError::Kind;
   try {
-    return engine::parse_xml_path(to_utf8(path), prefixes);
+    return engine::parse_xml_path(pg::call([&] { return pg::to_utf8(path); }), prefixes);
   } catch (const engine::XmlPathError& error) {
     const std::string name = subject();
     const int sqlstate = error.kind() == Kind::kSyntax  ? ERRCODE_SYNTAX_ERROR
@@ -249,7 +250,7 @@ engine::XmlCondition parse_filter(std::string_view path, const engine::XmlPrefix
     // A dead letter keeps only the message, so that has the cause.
     pg::call([&] {
       const int shown = pg_mbcliplen(path.data(), static_cast<int>(path.size()), 1000);
-      ereport(ERROR, errcode(sqlstate), errmsg("%s: %s", name.c_str(), from_utf8(error.what())),
+      ereport(ERROR, errcode(sqlstate), errmsg("%s: %s", name.c_str(), pg::from_utf8(error.what())),
               errdetail("The path is: %.*s", shown, path.data()),
               error.kind() == Kind::kUnsupported
                   ? errhint("Filters have child, descendant, attribute and text() steps, and "
@@ -259,17 +260,6 @@ engine::XmlCondition parse_filter(std::string_view path, const engine::XmlPrefix
     });
     throw;
   }
-}
-
-std::string_view to_utf8(std::string_view text) {
-  if (GetDatabaseEncoding() == PG_UTF8) return text;
-  const char* converted = pg::call(
-      [&] { return pg_server_to_any(text.data(), static_cast<int>(text.size()), PG_UTF8); });
-  return converted == text.data() ? text : converted;
-}
-
-const char* from_utf8(const char* text) {
-  return pg_any_to_server(text, static_cast<int>(strlen(text)), PG_UTF8);
 }
 
 }  // namespace weir::runtime

@@ -31,10 +31,4 @@ void check_filter_table(Oid table);
 engine::XmlCondition parse_filter(std::string_view path, const engine::XmlPrefixes& prefixes,
                                   const std::function<std::string()>& subject);
 
-// From the server's encoding. The result is the argument, or is in the current context. Throws.
-std::string_view to_utf8(std::string_view text);
-
-// To the server's encoding. Raises.
-const char* from_utf8(const char* text);
-
 }  // namespace weir::runtime

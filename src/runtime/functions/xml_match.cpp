@@ -7,6 +7,7 @@
 #include "pg/memory.h"
 #include "pg/nodes.h"
 #include "runtime/functions/filter_table.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -26,6 +27,11 @@ std::string_view bytes_of(Datum value) {
   return {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
 }
 
+// Throws.
+std::string_view utf8_of(std::string_view text) {
+  return pg::call([&] { return pg::to_utf8(text); });
+}
+
 // The same array as xpath_exists() takes. Throws.
 engine::XmlPrefixes prefixes_of(Datum namespaces) {
   Datum* items = nullptr;
@@ -42,14 +48,14 @@ engine::XmlPrefixes prefixes_of(Datum namespaces) {
   });
   engine::XmlPrefixes prefixes;
   for (int i = 0; i < count; i += 2) {
-    const std::string_view uri = to_utf8(bytes_of(items[i + 1]));
+    const std::string_view uri = utf8_of(bytes_of(items[i + 1]));
     if (uri.empty()) {
       pg::call([] {
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("the URI of a namespace cannot be empty"));
       });
     }
-    prefixes[std::string(to_utf8(bytes_of(items[i])))] = uri;
+    prefixes[std::string(utf8_of(bytes_of(items[i])))] = uri;
   }
   return prefixes;
 }
@@ -72,7 +78,7 @@ const CompiledFilters& filters_for(FunctionCallInfo fcinfo) {
 std::vector<std::uint32_t> match(const CompiledFilters& filters, std::string_view document) {
   using Kind = engine::XmlError::Kind;
   try {
-    return filters.automaton.match(to_utf8(document), pg::check_for_interrupts);
+    return filters.automaton.match(utf8_of(document), pg::check_for_interrupts);
   } catch (const engine::XmlError& error) {
     const bool is_malformed = error.kind() == Kind::kMalformed;
     pg::call([&] {
@@ -80,7 +86,7 @@ std::vector<std::uint32_t> match(const CompiledFilters& filters, std::string_vie
               errcode(error.kind() == Kind::kLimit ? ERRCODE_PROGRAM_LIMIT_EXCEEDED
                                                    : ERRCODE_INVALID_XML_DOCUMENT),
               errmsg("%s: %s", is_malformed ? "invalid XML document" : "XML document is refused",
-                     from_utf8(error.what())));
+                     pg::from_utf8(error.what())));
     });
     throw;
   }

@@ -1,6 +1,7 @@
 // The text and binary forms of weir.model. Both are the document alone, the latter always in UTF-8.
 #include "pg/models/model_value.h"
 #include "pg/rows.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include "libpq/pqformat.h"
@@ -19,13 +20,11 @@ Datum checked_model(std::string_view utf8) {
 
 WEIR_SQL_FUNCTION(weir_model_in) {
   const char* text = PG_GETARG_CSTRING(0);
-  return checked_model(pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8));
+  return checked_model(pg::to_utf8(text));
 }
 
 WEIR_SQL_FUNCTION(weir_model_out) {
-  const std::string_view utf8 = pg::document_of(PG_GETARG_DATUM(0));
-  PG_RETURN_CSTRING(
-      pg_any_to_server(pnstrdup(utf8.data(), utf8.size()), static_cast<int>(utf8.size()), PG_UTF8));
+  PG_RETURN_CSTRING(pg::from_utf8(pg::document_of(PG_GETARG_DATUM(0))));
 }
 
 WEIR_SQL_FUNCTION(weir_model_receive) {

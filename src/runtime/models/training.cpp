@@ -8,11 +8,11 @@
 #include "pg/models/model_value.h"
 #include "pg/rows.h"
 #include "pg/text_form.h"
+#include "pg/utf8.h"
 #include "pg/value_type.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/expandeddatum.h"
@@ -163,7 +163,7 @@ Datum learn_label(FunctionCallInfo fcinfo, Algorithm algorithm) {
   if (is_incomplete(fcinfo, 2)) return same_state(fcinfo);
   const LabelType& label = label_type(*fcinfo->flinfo);
   const char* text = text_of_label(label.given, PG_GETARG_DATUM(1));
-  text = pg_server_to_any(text, static_cast<int>(strlen(text)), PG_UTF8);
+  text = pg::to_utf8(text);
   return learn_row(fcinfo, {algorithm, 0, 0, label.type}, {features_at(fcinfo, 2), 0, text});
 }
 
