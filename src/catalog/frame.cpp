@@ -87,15 +87,15 @@ const Query* peek_at_query(Oid view) {
   return linitial_node(Query, static_cast<List*>(stringToNode(TextDatumGetCString(action))));
 }
 
-Oid frame_of(Oid shared_view) {
+// One of the constants of link_to_frame(). Null if the view has just been dropped.
+const Const* find_link(Oid shared_view, const char* name, Oid type) {
   DefElem* storage = find_option(stored_view_options(shared_view).ours, "storage");
-  if (storage == nullptr) return InvalidOid;  // it has just been dropped
-  const char* name = storage_relation_name(strVal(storage->arg), "query");
-  const Query* select = peek_at_query(find_internal_relation(name));
-  if (select == nullptr || select->cteList == NIL) return InvalidOid;
-  const Const* link = find_constant(
-      pg::as<Query>(llast_node(CommonTableExpr, select->cteList)->ctequery), "frame", REGCLASSOID);
-  return link == nullptr ? InvalidOid : DatumGetObjectId(link->constvalue);
+  if (storage == nullptr) return nullptr;
+  const Query* select =
+      peek_at_query(find_internal_relation(storage_relation_name(strVal(storage->arg), "query")));
+  if (select == nullptr || select->cteList == NIL) return nullptr;
+  return find_constant(pg::as<Query>(llast_node(CommonTableExpr, select->cteList)->ctequery), name,
+                       type);
 }
 
 bool shows_all_of(Oid view, const Query* select, Oid source) {
@@ -108,7 +108,7 @@ bool shows_all_of(Oid view, const Query* select, Oid source) {
   return select->jointree->quals == nullptr && select->groupClause == NIL &&
          select->groupingSets == NIL && select->havingQual == nullptr &&
          select->distinctClause == NIL && select->limitCount == nullptr &&
-         select->limitOffset == nullptr &&
+         select->limitOffset == nullptr && select->windowClause == NIL &&
          get_attname(source, static_cast<AttrNumber>(columns + 1), true) == nullptr &&
          std::ranges::all_of(pg::each<TargetEntry>(select->targetList), is_same_column);
 }
@@ -224,9 +224,10 @@ Query* query_of_frame(const Frame& frame) {
   return select;
 }
 
-void link_to_frame(Query* select, Oid frame) {
+void link_to_frame(Query* select, Oid frame, const char* edition) {
   Query* link = empty_select();
   add_constant(link, "frame", REGCLASSOID, pg::datum(ObjectIdGetDatum(frame)));
+  add_constant(link, "edition", TEXTOID, pg::text_datum(edition));
   add_with_query(select, "weir$frame", link);
 }
 
@@ -237,7 +238,14 @@ Query* as_with_query(Query* select) {
 }
 
 bool is_shared_view_of(Oid relation, Oid frame) {
-  return is_shared_view(relation) && frame_of(relation) == frame;
+  const Const* link =
+      is_shared_view(relation) ? find_link(relation, "frame", REGCLASSOID) : nullptr;
+  return link != nullptr && DatumGetObjectId(link->constvalue) == frame;
+}
+
+bool is_of_edition(Oid shared_view, const char* edition) {
+  const Const* link = find_link(shared_view, "edition", TEXTOID);
+  return link != nullptr && strcmp(TextDatumGetCString(link->constvalue), edition) == 0;
 }
 
 List* shared_views_of(Oid frame) {

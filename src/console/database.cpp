@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <optional>
+#include <exception>
 
 #include "console/problem.h"
 
@@ -43,7 +43,8 @@ Problem wrong_password() {
 
 void Rows::check() const {
   const ExecStatusType status = PQresultStatus(result_.get());
-  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return;
+  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_SINGLE_TUPLE)
+    return;
   const auto field = [&](int code) -> std::string {
     const char* text = PQresultErrorField(result_.get(), code);
     return text == nullptr ? "" : text;
@@ -58,10 +59,11 @@ Connection::Connection(const std::string& database, const Credentials& credentia
     : statement_time_(use == Use::kWatching ? 10s : 60s) {
   open(database, credentials);
   run("SET search_path = pg_catalog, pg_temp");
+  // No timeout covers a COMMIT, in which the server copies a download. So it checks on the client.
   run("SELECT set_config(name, value, false) FROM (VALUES ('statement_timeout', $1),"
       " ('lock_timeout', $2), ('default_transaction_read_only', 'on'), ('jit', 'off'),"
       " ('default_transaction_isolation', 'read committed'), ('DateStyle', 'ISO'),"
-      " ('IntervalStyle', 'postgres')) s (name, value)",
+      " ('IntervalStyle', 'postgres'), ('client_connection_check_interval', '5s')) s (name, value)",
       {std::to_string(statement_time_.count()) + "s", use == Use::kWatching ? "200ms" : "10s"});
 }
 
@@ -118,33 +120,67 @@ void Connection::give_up() {
   throw Problem(Status::kUnavailable, "the connection to the database is lost");
 }
 
-Rows Connection::run(const std::string& statement, const Parameters& parameters) {
+void Connection::send(const std::string& statement, const Parameters& parameters) {
   std::vector<const char*> values;
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
-  PGconn* connection = connection_.get();
-  if (is_lost() || PQsendQueryParams(connection, statement.c_str(), static_cast<int>(values.size()),
-                                     nullptr, values.data(), nullptr, nullptr, 0) == 0) {
+  if (is_lost() ||
+      PQsendQueryParams(connection_.get(), statement.c_str(), static_cast<int>(values.size()),
+                        nullptr, values.data(), nullptr, nullptr, 0) == 0) {
     give_up();
   }
+}
 
+// Nothing once the statement has ended.
+std::optional<Rows> Connection::next_result() {
+  PGconn* connection = connection_.get();
   const Clock::time_point deadline = Clock::now() + statement_time_ + kAnswerTime;
-  std::optional<Rows> rows;
-  for (;;) {
-    while (PQisBusy(connection) != 0) {
-      const int unsent = PQflush(connection);
-      if (unsent < 0 || !wait_for(unsent == 0 ? POLLIN : POLLIN | POLLOUT, deadline) ||
-          PQconsumeInput(connection) == 0) {
-        give_up();
-      }
+  while (PQisBusy(connection) != 0) {
+    const int unsent = PQflush(connection);
+    if (unsent < 0 || !wait_for(unsent == 0 ? POLLIN : POLLIN | POLLOUT, deadline) ||
+        PQconsumeInput(connection) == 0) {
+      give_up();
     }
-    PGresult* result = PQgetResult(connection);
-    if (result == nullptr) break;
-    rows.emplace(result);
   }
-  if (!rows || PQstatus(connection) != CONNECTION_OK) give_up();
-  rows->check();
-  return std::move(*rows);
+  if (PGresult* result = PQgetResult(connection)) return Rows(result);
+  if (PQstatus(connection) != CONNECTION_OK) give_up();
+  return std::nullopt;
+}
+
+Rows Connection::last_result() {
+  std::optional<Rows> last;
+  while (std::optional<Rows> rows = next_result()) last = std::move(rows);
+  if (!last) give_up();
+  last->check();
+  return std::move(*last);
+}
+
+Rows Connection::run(const std::string& statement, const Parameters& parameters) {
+  send(statement, parameters);
+  return last_result();
+}
+
+void Connection::for_each_row(const std::string& query, const Parameters& parameters,
+                              const std::function<void(const Rows&)>& take) {
+  send(query, parameters);
+  if (PQsetSingleRowMode(connection_.get()) == 0) give_up();
+  std::exception_ptr failure;
+  while (const std::optional<Rows> row = next_result()) {
+    if (failure) continue;
+    try {
+      row->check();
+      if (row->size() > 0) take(*row);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Connection::parse(const std::string& statement) {
+  if (is_lost() || PQsendPrepare(connection_.get(), "", statement.c_str(), 0, nullptr) == 0)
+    give_up();
+  last_result();
 }
 
 std::string Connection::value(const std::string& query, const Parameters& parameters) {
@@ -155,15 +191,23 @@ std::string Connection::value(const std::string& query, const Parameters& parame
 }
 
 std::string Connection::change(const std::string& statement, const Parameters& parameters) {
-  run("BEGIN READ WRITE");
+  Transaction transaction(*this, Transaction::Access::kReadWrite);
+  run("SET LOCAL lock_timeout = '5s'");
+  const Rows rows = run(statement, parameters);
+  transaction.commit();
+  return std::string(rows.size() == 0 ? "" : rows.at(0, 0));
+}
+
+Transaction::Transaction(Connection& connection, Access access) : connection_(connection) {
+  connection_.run(access == Access::kReadOnly ? "BEGIN READ ONLY" : "BEGIN READ WRITE");
+}
+
+Transaction::~Transaction() {
+  if (PQtransactionStatus(connection_.connection_.get()) == PQTRANS_IDLE) return;
   try {
-    run("SET LOCAL lock_timeout = '5s'");
-    const Rows rows = run(statement, parameters);
-    run("COMMIT");
-    return std::string(rows.size() == 0 ? "" : rows.at(0, 0));
-  } catch (const Problem&) {
-    if (!is_lost()) run("ROLLBACK");
-    throw;
+    connection_.run("ROLLBACK");
+  } catch (const std::exception&) {
+    connection_.connection_.reset();
   }
 }
 

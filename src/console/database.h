@@ -5,7 +5,9 @@
 #include <libpq-fe.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +58,13 @@ class Connection {
 
   Rows run(const std::string& statement, const Parameters& parameters = {});
 
+  // Holds only one row at a time. If `take` throws, the other rows are read and dropped first.
+  void for_each_row(const std::string& query, const Parameters& parameters,
+                    const std::function<void(const Rows&)>& take);
+
+  // Takes the statement's locks, and neither plans nor runs it.
+  void parse(const std::string& statement);
+
   // Of a query with one row and one column.
   std::string value(const std::string& query, const Parameters& parameters = {});
 
@@ -65,12 +74,33 @@ class Connection {
   [[nodiscard]] bool is_lost() const { return !connection_; }
 
  private:
+  friend class Transaction;
+
   void open(const std::string& database, const Credentials& credentials);
+  void send(const std::string& statement, const Parameters& parameters);
+  std::optional<Rows> next_result();
+  Rows last_result();
   bool wait_for(short events, Clock::time_point deadline);
   [[noreturn]] void give_up();
 
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
   std::chrono::seconds statement_time_;
+};
+
+// Unless it is committed it is rolled back, and with it whatever it has set.
+class Transaction {
+ public:
+  enum class Access { kReadOnly, kReadWrite };
+
+  Transaction(Connection& connection, Access access);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  void commit() { connection_.run("COMMIT"); }
+
+ private:
+  Connection& connection_;
 };
 
 }  // namespace weir::console

@@ -2,7 +2,9 @@
 // a slow download holds no lock and no snapshot.
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
 #include "console/account.h"
 #include "console/reader.h"
@@ -15,14 +17,16 @@ class Download {
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  // Empty at the end.
-  std::string next_lines();
+  // Has only a row and a few kilobytes in memory at a time. `write` throws to end it early.
+  void send(const std::function<void(std::string_view)>& write);
 
  private:
+  void add_line(const Rows& row);
+
   Quota::Share share_;
   Reader reader_;
   std::string name_;
-  std::string heading_;  // until it is sent
+  std::string unsent_;
 };
 
 }  // namespace weir::console

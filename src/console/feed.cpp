@@ -9,7 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostTopics = 256;
-constexpr std::size_t kLargestMessage = 4 << 20;
 
 constexpr Clock::duration kStoredInterval = 250ms;
 constexpr Clock::duration kOtherInterval = 1s;
@@ -121,10 +120,6 @@ std::optional<std::string> Feed::read(Topic& topic, bool must_read) {
     }
   }
   const std::string value = topic.subject->read(server);
-  if (value.size() > kLargestMessage) {
-    throw Problem(Status::kBadRequest, "these rows are too large to show",
-                  "Download them as CSV instead.");
-  }
   topic.snapshot = snapshot;
   topic.read_at = Clock::now();
   return R"({"value":)" + value + '}';

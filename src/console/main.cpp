@@ -29,10 +29,10 @@ Usage: weir-console [OPTION]... DATABASE
 DATABASE is a name or a connection string, as for psql; or set PGDATABASE. People
 sign in with a role and its password, so neither is given here.
 
-  --listen ADDRESS  listen on this address (default 127.0.0.1)
-  --port PORT       and on this port (default 8432; 0 takes any that is free)
-  --host NAME       answer to this host name too; may be repeated
-  --help            show this, and exit
+  --listen ADDRESS   listen on this address (default 127.0.0.1)
+  --port PORT        and on this port (default 8432; 0 takes any that is free)
+  --allow-host NAME  answer to this host name too; may be repeated
+  --help             show this, and exit
 )";
 
 struct Options {
@@ -63,7 +63,7 @@ void check_connection_string(const std::string& database) {
 Options read_options(int count, char** arguments) {
   constexpr std::array<option, 5> kKnown = {{{"listen", required_argument, nullptr, 'l'},
                                              {"port", required_argument, nullptr, 'p'},
-                                             {"host", required_argument, nullptr, 'n'},
+                                             {"allow-host", required_argument, nullptr, 'n'},
                                              {"help", no_argument, nullptr, 'h'},
                                              {}}};
   Options options;
@@ -76,7 +76,7 @@ Options read_options(int count, char** arguments) {
       options.port = port_number(optarg);
     } else if (code == 'n') {
       if (host_name(optarg).empty())
-        throw std::invalid_argument("--host takes a name such as weir.example.com");
+        throw std::invalid_argument("--allow-host takes a name such as weir.example.com");
       options.site.hosts.insert(host_name(optarg));
     } else {
       std::fputs(kUsage, code == 'h' ? stdout : stderr);

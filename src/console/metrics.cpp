@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "console/queries.h"
 #include "console/text.h"
 
 namespace weir::console {
@@ -18,15 +19,15 @@ struct Metric {
 // Metrics that one reading of a view gives.
 struct Group {
   const char* labels;
-  const char* from;
+  std::string from;
   std::vector<Metric> metrics;
 };
 
 std::vector<Group> groups() {
   constexpr std::string_view kState = "1 for the state that the query is in, and 0 for the others.";
   return {
-      {"name AS query, kind",
-       "weir.queries JOIN pg_class ON oid = name AND relpersistence <> 't'",
+      {"runs AS query, runs_as AS kind",
+       std::string("(SELECT DISTINCT ON (runs) * FROM (") + kNamedQueries + ") named) once",
        {{"weir_query_state", kState, "(state = 'running')::int", "running"},
         {"weir_query_state", kState, "(state = 'paused')::int", "paused"},
         {"weir_query_state", kState, "(state = 'failed')::int", "failed"},
@@ -46,8 +47,12 @@ std::vector<Group> groups() {
       {"name AS stream, connector, direction",
        "weir.streams WHERE connector IS NOT NULL",
        {{"weir_connector_up", "1 if the connector is running.", "(state = 'running')::int"},
-        {"weir_connector_lag", "What is left to read or send: messages, or bytes of files.",
-         "lag"}}},
+        {"weir_connector_lag_messages", "Messages that a broker has, and that are not yet read.",
+         "CASE WHEN direction = 'in' AND connector <> 'file' THEN lag END"},
+        {"weir_connector_lag_bytes", "Bytes of files not yet read.",
+         "CASE WHEN direction = 'in' AND connector = 'file' THEN lag END"},
+        {"weir_connector_lag_events", "Committed events not yet sent.",
+         "CASE WHEN direction = 'out' THEN lag END"}}},
       {"name AS subscription",
        "weir.subscriptions",
        {{"weir_subscription_lag_events", "Committed rows not yet polled.", "lag_events"}}},

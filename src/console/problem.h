@@ -14,6 +14,7 @@ enum class Status {
   kNotSignedIn = 401,
   kForbidden = 403,
   kNotFound = 404,
+  kTooLarge = 413,
   kTooMany = 429,
   kInternal = 500,
   kUnavailable = 503,  // the database is out of reach
@@ -26,6 +27,10 @@ class Problem : public std::runtime_error {
       : std::runtime_error(message), status_(status), hint_(std::move(hint)) {}
 
   [[nodiscard]] Status status() const { return status_; }
+
+  [[nodiscard]] std::string text() const {
+    return std::string("weir-console: ") + what() + '\n' + (hint_.empty() ? "" : hint_ + '\n');
+  }
 
   [[nodiscard]] std::string json() const {
     return R"({"problem":{"status":)" + std::to_string(static_cast<int>(status_)) +

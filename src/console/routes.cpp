@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <memory>
+#include <stdexcept>
 #include <utility>
 
 #include "console/commands.h"
@@ -19,6 +20,7 @@ using httplib::Response;
 
 constexpr std::size_t kMostSubjects = 24;  // of one event stream
 constexpr const char* kJson = "application/json";
+constexpr const char* kText = "text/plain; charset=utf-8";
 
 httplib::Headers safety_headers() {
   return {{"Content-Security-Policy",
@@ -37,13 +39,16 @@ const char* content_type(std::string_view name) {
   if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
   if (name.ends_with(".css")) return "text/css; charset=utf-8";
   if (name.ends_with(".svg")) return "image/svg+xml";
-  return "text/plain; charset=utf-8";
+  return kText;
 }
 
-void report(const Problem& problem, Response& response) {
+// The page's script reads JSON. All else is read by a person.
+void report(const Problem& problem, const Request& request, Response& response) {
   response.status = static_cast<int>(problem.status());
   if (problem.status() == Status::kTooMany) response.set_header("Retry-After", "10");
-  response.set_content(problem.json(), kJson);
+  if (request.path.starts_with("/api/") && request.path != "/api/csv")
+    return response.set_content(problem.json(), kJson);
+  response.set_content(problem.text(), kText);
 }
 
 // A browser keeps one set of cookies for all the ports of a host.
@@ -104,7 +109,7 @@ class Routes {
     if (request.get_header_value_count("Host") != 1 || name.empty() ||
         (!hosts_.contains(name) && name != request.local_addr)) {
       throw Problem(Status::kForbidden, "the console does not answer to this host name",
-                    "Start it with --host NAME.");
+                    "Start it with --allow-host NAME.");
     }
 
     // Other sites may link to the page, and no more. To a cookie, another port is the same site.
@@ -166,9 +171,10 @@ class Routes {
     response.set_header("Content-Disposition", "attachment; filename=" + download->name());
     response.set_chunked_content_provider("text/csv; charset=utf-8",
                                           [download](std::size_t, httplib::DataSink& sink) {
-                                            const std::string lines = download->next_lines();
-                                            if (!lines.empty())
-                                              return sink.write(lines.data(), lines.size());
+                                            download->send([&](std::string_view text) {
+                                              if (!sink.write(text.data(), text.size()))
+                                                throw std::runtime_error("the browser has gone");
+                                            });
                                             sink.done();
                                             return true;
                                           });
@@ -229,15 +235,16 @@ void add_routes(httplib::Server& server, Site site) {
     routes->admit(request);
     return httplib::Server::HandlerResponse::Unhandled;
   });
-  server.set_exception_handler([](const Request&, Response& response, std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (const Problem& problem) {
-      report(problem, response);
-    } catch (const std::exception& error) {
-      report(Problem(Status::kInternal, error.what()), response);
-    }
-  });
+  server.set_exception_handler(
+      [](const Request& request, Response& response, std::exception_ptr thrown) {
+        try {
+          std::rethrow_exception(std::move(thrown));
+        } catch (const Problem& problem) {
+          report(problem, request, response);
+        } catch (const std::exception& error) {
+          report(Problem(Status::kInternal, error.what()), request, response);
+        }
+      });
 
   for (const Page& page : pages()) {
     server.Get(page.name == "index.html" ? "/" : '/' + std::string(page.name),

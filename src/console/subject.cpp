@@ -3,27 +3,37 @@
 
 #include <utility>
 
+#include "console/queries.h"
 #include "console/view_page.h"
 
 namespace weir::console {
 namespace {
 
-// $1 has the words to search for.
+// For the next two. jsonb has not kept the order of the parameters, so that of the holes is taken.
+constexpr const char* kWithFrames = R"(
+  WITH frames AS (
+    SELECT *, ARRAY(SELECT key FROM jsonb_object_keys(parameters) key,
+                                    regexp_replace(query, '\s+', '', 'g') packed
+                    ORDER BY strpos(packed, '{{' || key || '}}')) AS holes
+    FROM weir.frames))";
+
+// $1 has the words to search for. Only what a list shows is sent, as a frame can be large.
 constexpr const char* kFrames = R"(
   SELECT to_jsonb(ARRAY(
-    SELECT f FROM (SELECT name, s.description, s.help, parameters, query
-                   FROM weir.search_frames($1) s JOIN weir.frames USING (name)
-                   ORDER BY rank DESC, name LIMIT 50) f)))";
+    SELECT jsonb_build_object(
+      'name', name, 'description', left(s.description, 500), 'holes', holes,
+      'isComplete', true = ALL (SELECT value ? 'default' FROM jsonb_each(parameters)))
+    FROM weir.search_frames($1) s JOIN frames USING (name) ORDER BY rank DESC, name LIMIT 50)))";
 
 // $1 is the name.
 constexpr const char* kFrame = R"(
   SELECT to_jsonb(f)
-  FROM (SELECT name, description, help, parameters, query FROM weir.frames WHERE name = $1) f)";
+  FROM (SELECT name, description, help, parameters, holes FROM frames WHERE name = $1) f)";
 
 // $1 is a part of the name.
 constexpr const char* kViews = R"(
   WITH found AS (
-    SELECT name::text, state, obj_description(name, 'pg_class') AS comment,
+    SELECT name::text, state, left(obj_description(name, 'pg_class'), 500) AS comment,
            extract(epoch FROM lag) AS lag
     FROM weir.queries JOIN pg_class ON oid = name
     WHERE kind = 'view' AND relpersistence <> 't' AND strpos(lower(name::text), lower($1)) > 0)
@@ -34,26 +44,20 @@ constexpr const char* kViews = R"(
 
 // $1 is a part of a name. Of many queries, those in trouble are shown first. A frame's query is
 // shown once, for all the views that were opened on it; `names` begins with the best one to read.
+// It goes on from a WITH query `named`, which is kNamedQueries.
 constexpr const char* kPipeline = R"(
-  WITH letters AS (
+  letters AS (
     SELECT coalesce(query, stream) AS name, count(*) AS dead_letters
     FROM weir.dead_letters GROUP BY 1
-  ), named AS (
-    SELECT q.*, coalesce(shared, name) AS runs, relpersistence = 't' AS is_temporary
-    FROM weir.queries q JOIN pg_class ON oid = name, LATERAL (
-      SELECT CASE WHEN bool_and(s.relnamespace = 'weir_frames'::regnamespace)
-                  THEN min(s.oid)::regclass END
-      FROM pg_rewrite r JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
-           JOIN pg_class s ON (refclassid, refobjid) = (s.tableoid, s.oid)
-      WHERE kind = 'view' AND ev_class = name AND ev_type = '1' AND s.oid <> name) b (shared)
   ), merged AS (
-    SELECT DISTINCT ON (runs) *, array_agg(name) OVER same AS names,
-           array_agg(name) FILTER (WHERE name <> runs AND NOT is_temporary) OVER same AS opened_as
-    FROM named
-    WINDOW same AS (PARTITION BY runs ORDER BY is_temporary, name = runs, name::text
+    SELECT DISTINCT ON (runs) named.*, array_agg(name) OVER same AS names,
+           array_agg(name) FILTER (WHERE name <> runs AND relpersistence <> 't') OVER same
+             AS opened_as
+    FROM named JOIN pg_class ON oid = name
+    WINDOW same AS (PARTITION BY runs ORDER BY relpersistence = 't', name = runs, name::text
                     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
   ), queries AS (
-    SELECT runs AS name, names, opened_as, CASE runs WHEN m.name THEN kind ELSE 'frame' END AS kind,
+    SELECT runs AS name, names, opened_as, runs_as AS kind,
            state, events_in, lag_events, extract(epoch FROM lag) AS lag, state_bytes, shed_events,
            left(last_error, 2000) AS last_error, left(definition, 8000) AS definition,
            sources, target, dead_letters, pg_has_role(relowner, 'USAGE') AS is_owned
@@ -95,11 +99,16 @@ constexpr const char* kLetters = R"(
 
 class Listing final : public Subject {
  public:
-  Listing(const char* query, Connection::Parameters parameters)
-      : query_(query), parameters_(std::move(parameters)) {}
+  Listing(const std::string& query, Connection::Parameters parameters)
+      : query_("WITH made (doc) AS MATERIALIZED (SELECT doc::text FROM (" + query +
+               ") q (doc)) SELECT CASE WHEN octet_length(doc) <= " +
+               std::to_string(kLargestSubject) + " THEN doc END FROM made"),
+        parameters_(std::move(parameters)) {}
 
   std::string read(Reader& reader) override {
-    return reader.connection().value(query_, parameters_);
+    std::string json = reader.connection().value(query_, parameters_);
+    if (json.empty()) throw Problem(Status::kTooLarge, "this is too large to show");
+    return json;
   }
   [[nodiscard]] bool is_stored() const override { return false; }
 
@@ -108,7 +117,7 @@ class Listing final : public Subject {
   Connection::Parameters parameters_;
 };
 
-std::unique_ptr<Subject> listing(const char* query, Connection::Parameters parameters) {
+std::unique_ptr<Subject> listing(const std::string& query, Connection::Parameters parameters) {
   return std::make_unique<Listing>(query, std::move(parameters));
 }
 
@@ -118,10 +127,11 @@ std::unique_ptr<Subject> make_subject(const Fields& fields) {
   const std::string kind = fields.get("subject");
   const std::string words = fields.find("words").value_or("");
   if (kind == "rows") return std::make_unique<ViewPage>(fields);
-  if (kind == "frames") return listing(kFrames, {words});
-  if (kind == "frame") return listing(kFrame, {fields.get("name")});
+  if (kind == "frames") return listing(std::string(kWithFrames) + kFrames, {words});
+  if (kind == "frame") return listing(std::string(kWithFrames) + kFrame, {fields.get("name")});
   if (kind == "views") return listing(kViews, {words});
-  if (kind == "pipeline") return listing(kPipeline, {words});
+  if (kind == "pipeline")
+    return listing(std::string("WITH named AS (") + kNamedQueries + ")," + kPipeline, {words});
   if (kind == "letters")
     return listing(kLetters, {fields.get("name"), std::to_string(fields.count("offset"))});
   throw Problem(Status::kBadRequest, "there is no subject \"" + kind + '"');

@@ -8,6 +8,9 @@
 
 namespace weir::console {
 
+// Of its JSON. No subject fetches much more than this before it is refused.
+inline constexpr std::size_t kLargestSubject = 4 << 20;
+
 class Subject {
  public:
   virtual ~Subject() = default;

@@ -1,5 +1,6 @@
 #include "console/view_page.h"
 
+#include "console/view_guard.h"
 #include "console/view_query.h"
 
 namespace weir::console {
@@ -10,7 +11,7 @@ constexpr int kBars = 25;
 constexpr int kPoints = 2000;  // of all the lines together
 
 int most_rows(const ViewShape& result, const Fields& fields) {
-  if (!fields.find("chart") || result.find(Part::kMeasure) == nullptr) return kTableRows;
+  if (!fields.find("chart") || !result.has_chart()) return kTableRows;
   return result.find(Part::kTime) == nullptr ? kBars : kPoints;
 }
 
@@ -27,18 +28,23 @@ std::string column_json(const Column& column) {
          R"(","isNumber":)" + (column.is_number ? "true}" : "false}");
 }
 
-std::string rows_json(const Rows& rows) {
-  std::string json = "[";
-  for (int row = 0; row < rows.size(); ++row) {
-    json += row == 0 ? "[" : ",[";
-    for (int column = 0; column < rows.width(); ++column) {
-      if (column > 0) json += ',';
-      json += rows.is_null(row, column) ? "null" : json_string(rows.at(row, column));
+struct PageOfRows {
+  std::string rows;  // arrays of JSON, with commas between
+  int size = 0;
+
+  void add(const Rows& row) {
+    rows += size++ == 0 ? "[" : ",[";
+    for (int column = 0; column < row.width(); ++column) {
+      if (column > 0) rows += ',';
+      rows += row.is_null(0, column) ? "null" : json_string(row.at(0, column));
     }
-    json += ']';
+    rows += ']';
+    if (rows.size() > kLargestSubject) {
+      throw Problem(Status::kTooLarge, "these rows are too large to show",
+                    "Download them as CSV instead.");
+    }
   }
-  return json + ']';
-}
+};
 
 std::vector<std::string> removable_keys(const ViewShape& shape) {
   std::vector<std::string> names;
@@ -67,10 +73,10 @@ void ViewPage::update_state(Connection& connection) {
   state_due_ = start + std::chrono::seconds(1) + 50 * (Clock::now() - start);
 }
 
-std::string ViewPage::read(Reader& reader) {
-  Connection& connection = reader.connection();
-  update_shape(connection, reader.view_for(fields_), shape_);
-  update_state(connection);
+// As members of a JSON object.
+std::string ViewPage::read_rows(Connection& connection, const std::string& view) {
+  const Transaction transaction(connection, Transaction::Access::kReadOnly);
+  hold_view(connection, view, shape_);
   const ViewQuery query = make_view_query(connection, shape_, fields_);
   const int limit = most_rows(query.result, fields_);
 
@@ -78,21 +84,29 @@ std::string ViewPage::read(Reader& reader) {
   for (const Column& column : query.result.columns)
     cells.push_back(shortened("v." + sql_name(column.name)));
   const std::string from = " FROM (" + query.select + ") v";
-  const Rows rows = connection.run("SELECT " + joined(cells) + " FROM (SELECT *" + from +
-                                       query.order + " LIMIT " + std::to_string(limit) +
-                                       " OFFSET " + std::to_string(offset_) + ") v" + query.order,
-                                   query.parameters);
-  const std::string total = offset_ == 0 && rows.size() < limit
-                                ? std::to_string(rows.size())
+  const std::string order = order_by(query.sort_keys);
+  PageOfRows page;
+  connection.for_each_row("SELECT " + joined(cells) + " FROM (SELECT *" + from + order + " LIMIT " +
+                              std::to_string(limit) + " OFFSET " + std::to_string(offset_) + ") v" +
+                              order,
+                          query.parameters, [&](const Rows& row) { page.add(row); });
+  const std::string total = offset_ == 0 && page.size < limit
+                                ? std::to_string(page.size)
                                 : connection.value("SELECT count(*)" + from, query.parameters);
 
-  return R"({"view":)" + json_string(shape_.name) + R"(,"state":)" + json_string(state_) +
-         R"(,"lag":)" + lag_ + R"(,"columns":)" + json_array(query.result.columns, column_json) +
-         R"(,"rows":)" + rows_json(rows) + R"(,"offset":)" + std::to_string(offset_) +
-         R"(,"limit":)" + std::to_string(limit) + R"(,"total":)" + total + R"(,"granularities":)" +
+  return R"("columns":)" + json_array(query.result.columns, column_json) + R"(,"rows":[)" +
+         page.rows + R"(],"offset":)" + std::to_string(offset_) + R"(,"limit":)" +
+         std::to_string(limit) + R"(,"total":)" + total + R"(,"granularities":)" +
          json_array(query.granularities, json_string) + R"(,"granularity":)" +
          json_string(query.granularity) + R"(,"removable":)" +
-         json_array(removable_keys(shape_), json_string) + '}';
+         json_array(removable_keys(shape_), json_string);
+}
+
+std::string ViewPage::read(Reader& reader) {
+  const std::string rows = read_rows(reader.connection(), reader.view_for(fields_));
+  update_state(reader.connection());
+  return R"({"view":)" + json_string(shape_.name) + R"(,"state":)" + json_string(state_) +
+         R"(,"lag":)" + lag_ + ',' + rows + '}';
 }
 
 }  // namespace weir::console

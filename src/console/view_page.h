@@ -16,6 +16,7 @@ class ViewPage final : public Subject {
   [[nodiscard]] bool is_stored() const override { return true; }
 
  private:
+  std::string read_rows(Connection& connection, const std::string& view);
   void update_state(Connection& connection);
 
   Fields fields_;

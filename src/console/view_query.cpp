@@ -71,13 +71,13 @@ std::string sort_key(const Column& column, bool is_descending) {
 
 // The latest window first, unless the browser says otherwise. A bar chart has its tallest first.
 // Further columns break ties, so that no row is on two pages.
-std::string order_clause(const ViewShape& result, const Fields& fields) {
+std::vector<std::string> sort_keys(const ViewShape& result, const Fields& fields) {
   std::vector<std::string> keys;
   const Column* time = result.find(Part::kTime);
-  if (fields.find("chart")) {
+  if (fields.find("chart") && result.has_chart()) {
     const auto named = fields.find("measure");
     const Column* measure = named ? &result.column(*named) : result.find(Part::kMeasure);
-    if (time == nullptr && measure != nullptr) keys.push_back(sort_key(*measure, true));
+    if (time == nullptr) keys.push_back(sort_key(*measure, true));
   } else if (const auto sort = fields.find("sort")) {
     keys.push_back(sort_key(result.column(*sort), fields.find("descending").has_value()));
   }
@@ -89,14 +89,22 @@ std::string order_clause(const ViewShape& result, const Fields& fields) {
         keys.push_back(sort_key(column, false));
     }
   }
-  return keys.empty() ? "" : " ORDER BY " + joined(keys);
+  return keys;
 }
 
 }  // namespace
 
+std::string order_by(const std::vector<std::string>& keys) {
+  return keys.empty() ? "" : " ORDER BY " + joined(keys);
+}
+
+std::string as_text(const std::string& name) {
+  return "CASE WHEN num_nulls(" + name + ") = 0 THEN concat(" + name + ") END";
+}
+
 std::string shortened(const std::string& name) {
   return "CASE WHEN length(concat(" + name + ")) > 500 THEN left(concat(" + name +
-         "), 500) || '...' WHEN num_nulls(" + name + ") = 0 THEN concat(" + name + ") END";
+         "), 500) || '...' ELSE " + as_text(name) + " END";
 }
 
 ViewQuery make_view_query(Connection& connection, const ViewShape& shape, const Fields& fields) {
@@ -104,7 +112,7 @@ ViewQuery make_view_query(Connection& connection, const ViewShape& shape, const 
   query.result.name = shape.name;
   choose_granularity(connection, shape, fields, query);
   query.select = select_statement(shape, fields, query);
-  query.order = order_clause(query.result, fields);
+  query.sort_keys = sort_keys(query.result, fields);
   return query;
 }
 

@@ -13,8 +13,8 @@ namespace weir::console {
 
 struct ViewQuery {
   ViewShape result;
-  std::string select;  // has no ORDER BY
-  std::string order;   // for a SELECT from that one, called v
+  std::string select;                  // has no ORDER BY
+  std::vector<std::string> sort_keys;  // for a SELECT from that one, called v
   Connection::Parameters parameters;
 
   // Of tilt(): those that have rows, finest first, and the one that is selected.
@@ -22,7 +22,11 @@ struct ViewQuery {
   std::string granularity;
 };
 
-// SQL for the text that a page shows of a column.
+// Empty if there are no keys.
+std::string order_by(const std::vector<std::string>& keys);
+
+// SQL for a column's text, and for as much of it as a page shows.
+std::string as_text(const std::string& name);
 std::string shortened(const std::string& name);
 
 // The fields are those of ViewChoice in web/src/api.ts.

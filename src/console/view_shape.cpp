@@ -5,9 +5,8 @@
 namespace weir::console {
 namespace {
 
-// Changes with the view's definition and with the role's rights on it.
 constexpr const char* kSignature = R"(
-  SELECT c.oid::regclass, concat_ws(' ', c.oid::regclass, c.oid, c.xmin, r.xmin, readable.names)
+  SELECT concat_ws(' ', c.oid::regclass, c.oid, c.xmin, r.xmin, readable.names)
   FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1',
        LATERAL (SELECT array_agg(attname ORDER BY attnum) AS names FROM pg_attribute
                 WHERE attrelid = c.oid AND has_column_privilege(c.oid, attnum, 'SELECT')) readable
@@ -41,8 +40,8 @@ constexpr const char* kTryCombining = R"(
           IF SQLERRM LIKE '%, which is a key' THEN keys := keys || name; END IF;
       END;
     END LOOP;
-    PERFORM set_config('weir_console.scratch', combining::text, false);
-    PERFORM set_config('weir_console.keys', keys::text, false);
+    PERFORM set_config('weir_console.scratch', combining::text, true);
+    PERFORM set_config('weir_console.keys', keys::text, true);
   END $$)";
 
 // A user's type can have the name of a built-in one, and a cast that a comparison would call.
@@ -108,25 +107,31 @@ const Column* ViewShape::find(Part part) const {
   return found == columns.end() ? nullptr : &*found;
 }
 
+bool ViewShape::has_chart() const {
+  return find(Part::kMeasure) != nullptr &&
+         (find(Part::kTime) != nullptr || find(Part::kKey) != nullptr);
+}
+
 const Column& ViewShape::column(const std::string& wanted) const {
   const auto found = std::ranges::find(columns, wanted, &Column::name);
   if (found != columns.end()) return *found;
   throw Problem(Status::kNotFound, name + " has no column " + sql_name(wanted) + " to show");
 }
 
-void update_shape(Connection& connection, const std::string& view, ViewShape& shape) {
-  const Rows found = connection.run(kSignature, {view});
-  if (found.size() == 0) throw no_such_view(view);
-  if (found.at(0, 1) == shape.signature) return;
+std::string signature_of(Connection& connection, const std::string& name) {
+  const Rows found = connection.run(kSignature, {name});
+  if (found.size() == 0) throw no_such_view(name);
+  return std::string(found.at(0, 0));
+}
 
-  ViewShape latest;
-  latest.name = found.at(0, 0);
-  latest.signature = found.at(0, 1);
-  const Rows grouping = connection.run(kGrouping, {latest.name});
-  if (grouping.size() == 0) throw no_such_view(view);
-  connection.run("SELECT set_config('weir_console.scratch', $1, false)", {latest.name});
+ViewShape shape_of(Connection& connection, const std::string& name) {
+  const Rows grouping = connection.run(kGrouping, {name});
+  if (grouping.size() == 0) throw no_such_view(name);
+  connection.run("SELECT set_config('weir_console.scratch', $1, true)", {name});
   connection.run(kTryCombining);
-  const Rows rows = connection.run(kColumns, {latest.name, std::string(grouping.at(0, 1))});
+  const Rows rows = connection.run(kColumns, {name, std::string(grouping.at(0, 1))});
+  ViewShape shape;
+  shape.name = name;
   for (int row = 0; row < rows.size(); ++row) {
     const std::string_view type = rows.at(row, 1);
     Column column{.name = std::string(rows.at(row, 0)),
@@ -134,11 +139,11 @@ void update_shape(Connection& connection, const std::string& view, ViewShape& sh
                   .has_order = rows.at(row, 2) == "t",
                   .combines = rows.at(row, 3) == "t",
                   .is_key = rows.at(row, 5) == "t"};
-    column.part = part_of(column, {type, rows.at(row, 4) == "t", row + 1 == rows.size()}, latest);
-    latest.rolls_up |= column.combines && grouping.at(0, 0) == "f";
-    latest.columns.push_back(std::move(column));
+    column.part = part_of(column, {type, rows.at(row, 4) == "t", row + 1 == rows.size()}, shape);
+    shape.rolls_up |= column.combines && grouping.at(0, 0) == "f";
+    shape.columns.push_back(std::move(column));
   }
-  shape = std::move(latest);
+  return shape;
 }
 
 }  // namespace weir::console

@@ -32,17 +32,20 @@ struct ViewShape {
   std::string name;             // with its schema, and quoted
   std::vector<Column> columns;  // those that the role may read
   bool rolls_up = false;        // its rows can be combined over a key
-  std::string signature;
+  std::string signature;        // of the view that it was made from
 
   [[nodiscard]] const Column* find(Part part) const;                    // or null
   [[nodiscard]] const Column& column(const std::string& wanted) const;  // or throws
+  [[nodiscard]] bool has_chart() const;                                 // of lines or of bars
 };
 
 Problem no_such_view(const std::string& view);
 
-// Makes the shape that of the named view, which is cheap if it already is. Refuses anything but a
-// continuous view or an opened frame: a link to any other view would have its owner's functions run
-// as the visitor.
-void update_shape(Connection& connection, const std::string& view, ViewShape& shape);
+// Changes with the view's definition and with the role's rights on it. Throws if it has none.
+std::string signature_of(Connection& connection, const std::string& name);
+
+// In a transaction. The name is as a regclass is written. Refuses anything but a continuous view or
+// an opened frame before it plans a query on it.
+ViewShape shape_of(Connection& connection, const std::string& name);
 
 }  // namespace weir::console

@@ -1,16 +1,20 @@
 """What the console reads of views, frames and the pipeline, and its CSV and metrics."""
 
 import base64
+import contextlib
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 from urllib.parse import urlencode
 
+from connectors import serve_files, wait_for
 from console_site import PASSWORD
 from harness import console
 from harness.cluster import wait_until
+from harness.kafka import MockCluster
 from harness.project import BUILD, make_command, pg_config
 
 
@@ -38,6 +42,7 @@ def test_drilling_gives_what_sql_does(site):
           FROM tilt(sales, levels => ARRAY['1 min', '1 hour']) GROUP BY 1, 2, 3, 4;
         CREATE CONTINUOUS VIEW mixed AS SELECT md5(city)::uuid, amount, count(*) + 1 AS more
           FROM sales GROUP BY 1, amount HAVING count(*) < 3;
+        CREATE CONTINUOUS VIEW amounts AS SELECT amount FROM sales;
         CREATE CONTINUOUS VIEW subtotals AS
           SELECT country, city, count(*) FROM sales GROUP BY ROLLUP (country, city)""")
     maker = site.visitor("maker")
@@ -63,6 +68,8 @@ def test_drilling_gives_what_sql_does(site):
 
     assert parts(read("mixed")) == "key key measure"
     assert read("subtotals")["removable"] == []
+    # With nothing to draw it is the table's first page, so the second follows from it.
+    assert read("amounts", chart=1) == read("amounts")
     for view, fields in [("subtotals", {"without": "city"}), ("by_city", {"without": "total"}),
                          ("by_city", {"sort": "1; DROP TABLE t"}), ("by_city v --", {})]:
         assert "problem" in maker.read("rows", view=f"public.{view}", **fields)
@@ -134,8 +141,9 @@ def test_frames_are_shared_replaced_and_leave_nothing_behind(site):
     with console.running(site.db) as other:
         analyst, maker = (console.Visitor(other).sign_in(role, PASSWORD)
                           for role in ("analyst", "maker"))
-        assert [each["name"] for each in analyst.read("frames", words="purchase")["value"]] == [
-            "large_sales"]
+        assert analyst.read("frames", words="purchase")["value"] == [
+            {"name": "large_sales", "description": "Revenue from big purchases",
+             "holes": ["place", "least"], "isComplete": False}]
         for events in [visitor.watch("rows", **fields) for visitor in (maker, analyst)]:
             events.first(lambda outcome: outcome["value"]["rows"] == [["fr", "80"]])
         assert running() == 1
@@ -166,11 +174,12 @@ def test_a_frame_is_opened_anew_when_its_text_means_something_else(site):
     events.first(lambda outcome: outcome.get("value", {}).get("rows") == [["1"]])
 
 
-def test_an_opened_frame_is_in_the_pipeline_once(site):
+def test_an_opened_frame_is_in_the_pipeline_and_the_metrics_once(site):
     site.db.execute("GRANT CREATE ON SCHEMA public TO analyst; SET ROLE analyst;"
                     "SELECT weir.open_frame('visits', 'a'), weir.open_frame('visits', 'b');"
                     "GRANT SELECT ON a TO maker;"
                     "CREATE CONTINUOUS VIEW after AS SELECT count(*) FROM changes(a); RESET ROLE")
+    site.db.sync()
     running = site.db.value("SELECT name::text FROM weir.queries WHERE kind = 'frame'")
     for role, views in [("maker", ["public.a"]), ("analyst", ["public.a", "public.b"])]:
         pipeline = site.visitor(role).read("pipeline")["value"]
@@ -178,6 +187,9 @@ def test_an_opened_frame_is_in_the_pipeline_once(site):
         assert pipeline["total"] == len(pipeline["queries"]) == 2 + (role == "analyst")
         assert [queries[running][key] for key in ("kind", "opened_as", "is_owned")] == [
             "frame", views, role == "maker"]
+        counted = re.findall(r'weir_query_events_total{query="(.*)",kind="(.*)"}',
+                             scrape(site, role).read().decode())
+        assert sorted(counted) == sorted((name, each["kind"]) for name, each in queries.items())
     assert queries["public.after"]["sources"] == [running]
 
 
@@ -198,6 +210,30 @@ def test_a_connector_is_shown_paused_and_resumed(site):
         scrape(site, "maker").read())
 
 
+def test_a_connectors_lag_has_its_unit(site, folder):
+    (folder / "log").write_text("half")
+    serve_files(site.db, folder)
+    with contextlib.closing(MockCluster(1)) as bus:
+        bus.create_topic("t", 1)
+        site.db.execute(f"""
+            CREATE SERVER bus FOREIGN DATA WRAPPER weir
+              OPTIONS (connector 'kafka', brokers '{bus.brokers}');
+            CREATE STREAM logged (n int) SERVER files WITH (path = 'log', format = 'csv');
+            CREATE STREAM heard (n int) SERVER bus WITH (topic = 't', format = 'json');
+            CREATE STREAM told (n int) SERVER bus
+              WITH (topic = 't', format = 'json', direction = 'out', paused);
+            INSERT INTO told VALUES (1), (2);
+            GRANT SELECT ON logged, heard, told TO guest""")
+        wait_for(site.db, "lag = 4", "logged")
+        wait_for(site.db, "lag = 0", "heard")
+        lag = "weir_connector_lag_"
+        assert [line for line in checked_metrics(site, "guest") if line.startswith(lag)] == [
+            lag + 'messages{stream="public.heard",connector="kafka",direction="in"} 0',
+            lag + 'bytes{stream="public.logged",connector="file",direction="in"} 4',
+            lag + 'events{stream="public.told",connector="kafka",direction="out"} 2']
+        site.db.execute("DROP STREAM heard")
+
+
 def promtool():
     """Debian's package would start a Prometheus, so it is unpacked instead of installed."""
     if installed := shutil.which("promtool"):
@@ -212,6 +248,14 @@ def promtool():
     return folder / "usr/bin/promtool"
 
 
+def checked_metrics(site, role):
+    text = scrape(site, role).read().decode()
+    checked = subprocess.run([promtool(), "check", "metrics"], input=text, text=True,
+                             capture_output=True)
+    assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
+    return text.splitlines()
+
+
 def test_metrics_satisfy_promtool(site):
     site.make("""
         CREATE CONTINUOUS VIEW "odd""\\\n" AS SELECT sum(1 / (amount - 5)) FROM sales;
@@ -219,11 +263,7 @@ def test_metrics_satisfy_promtool(site):
         ALTER CONTINUOUS VIEW by_city PAUSE;
         INSERT INTO sales VALUES (now(), 'se', 'Lund', 1)""")
 
-    text = scrape(site, "maker").read().decode()
-    checked = subprocess.run([promtool(), "check", "metrics"], input=text, text=True,
-                             capture_output=True)
-    assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
-    assert set(text.splitlines()) >= {
+    assert set(checked_metrics(site, "maker")) >= {
         'weir_query_state{query="public.by_city",kind="view",state="paused"} 1',
         'weir_query_state{query="public.by_city",kind="view",state="running"} 0',
         'weir_query_events_total{query="public.by_city",kind="view"} 4',

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 from urllib.parse import quote
 
 import pytest
@@ -216,3 +217,18 @@ def test_an_operator_pauses_retries_and_outlasts_a_restart(site, page):
                     "INSERT INTO sales VALUES (now(), 'se', 'Lund', 1)")
     page.see(".details .trouble", "permission denied")
     page.see_no(".banner")
+
+
+def test_lag_is_shown_while_no_worker_runs(site, page):
+    page.sign_in("maker")
+    page.click("nav a", "Pipeline")
+    page.see(".stage", "lag 0 ms")
+    worker = site.db.value("SELECT pid FROM weir.workers WHERE database = current_database()")
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        site.db.execute("INSERT INTO sales VALUES (now(), 'se', 'Lund', 1)")
+        page.see(".stage small", " s · ")
+        assert site.db.value("SELECT lag = '0' FROM weir.queries")
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    page.see(".stage", "lag 0 ms")

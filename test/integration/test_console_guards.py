@@ -5,14 +5,20 @@ import itertools
 import json
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from console_site import PASSWORD
 from harness import console
-from harness.cluster import wait_until
+from harness.cluster import process_status, wait_until
 
 EVENTS = "/api/events?0.subject=rows&0.view=public.by_city"
+
+OWNERS_ONLY = """
+    CREATE FUNCTION mine(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+      BEGIN IF current_user = 'maker' THEN RETURN n; END IF; RAISE 'ran as another role'; END $$;
+"""
 
 
 def sign_in(visitor, role, password):
@@ -117,7 +123,7 @@ def test_other_sites_and_hosts_are_refused(site):
     assert "default-src 'none'" in page.getheader("Content-Security-Policy")
     assert "frame-ancestors 'none'" in page.getheader("Content-Security-Policy")
 
-    with console.running(site.db, "--host=weir.example") as proxied:
+    with console.running(site.db, "--allow-host=weir.example") as proxied:
         response = console.Visitor(proxied).request(
             "/api/sign-in", {"role": "maker", "password": PASSWORD},
             {"Host": "weir.example", "Origin": "https://weir.example"})
@@ -197,6 +203,93 @@ def test_a_link_runs_no_other_roles_code(site):
         ["calm", "4"]]
 
 
+def test_a_view_that_leaves_code_to_its_reader_is_refused(site):
+    domains = {"called": "int CHECK (mine(VALUE) > 0)", "below": "called",
+               "within": "int CHECK (ARRAY[VALUE]::called[] IS NOT NULL)",
+               "stable": "int CHECK (current_setting('port') <> '')",
+               "harmless": "int CHECK (VALUE > 0 AND VALUE::text ~ '^[0-9]')"}
+    site.make(OWNERS_ONLY + "".join(f"""
+        CREATE DOMAIN {name} AS {definition};
+        CREATE CONTINUOUS VIEW of_{name} AS SELECT count(*)::{name} FROM sales;"""
+                                    for name, definition in domains.items()) + """
+        CREATE CONTINUOUS VIEW indexed AS SELECT count(*) FROM sales;
+        CREATE INDEX ON indexed (count) WHERE count > mine(1);
+        CREATE INDEX ON by_city (lower(city));
+        SELECT weir.create_frame('counted', 'SELECT count(*)::called FROM sales'),
+               weir.grant_frame('counted', 'analyst'), weir.open_frame('visits', 'opened');
+        GRANT SELECT ON ALL TABLES IN SCHEMA public TO analyst""")
+    shared = site.db.value("SELECT name::text FROM weir.queries WHERE kind = 'frame'")
+    site.make(f"""CREATE VIEW lookalike WITH (security_barrier) AS
+                    SELECT * FROM {shared} WINDOW w AS (ROWS mine(1) PRECEDING);
+                  GRANT SELECT ON lookalike TO analyst""")
+    analyst, maker = site.visitor("analyst"), site.visitor("maker")
+
+    for view in ("of_called", "of_below", "of_within", "of_stable", "indexed"):
+        fields = {"view": f"public.{view}"}
+        assert analyst.read("rows", **fields)["problem"]["message"] == (
+            "reading this view would run code of the role maker with your rights")
+        assert analyst.request(f"/api/csv?view=public.{view}").status == 403
+        assert maker.read("rows", **fields)["value"]["rows"] == [["4"]]
+    assert "domain public.called" in analyst.read("rows", frame="counted")["problem"]["hint"]
+    assert analyst.read("rows", view="public.lookalike")["problem"]["status"] == 404
+    for view in ("of_harmless", "opened"):
+        assert analyst.read("rows", view=f"public.{view}")["value"]["rows"] == [["4"]]
+
+    events = analyst.watch("rows", view="public.by_city")
+    assert events.first()["value"]["total"] == 3
+    site.make("CREATE INDEX later ON by_city ((total + mine(1)))")
+    assert "the index later" in events.first(
+        lambda outcome: outcome.get("problem", {}).get("status") == 403)["problem"]["hint"]
+
+
+def test_a_plain_view_cannot_take_the_name_of_one_that_is_being_read(site):
+    site.make(OWNERS_ONLY)
+    with site.db.connect(autocommit=False) as session, ThreadPoolExecutor() as pool:
+        session.execute("""
+            SET ROLE maker; ALTER VIEW by_city RENAME TO earlier;
+            CREATE VIEW by_city AS SELECT * FROM earlier WHERE mine(1) = 1;
+            GRANT SELECT ON by_city TO analyst""")
+        response = pool.submit(site.visitor("analyst").request, "/api/csv?view=public.by_city")
+        wait_until(lambda: site.db.value("SELECT count(*) FROM pg_locks WHERE NOT granted"),
+                   "the download to wait for the view")
+        session.commit()
+        assert b"there is no continuous view" in response.result().read()
+
+
+def test_a_read_leaves_nothing_in_its_connection(site):
+    site.make("""
+        CREATE DOMAIN meddling AS int CHECK (set_config('DateStyle', 'German', false) <> '');
+        CREATE CONTINUOUS VIEW meddler AS SELECT count(*)::meddling FROM sales;
+        CREATE CONTINUOUS VIEW days AS SELECT date '2024-05-01', count(*) FROM sales GROUP BY 1""")
+    maker = site.visitor("maker")
+    assert maker.read("rows", view="public.meddler")["value"]["rows"] == [["4"]]
+    assert maker.read("rows", view="public.days")["value"]["rows"] == [["2024-05-01", "4"]]
+
+
+def test_large_results_take_little_of_the_consoles_memory(site):
+    def megabytes():
+        return int(process_status(site.console.pid)["VmHWM"].split()[0]) / 1024
+
+    site.make(f"""
+        CREATE STREAM notes (day date, size int);
+        CREATE CONTINUOUS VIEW wide AS SELECT day, size,
+          {", ".join(f"repeat('x', 500) AS c{n}" for n in range(30))} FROM notes WHERE size < 9;
+        CREATE CONTINUOUS VIEW deep AS SELECT size, repeat('x', size) FROM notes;
+        INSERT INTO notes SELECT '2024-05-01', 1 FROM generate_series(1, 2000);
+        INSERT INTO notes VALUES ('2024-05-01', 30000000)""")
+    site.db.execute("DO $$ BEGIN EXECUTE format('COMMENT ON VIEW wide IS %L',"
+                    " repeat('x', 20000000)); END $$")
+    maker, before = site.visitor("maker"), megabytes()
+    assert maker.read("rows", view="public.wide", chart=1)["problem"]["status"] == 413
+    assert len(maker.read("rows", view="public.wide")["value"]["rows"]) == 50
+    assert maker.read("views")["value"]["total"] == 3
+    lines = maker.request("/api/csv?view=public.wide").read().splitlines()
+    assert lines[1:] == [b'"2024-05-01",1' + (b',"' + b"x" * 500 + b'"') * 30] * 2000
+    refusal = maker.request("/api/csv?view=public.deep")
+    assert refusal.status == 413 and b"a row has more than 16 MB" in refusal.read()
+    assert megabytes() - before < 20
+
+
 @pytest.mark.parametrize("kind", ["interval", "int4"])
 def test_a_type_is_not_known_by_its_name_alone(site, kind):
     site.make(f"""
@@ -259,7 +352,7 @@ def test_a_lost_server_and_a_lock_are_reported_and_recovered_from(site):
 
 @pytest.mark.parametrize("options, words", [
     ([], "name one database"), (["--port=70000", "d"], "--port takes"), (["a=b"], "invalid"),
-    (["--host=a/b", "d"], "--host takes"), (["--listen=", "d"], "--listen takes")])
+    (["--allow-host=a/b", "d"], "--allow-host takes"), (["--listen=", "d"], "--listen takes")])
 def test_wrong_options_are_explained(installation, options, words):
     result = subprocess.run([installation.program(console.PROGRAM), *options], env={},
                             capture_output=True, text=True, timeout=60)

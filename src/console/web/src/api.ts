@@ -1,4 +1,4 @@
-// What the console's server takes and gives.
+// What the console's server takes and gives. Only this page uses it, so it may change freely.
 
 export interface Problem {
   status: number;
@@ -7,6 +7,7 @@ export interface Problem {
 }
 
 export const NOT_SIGNED_IN = 401;
+export const TOO_LARGE = 413;
 export const UNAVAILABLE = 503;
 export const BUSY = 504;
 
@@ -15,7 +16,7 @@ export interface Session {
   database: string;
 }
 
-/** What is asked of a continuous view, or of a frame. Links and dashboards store it. */
+/** What is asked of a continuous view, or of a frame. Links store it, so its keys are for good. */
 export interface ViewChoice {
   view?: string;
   frame?: string;
@@ -67,12 +68,21 @@ export interface Parameter {
   description?: string;
 }
 
-export interface Frame {
+interface AnyFrame {
   name: string;
   description: string | null;
+  /** The names of its parameters, in the order of its query. */
+  holes: string[];
+}
+
+export interface FoundFrame extends AnyFrame {
+  /** Whether every parameter has a default. */
+  isComplete: boolean;
+}
+
+export interface Frame extends AnyFrame {
   help: string | null;
   parameters: Record<string, Parameter>;
-  query: string;
 }
 
 export interface View {
@@ -134,7 +144,7 @@ export interface Letters extends Paged {
 /** The fields and the value of each subject that can be watched. */
 export interface Subjects {
   rows: [URLSearchParams, Rows];
-  frames: [{ words: string }, Frame[]];
+  frames: [{ words: string }, FoundFrame[]];
   frame: [{ name: string }, Frame];
   views: [{ words: string }, { total: number; views: View[] }];
   pipeline: [{ words: string }, Pipeline];

@@ -7,6 +7,7 @@ import * as format from "./format";
 import { useLive } from "./live";
 import { Pager, State, Trouble, Waiting } from "./parts";
 import { link, linkTo } from "./route";
+import { backlogOf } from "./stages";
 import type { Stage } from "./stages";
 
 function useCommand(name: string) {
@@ -68,7 +69,7 @@ function factsOf({ query, stream }: Stage): Record<string, string | false | null
     "Events written": format.count(stream.events_in),
     "Retained": `${format.count(stream.events)} (${format.bytes(stream.bytes)})`,
     "Watermark": stream.watermark && format.time(stream.watermark),
-    "Connector's lag": stream.lag != null && format.count(stream.lag),
+    "Connector's lag": backlogOf(stream),
   };
 }
 

@@ -20,12 +20,12 @@ export function counted(number: number, one: string, many = `${one}s`): string {
   return `${count(number)} ${number === 1 ? one : many}`;
 }
 
-/** Integers keep all their digits. */
+/** No digit before the point is lost, as it would be in a double. */
 export function amount(text: string): string {
   if (/^-?\d+$/.test(text)) return whole.format(BigInt(text));
   const number = Number(text);
   if (!Number.isFinite(number)) return text;
-  return (Math.abs(number) < 1 ? small : fractional).format(number);
+  return (Math.abs(number) < 1 ? small : fractional).format(text as `${number}`);
 }
 
 function inUnits(value: number, units: [string, number][]): string {

@@ -1,7 +1,7 @@
 // Finding a frame, and filling it in.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Frame, Parameter, ViewChoice } from "./api";
+import type { FoundFrame, Frame, Parameter, ViewChoice } from "./api";
 import type { OwnBoard } from "./board";
 import * as format from "./format";
 import { useLive } from "./live";
@@ -12,8 +12,7 @@ import { go, link, linkTo } from "./route";
 type Values = Record<string, string>;
 
 /** A frame that asks for nothing shows its result at once. */
-function startOf({ name, parameters }: Frame): ViewChoice {
-  const isComplete = Object.values(parameters).every((each) => each.default !== undefined);
+function startOf({ name, isComplete }: FoundFrame): ViewChoice {
   return { frame: name, arguments: isComplete ? {} : undefined };
 }
 
@@ -38,19 +37,13 @@ export function FramesPage() {
             <h2>{format.label(frame.name)}</h2>
             <p>{frame.description}</p>
             <div class="tags">
-              {parametersOf(frame).map(([name]) => <span key={name}>{format.label(name)}</span>)}
+              {frame.holes.map((name) => <span key={name}>{format.label(name)}</span>)}
             </div>
           </a>
         ))}
       </div>
     </>
   );
-}
-
-/** In the order of their holes, since jsonb has not kept the author's. */
-function parametersOf(frame: Frame): [string, Parameter][] {
-  const holes = [...frame.query.matchAll(/\{\{\s*(\w+)/g)].map((hole) => hole[1]);
-  return Object.entries(frame.parameters).sort(([a], [b]) => holes.indexOf(a) - holes.indexOf(b));
 }
 
 /** As the parameter's type reads it. */
@@ -105,7 +98,7 @@ function Field(props: { name: string; of: Parameter; value: string; set: (v: str
 /** Once there is a result, choosing another level drills down at once. */
 function Form(props: { frame: Frame; given?: Values; onOpen: (values: Values) => void }) {
   const { frame, given, onOpen } = props;
-  const parameters = parametersOf(frame);
+  const parameters = frame.holes.map((name) => [name, frame.parameters[name] ?? {}] as const);
   const [typed, setTyped] = useState(new Map<string, string>());
   useLayoutEffect(() => setTyped(new Map(Object.entries(given ?? {}))), [JSON.stringify(given)]);
   const valueOf = (name: string, parameter: Parameter, fields = typed) =>

@@ -4,6 +4,7 @@ import { useEffect, useRef } from "preact/hooks";
 import * as format from "./format";
 import { State } from "./parts";
 import { link } from "./route";
+import { backlogOf } from "./stages";
 import type { PlacedStage, Rates } from "./stages";
 
 const WIDTH = 204;
@@ -22,10 +23,8 @@ function Sparkline({ values }: { values: number[] }) {
 }
 
 function summaryOf({ query, stream }: PlacedStage): string {
-  if (stream) {
-    const unread = stream.lag ? `${format.rough(stream.lag)} behind · ` : "";
-    return `${unread}${format.bytes(stream.bytes)} retained`;
-  }
+  if (stream?.lag) return `${backlogOf(stream)} behind`;
+  if (stream) return `${format.bytes(stream.bytes)} retained`;
   if (!query) return "";
   const state = query.state_bytes ? ` · ${format.bytes(query.state_bytes)} state` : "";
   return `lag ${format.duration(query.lag ?? 0)}${state}`;

@@ -26,6 +26,11 @@ function reopenAfter(milliseconds: number) {
   timer = setTimeout(() => void open(), milliseconds);
 }
 
+function expectEvent() {
+  clearTimeout(timer);
+  timer = setTimeout(() => fail(UNREACHABLE), LONGEST_SILENCE_MS);
+}
+
 async function* eventsOf(body: ReadableStream<BufferSource>): AsyncGenerator<[string, string]> {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let pending = "";
@@ -42,14 +47,14 @@ async function* eventsOf(body: ReadableStream<BufferSource>): AsyncGenerator<[st
 /** Returns when the stream ends, with the reason if it never began. */
 async function follow(subjects: string[], signal: AbortSignal): Promise<Problem | undefined> {
   const query = subjects.flatMap((fields, slot) => fields.split("&").map((f) => `${slot}.${f}`));
+  expectEvent();
   const response = await fetch(`api/events?${query.join("&")}`, { signal });
   if (!response.ok || !response.body) return problemOf(response);
 
   const lost = new Set<string>();
   for await (const [slot, data] of eventsOf(response.body)) {
     if (signal.aborted) break;
-    clearTimeout(timer);
-    timer = setTimeout(() => fail(UNREACHABLE), LONGEST_SILENCE_MS);
+    expectEvent();
     if (slot !== "heartbeat") {
       const outcome = JSON.parse(data) as Outcome<unknown>;
       if (outcome.problem?.status === UNAVAILABLE) lost.add(slot);
@@ -62,6 +67,7 @@ async function follow(subjects: string[], signal: AbortSignal): Promise<Problem 
 }
 
 function fail(problem: Problem) {
+  clearTimeout(timer);
   if (problem.status === NOT_SIGNED_IN) return tellLink("signed out");
   // A proxy answers for a console that is down.
   if (problem.status === 0 || problem.status > 500) tellLink("no console");

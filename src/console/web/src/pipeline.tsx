@@ -39,7 +39,7 @@ export function PipelinePage({ selected }: { selected?: string }) {
   const live = useLive("pipeline", { words });
   const pipeline = live.value;
   if (pipeline) rates.observe(pipeline);
-  const stages = pipeline ? place(stagesOf(pipeline)) : [];
+  const stages = pipeline ? place(stagesOf(pipeline, rates)) : [];
   const stage = stages.find((each) =>
     [each.id, ...(each.query?.names ?? [])].includes(selected ?? ""));
   return (

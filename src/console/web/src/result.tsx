@@ -1,6 +1,6 @@
 // A live result, with the controls that drill into it.
 
-import { fieldsOf } from "./api";
+import { TOO_LARGE, fieldsOf } from "./api";
 import type { Cell, Problem, Rows, ViewChoice } from "./api";
 import { MOST_PANELS, isSame } from "./board";
 import type { OwnBoard } from "./board";
@@ -127,11 +127,12 @@ export function Result({ choice, own }: { choice: ViewChoice; own: OwnBoard }) {
   const live = useLive("rows", fieldsOf(choice));
   const change: Change = (changes) => go(linkTo({ ...choice, offset: undefined, ...changes }));
   const rows = live.value;
+  const isTooLarge = live.problem?.status === TOO_LARGE;
   const csv = fieldsOf({ ...choice, table: true }).toString();
   return (
     <section class="card result">
       <div class="toolbar">
-        {rows && namesOf(rows, "measure").length > 0 && (
+        {(rows ? namesOf(rows, "measure").length > 0 : isTooLarge) && (
           <Switch options={["Chart", "Table"]} chosen={[choice.table ? "Table" : "Chart"]}
             onPick={(option) => change({ table: option === "Table" || undefined })} />
         )}
@@ -142,10 +143,11 @@ export function Result({ choice, own }: { choice: ViewChoice; own: OwnBoard }) {
             {filter[0]}: {filter[1] ?? "(none)"} ×
           </button>
         ))}
-        {rows && (
+        {(rows ?? isTooLarge) && (
           <div class="actions">
             <Pin choice={{ ...choice, offset: undefined }} own={own} />
-            <a class="button" href={`api/csv?${csv}`} download>CSV</a>
+            {/* A refusal is shown in the new tab, and a download closes it. */}
+            <a class="button" href={`api/csv?${csv}`} target="_blank">CSV</a>
           </div>
         )}
       </div>

@@ -28,7 +28,14 @@ export function conditionOf({ state, lag }: { state: string; lag: number | null 
   return state === "running" && (lag ?? 0) >= BEHIND ? "behind" : state;
 }
 
-export function stagesOf(pipeline: Pipeline): Stage[] {
+/** What a connector has yet to read or to send, in its unit. */
+export function backlogOf({ connector, direction, lag }: Stream): string | null {
+  if (lag === null) return null;
+  if (direction === "in" && connector === "file") return format.bytes(lag);
+  return format.counted(lag, direction === "in" ? "message" : "event");
+}
+
+export function stagesOf(pipeline: Pipeline, rates: Rates): Stage[] {
   const stages = new Map<string, Stage>();
   const add = (id: string, kind: string, more: Partial<Stage> = {}) => {
     const stage = stages.get(id) ?? { id, name: format.relation(id), kind, inputs: [], ...more };
@@ -45,7 +52,9 @@ export function stagesOf(pipeline: Pipeline): Stage[] {
     const kind = stream.connector ? `${stream.connector} ${stream.direction ?? ""}` : "stream";
     add(stream.name, kind, { stream, condition: stream.state ?? undefined });
   }
-  for (const query of pipeline.queries) {
+  for (const reported of pipeline.queries) {
+    // With no worker running, events wait and the server's lag stays 0.
+    const query = { ...reported, lag: Math.max(reported.lag ?? 0, rates.stalled(reported.name)) };
     const name = (query.opened_as ?? [query.name]).map(format.relation).join(", ");
     const condition = conditionOf(query);
     const stage = add(query.name, query.kind, { name, query, inputs: query.sources, condition });
@@ -105,6 +114,7 @@ const SAMPLES = 40;
 export class Rates {
   private time = 0;
   private histories = new Map<string, { count: number; rates: number[] }>();
+  private stalls = new Map<string, { count: number; since: number }>();
 
   observe({ time, queries, streams }: Pipeline) {
     const seconds = time - this.time;
@@ -117,6 +127,16 @@ export class Rates {
       const rates = [...before.rates, (count - before.count) / seconds];
       return [name, { count, rates: rates.slice(-SAMPLES) }];
     }));
+    const waiting = queries.filter((query) => query.lag_events > 0);
+    this.stalls = new Map(waiting.map(({ name, events_in: count }) => {
+      const before = this.stalls.get(name);
+      return [name, before?.count === count ? before : { count, since: time }];
+    }));
+  }
+
+  /** For how many seconds a query has been seen to read none of the events that wait for it. */
+  stalled(id: string): number {
+    return this.time - (this.stalls.get(id)?.since ?? this.time);
   }
 
   history(id: string): number[] {
