@@ -475,6 +475,20 @@ def test_dump_and_restore(fleet, tmp_path):
     copy.drop()
 
 
+def test_a_node_that_was_restored_is_still_merged(fleet):
+    fleet.create("v", """
+        SELECT k, sum(n), count(*) FILTER (WHERE n BETWEEN 2 AND 9 AND id > 3)
+        FROM (SELECT id, k, n, note, 'a' AS side FROM s UNION ALL SELECT id, k, 1, note, 'b' FROM s) u
+        WHERE id BETWEEN 5 AND 90 AND note::varchar IN ('note 1', 'note 2')
+        GROUP BY k HAVING sum(n) BETWEEN 1 AND 999 AND k::varchar IN ('1', '2')""")
+    fleet.write(1, 100)
+    fleet.sync()
+    node = fleet.nodes[0]
+    node.psql(node.cluster.run("pg_dump", "--clean", database=node.name))
+    assert len(fleet.check("v")) == 2
+    fleet.merge("v")
+
+
 def test_damaged_parts_are_refused_or_harmless(fleet):
     """A table stands in for a node, and has its parts with some bytes changed."""
     db, random = fleet.coordinator, Random(1)

@@ -7,6 +7,7 @@
 #include "catalog/view.h"
 #include "pg/compat_collation.h"
 #include "pg/nodes.h"
+#include "pg/transaction.h"
 #include "plan/layout_sql.h"
 #include "plan/meaning.h"
 #include "plan/merging.h"
@@ -21,6 +22,8 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -36,6 +39,24 @@ constexpr int kDigestLength = 32;
 
 const char* text_of(Oid function, Oid object) {
   return TextDatumGetCString(OidFunctionCall1(function, ObjectIdGetDatum(object)));
+}
+
+// A view's query as it would come back from a dump, which changes the spelling of BETWEEN, IN and
+// more. An owner that has no right on some schema cannot read it again, and leaves it as it is.
+Query* as_if_restored(Oid view) {
+  const char* sql = text_of(F_PG_GET_VIEWDEF_OID, view);
+  Query* query = nullptr;
+  const auto read = [&] {
+    const pg::SavedIdentity saved = pg::become(catalog::owner_of(view), NIL);
+    auto* statement = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT));
+    query = parse_analyze_fixedparams(statement, sql, nullptr, 0, nullptr);
+    pg::restore(saved);
+  };
+  pg::entry([&] {
+    const std::optional<pg::Error> error = pg::try_subtransaction([&] { pg::call(read); });
+    if (error && error->sqlstate() != ERRCODE_INSUFFICIENT_PRIVILEGE) throw pg::Error(*error);
+  });
+  return query != nullptr ? query : catalog::query_of_view(view);
 }
 
 class DefinitionWriter {
@@ -65,8 +86,9 @@ class DefinitionWriter {
  private:
   void add_view(Oid view) {
     check_stack_depth();
-    appendStringInfo(text_, "%s\n", text_of(F_PG_GET_VIEWDEF_OID, view));
-    pg::any_node(catalog::query_of_view(view), [&](Node* node, Index) {
+    const Query* query = as_if_restored(view);
+    appendStringInfo(text_, "%s\n", pg_get_querydef(pg::copy(query), false));
+    pg::any_node(query, [&](Node* node, Index) {
       const auto* entry = pg::as<RangeTblEntry>(node);
       if (IsA(node, Var)) add_column(pg::as<Var>(node));
       if (!IsA(node, RangeTblEntry)) return check_functions_in_node(node, on_function, this);
