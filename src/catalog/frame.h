@@ -5,7 +5,8 @@
 //    never reads, are its variants: the SELECT for each choice of levels, analyzed, with a call of
 //    weir_internal.argument() in place of each value. No name is looked up when it is opened.
 //  - A shared view, in the same schema, is the continuous view for one set of arguments. It has the
-//    frame's owner and grants. The last WITH query of its definition names the frame.
+//    frame's owner and grants. The last WITH query of its definition names the frame, and the
+//    edition of it that was opened: a digest of all but its description and help.
 //  - An opened view is a user's plain view of a whole shared view.
 //
 // No role is granted CREATE on that schema.
@@ -63,7 +64,7 @@ bool has_placeholder(const void* tree);
 Query* query_of_frame(const Frame& frame);
 
 // Makes a SELECT that of one of the frame's shared views.
-void link_to_frame(Query* select, Oid frame);
+void link_to_frame(Query* select, Oid frame, const char* edition);
 
 // A SELECT as a WITH query, where the server spells it the same whether or not a view has stored
 // it.
@@ -71,6 +72,7 @@ Query* as_with_query(Query* select);
 
 // The rest take no lock.
 bool is_shared_view_of(Oid relation, Oid frame);
+bool is_of_edition(Oid shared_view, const char* edition);
 List* shared_views_of(Oid frame);
 List* opened_views_of(Oid shared_view);
 

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "catalog/frame.h"
 #include "catalog/options.h"
 #include "catalog/progress.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
+#include "ddl/shared_views.h"
 #include "ddl/shedding.h"
 #include "ddl/storage.h"
-#include "pg/compat.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
 #include "plan/sources.h"
@@ -97,21 +96,12 @@ bool changes_our_options(const AlterTableCmd* action) {
 // The options of a view that was opened from a frame are those of the shared view behind it. Null
 // if the statement does not concern a continuous query.
 AlterTableStmt* aimed_at_query(const AlterTableStmt* typed) {
-  const Oid named = peek(typed->relation);
-  if (catalog::is_continuous_view(named)) return pg::copy(typed);
-  const std::span actions = pg::each<AlterTableCmd>(typed->cmds);
-  const Oid shared = std::ranges::all_of(actions, changes_our_options)
-                         ? catalog::shared_view_behind(named)
-                         : InvalidOid;
-  if (!OidIsValid(shared)) return nullptr;
-  if (!pg::owns_relation(shared)) {
-    ereport(
-        ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-        errmsg("must be owner of the frame that \"%s\" was opened from", typed->relation->relname),
-        errdetail("All who open a frame with the same arguments share one query."));
-  }
+  const bool is_ours =
+      std::ranges::all_of(pg::each<AlterTableCmd>(typed->cmds), changes_our_options);
+  RangeVar* name = is_ours ? name_of_query(typed->relation) : typed->relation;
+  if (!catalog::is_continuous_view(peek(name))) return nullptr;
   AlterTableStmt* statement = pg::copy(typed);
-  statement->relation = makeRangeVar(pstrdup(catalog::kFrameSchema), get_rel_name(shared), -1);
+  statement->relation = pg::copy(name);
   return statement;
 }
 

@@ -25,6 +25,7 @@ extern "C" {
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_relation.h"
+#include "rewrite/rewriteSupport.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -236,8 +237,9 @@ void create_frame(catalog::Frame frame, bool may_replace) {
   frame.variants = analyze_variants(frame, reading);
   frame.settings = catalog::capture_settings(linitial_node(Query, frame.variants));
   if (OidIsValid(frame.id)) {
+    note_dropped_reader(get_rewrite_oid(frame.id, ViewSelectRuleName, false));
     StoreViewQuery(frame.id, catalog::query_of_frame(frame), true);
-    CommandCounterIncrement();
+    tend_frame(frame.id);
   } else {
     frame.id =
         define_view(catalog::kFrameSchema, frame.name, catalog::query_of_frame(frame), GetUserId());

@@ -67,11 +67,14 @@ const char* input_text(const JsonbValue* value, Oid type) {
   return OidOutputFunctionCall(F_ARRAY_OUT, makeArrayResult(elements, CurrentMemoryContext));
 }
 
+// A domain only checks the value. A constant of it would come back from a dump as a cast, and the
+// query could then plan to other tables.
 Const* constant_of(const char* text, Oid type, int32 typmod) {
   Oid input = InvalidOid;
   Oid argument = InvalidOid;
   getTypeInputInfo(type, &input, &argument);
-  Const* constant = makeNullConst(type, -1, get_typcollation(type));
+  const Oid base = getBaseType(type);
+  Const* constant = makeNullConst(base, -1, get_typcollation(base));
   const Datum value = OidInputFunctionCall(input, const_cast<char*>(text), argument, typmod);
   if (text == nullptr) return constant;
   constant->constisnull = false;
@@ -86,13 +89,25 @@ int compare(const Const* left, const Const* right) {
                                          right->constvalue));
 }
 
-const char* literal_sql(const Const* value) {
+const char* quoted_text(const Const* value) {
   if (value == nullptr || value->constisnull) return "NULL";
   Oid output = InvalidOid;
   bool is_varlena = false;
   getTypeOutputInfo(value->consttype, &output, &is_varlena);
-  return psprintf("%s::%s", quote_literal_cstr(OidOutputFunctionCall(output, value->constvalue)),
-                  format_type_with_typemod(value->consttype, -1));
+  return quote_literal_cstr(OidOutputFunctionCall(output, value->constvalue));
+}
+
+const char* literal_sql(const Const* value) {
+  if (value == nullptr) return "NULL";
+  return psprintf("%s::%s", quoted_text(value), format_type_with_typemod(value->consttype, -1));
+}
+
+// InvalidOid unless the call is as placeholder_sql() writes it.
+Oid declared_type(const FuncExpr* placeholder) {
+  const Const* type = pg::each<Const>(placeholder->args)[1];
+  if (!IsA(type, Const) || type->constisnull) return InvalidOid;
+  const Oid declared = DatumGetObjectId(type->constvalue);
+  return getBaseType(declared) == placeholder->funcresulttype ? declared : InvalidOid;
 }
 
 }  // namespace
@@ -105,8 +120,10 @@ const char* placeholder_sql(const FrameParameter& parameter) {
             errmsg("parameter \"%s\" cannot be of type %s", parameter.name, parameter.type),
             errhint("Use a type that a column can have."));
   }
-  return psprintf("(weir_internal.argument(%s, CAST(NULL AS %s)))",
-                  quote_literal_cstr(parameter.name), parameter.type);
+  const Oid base = getBaseType(type);
+  return psprintf("(weir_internal.argument(%s, %s, CAST(NULL AS %s)))",
+                  quote_literal_cstr(parameter.name), quote_literal_cstr(format_type_be(type)),
+                  base == type ? parameter.type : format_type_with_typemod(base, -1));
 }
 
 FrameArguments::FrameArguments(const catalog::Frame& frame)
@@ -115,8 +132,8 @@ FrameArguments::FrameArguments(const catalog::Frame& frame)
   // A type is the one that was meant when the frame was stored, whatever its name is now.
   pg::any_node(frame.variants == NIL ? nullptr : linitial(frame.variants), [&](Node* node, Index) {
     if (const FrameParameter* parameter = parameter_at(node)) {
-      slot(*parameter).type = exprType(node);
-      slot(*parameter).typmod = exprTypmod(pg::as(lsecond(pg::as<FuncExpr>(node)->args)));
+      slot(*parameter).type = declared_type(pg::as<FuncExpr>(node));
+      slot(*parameter).typmod = exprTypmod(pg::as(llast(pg::as<FuncExpr>(node)->args)));
     }
     return false;
   });
@@ -155,8 +172,8 @@ const FrameParameter* FrameArguments::parameter_at(const Node* node) const {
       IsA(name, Const) && !name->constisnull
           ? find_parameter(parameters_, TextDatumGetCString(name->constvalue))
           : nullptr;
-  if (parameter == nullptr || parameter->levels != NIL ||
-      (OidIsValid(type_of(*parameter)) && type_of(*parameter) != call->funcresulttype)) {
+  if (parameter == nullptr || parameter->levels != NIL || !OidIsValid(declared_type(call)) ||
+      (OidIsValid(type_of(*parameter)) && type_of(*parameter) != declared_type(call))) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a frame's query cannot call weir_internal.argument()"),
             errhint("Write {{name}}."));
@@ -263,9 +280,7 @@ void FrameArguments::check_complete() const {
 }
 
 void FrameArguments::assume(const FrameParameter& parameter, const char* text) {
-  Slot& own = slot(parameter);
-  own.value = constant_of(text, getBaseType(own.type), -1);
-  own.value->consttype = own.type;
+  slot(parameter).value = constant_of(text, getBaseType(type_of(parameter)), -1);
 }
 
 void FrameArguments::set_variant(int variant) {
@@ -303,6 +318,11 @@ const char* FrameArguments::sql() const {
   pg::Array<const char*> values;
   for (const Slot& each : slots_) values.push_back(literal_sql(each.value));
   return fill_query(frame_, parameters_, variant(), values);
+}
+
+const char* FrameArguments::spelling() const {
+  return psprintf("%d: %s", variant(),
+                  listed(slots_, [](const Slot& each) { return quoted_text(each.value); }));
 }
 
 void FrameArguments::blame(const ErrorData& error) const {

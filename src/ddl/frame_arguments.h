@@ -31,6 +31,7 @@ class FrameArguments {
   // A parameter without a value is null in these.
   [[nodiscard]] Query* select() const;
   [[nodiscard]] const char* sql() const;
+  [[nodiscard]] const char* spelling() const;  // of the arguments alone
 
   // Raises an error of planning as one in the arguments that can have caused it, if there are any.
   void blame(const ErrorData& error) const;

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "catalog/frame.h"
 #include "catalog/schema.h"
 #include "catalog/transform.h"
 #include "catalog/view.h"
 #include "ddl/command.h"
 #include "ddl/names.h"
+#include "ddl/shared_views.h"
 #include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
@@ -51,6 +53,20 @@ void check_name(const char* name) {
       errhint("On a continuous view, use a name that has no \"$\" and does not begin with \"_\"."));
 }
 
+// A frame's shared view is also wherever it has been opened.
+bool is_in_sight(Oid view, const char* schema) {
+  const List* names =
+      lcons_oid(view, catalog::is_shared_view(view) ? catalog::opened_views_of(view) : NIL);
+  for (int i = 0; i < list_length(names); ++i) {
+    const Oid each = list_nth_oid(names, i);
+    if (schema == nullptr ? RelationIsVisible(each)
+                          : get_namespace_oid(schema, true) == get_rel_namespace(each)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // If a name means nothing where the server would look, but is that of a user's index on a
 // continuous view, points it there.
 bool redirect(RangeVar* name) {
@@ -58,10 +74,7 @@ bool redirect(RangeVar* name) {
   const Oid index = catalog::find_internal_relation(name->relname);
   if (get_rel_relkind(index) != RELKIND_INDEX || !catalog::is_internal(index)) return false;
   const Oid view = catalog::user_of_storage(IndexGetRelation(index, false));
-  const bool in_sight = name->schemaname == nullptr
-                            ? OidIsValid(view) && RelationIsVisible(view)
-                            : get_namespace_oid(name->schemaname, true) == get_rel_namespace(view);
-  if (!in_sight) return false;
+  if (!OidIsValid(view) || !is_in_sight(view, name->schemaname)) return false;
   if (!pg::owns_relation(index)) aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_INDEX, name->relname);
   name->schemaname = pstrdup(catalog::kInternalSchema);
   return true;
@@ -118,7 +131,7 @@ void check_name_is_free(const char* name, Oid view) {
 void define_index(const Command& command) {
   auto* statement = pg::copy(pg::as<IndexStmt>(command.statement()));
   const LOCKMODE mode = statement->concurrent ? ShareUpdateExclusiveLock : ShareLock;
-  const Oid view = lock_owned(statement->relation, mode);
+  const Oid view = lock_owned(name_of_query(statement->relation), mode);
   if (statement->unique) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("a continuous view cannot have a unique index"),
@@ -165,7 +178,7 @@ void leave_out_hidden_rows(IndexStmt* statement, const plan::TableLayout& table)
 
 bool create_index(const Command& command) {
   auto* statement = pg::as<IndexStmt>(command.statement());
-  const Oid named = peek(statement->relation);
+  const Oid named = peek(name_of_query(statement->relation));
   if (!catalog::is_continuous_view(named) || catalog::is_transform(named)) return false;
   PreventCommandIfReadOnly("CREATE INDEX");
   if (statement->concurrent) {

@@ -9,6 +9,7 @@
 #include "catalog/view.h"
 #include "ddl/change_logs.h"
 #include "ddl/command.h"
+#include "ddl/shared_views.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
@@ -126,7 +127,7 @@ bool truncate(const Command& command) {
   List* views = NIL;
   List* others = NIL;
   for (RangeVar* name : pg::each<RangeVar>(statement->relations)) {
-    const Oid relation = peek(name);
+    const Oid relation = peek(name_of_query(name));
     if (catalog::is_continuous_view(relation)) {
       views = list_append_unique_oid(views, relation);
     } else {

@@ -1,6 +1,6 @@
 #include "ddl/shared_views.h"
 
-#include <array>
+#include <algorithm>
 #include <utility>
 
 #include "catalog/change_log.h"
@@ -16,29 +16,27 @@
 #include "ddl/source_locks.h"
 #include "ddl/storage.h"
 #include "ddl/storage_guard.h"
+#include "pg/compat.h"
 #include "pg/identity.h"
 #include "pg/nodes.h"
 #include "pg/transaction.h"
+#include "runtime/cluster/description.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 }
 
 namespace weir::ddl {
 namespace {
-
-constexpr std::size_t kKeyBytes = 16;
 
 // Parts of the lock on a database object, which keep these apart from the server's own.
 constexpr uint16 kDropperPart = 1;
@@ -47,58 +45,30 @@ constexpr uint32 kMakerParts = 0x8000;
 // Of this transaction. A drop may have been rolled back since.
 List* maybe_unused = NIL;
 
-const char* exact_sql(const Query* select) {
-  List* exact = NIL;
-  for (const auto& [name, value] :
-       std::array<std::pair<const char*, const char*>, 8>{{{"search_path", "pg_catalog"},
-                                                           {"DateStyle", "ISO"},
-                                                           {"IntervalStyle", "postgres"},
-                                                           {"TimeZone", "UTC"},
-                                                           {"extra_float_digits", "3"},
-                                                           {"bytea_output", "hex"},
-                                                           {"lc_monetary", "C"},
-                                                           {"quote_all_identifiers", "off"}}}) {
-    exact = catalog::with_option(exact, name, value);
-  }
-  const pg::SavedIdentity saved = pg::become(GetUserId(), exact);
-  const char* sql = pg_get_querydef(pg::copy(select), false);
-  pg::restore(saved);
-  return sql;
+const char* edition_of(const catalog::Frame& frame) {
+  return runtime::digest_of(psprintf(
+      "%s\n%s\n%s\n%s", frame.settings, JsonbToCString(nullptr, &frame.parameters->root, -1),
+      JsonbToCString(nullptr, &frame.options->root, -1), frame.query));
 }
 
-// It is made of names, so that it outlasts a dump.
-const char* key_of(const catalog::Frame& frame, const Query* select) {
-  const char* text = psprintf("%s\n%s\n%s", exact_sql(select), frame.settings,
-                              JsonbToCString(nullptr, &frame.options->root, -1));
-  const bytea* digest =
-      DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(text)));
-  char* key = static_cast<char*>(palloc0(2 * kKeyBytes + 1));
-  hex_encode(VARDATA_ANY(digest), kKeyBytes, key);
+// It is made of what users typed, and so outlasts a rename, a dump and a new version of the server.
+const char* key_of(const char* edition, const FrameArguments& arguments) {
+  const pg::SavedIdentity saved = runtime::use_neutral_settings();
+  const char* key = runtime::digest_of(psprintf("%s %s", edition, arguments.spelling()));
+  pg::restore(saved);
   return key;
 }
 
-// An argument of a domain is one constant, but comes back from a dump as a cast of one.
-Const* as_constant_of_domain(Node* cast, Index /*depth*/) {
-  if (!IsA(cast, CoerceToDomain)) return nullptr;
-  Node* value = cast;
-  while (IsA(value, CoerceToDomain))
-    value = strip_implicit_coercions(pg::as(pg::as<CoerceToDomain>(value)->arg));
-  if (!IsA(value, Const) || exprType(value) != getBaseType(exprType(cast))) return nullptr;
-  Const* constant = pg::copy(pg::as<Const>(value));
-  constant->consttype = exprType(cast);
-  constant->consttypmod = -1;
-  constant->constcollid = exprCollation(cast);
-  return constant;
-}
-
-// The names in a view's key may since have passed to other streams, columns or functions.
-bool runs_query(Oid view, const catalog::Frame& frame, const Query* select) {
-  Query* wanted = pg::copy(select);
-  catalog::link_to_frame(wanted, frame.id);
+// The same text may have been stored again, when its names meant other streams or functions.
+bool runs_query(Oid view, const Query* select) {
   const auto spell = [](const Query* query) {
-    return exact_sql(catalog::as_with_query(pg::replace_nodes(query, as_constant_of_domain)));
+    return pg_get_querydef(catalog::as_with_query(pg::copy(query)), false);
   };
-  return strcmp(spell(wanted), spell(catalog::query_of_view(catalog::definition_of(view)))) == 0;
+  const pg::SavedIdentity saved = runtime::use_neutral_settings();
+  const bool is_same =
+      strcmp(spell(select), spell(catalog::query_of_view(catalog::definition_of(view)))) == 0;
+  pg::restore(saved);
+  return is_same;
 }
 
 struct Lookup {
@@ -114,46 +84,63 @@ Lookup lock_shared_view(const catalog::Frame& frame, const Query* select, const 
     const Oid view = get_relname_relid(name, catalog::frame_schema());
     if (!OidIsValid(view)) return {name, InvalidOid};
     LockRelationOid(view, AccessShareLock);
-    if (catalog::is_shared_view_of(view, frame.id) && runs_query(view, frame, select))
-      return {name, view};
+    if (catalog::is_shared_view_of(view, frame.id) && runs_query(view, select)) return {name, view};
     if (get_relname_relid(name, catalog::frame_schema()) == view)
       label = psprintf("%s_%d", key, ++namesakes);
   }
 }
 
-void copy_grants(Oid frame, Oid view) {
-  revoke_default_grants(view);
-  for (const char* role : pg::each<const char>(grantees_of(frame, ACL_SELECT)))
-    create_internal(psprintf("GRANT SELECT ON %s TO %s", catalog::qualified_name(view), role));
+List* roles_without(const List* roles, const List* others) {
+  List* rest = NIL;
+  for (const char* role : pg::each<const char>(roles)) {
+    if (std::ranges::count(pg::each<const char>(others), std::string_view(role)) == 0)
+      rest = lappend(rest, pg::as(role));
+  }
+  return rest;
+}
+
+// The statements that give a shared view its frame's grants. One of another edition gains no
+// reader, as the frame may have been replaced to show less.
+const char* grants_sql(Oid view, Oid frame, const char* edition) {
+  StringInfo sql = makeStringInfo();
+  const char* name = catalog::qualified_name(view);
+  const List* wanted = grantees_of(frame, ACL_SELECT);
+  const List* held = grantees_of(view, ACL_SELECT);
+  for (const char* role : pg::each<const char>(roles_without(held, wanted)))
+    appendStringInfo(sql, "REVOKE ALL ON %s FROM %s CASCADE;", name, role);
+  const List* missing = roles_without(wanted, held);
+  if (missing == NIL || !catalog::is_of_edition(view, edition)) return sql->data;
+  for (const char* role : pg::each<const char>(missing))
+    appendStringInfo(sql, "GRANT SELECT ON %s TO %s;", name, role);
+  return sql->data;
 }
 
 Oid create_shared_view(const catalog::Frame& frame, Query* select, const char* name,
                        const char* text) {
-  catalog::link_to_frame(select, frame.id);
   const Oid view = define_view(catalog::kFrameSchema, name, select, GetUserId());
   // A reader's function must not see the groups that HAVING hides.
   make_continuous(
       view, select,
       {read_frame_options(frame), catalog::with_option(NIL, "security_barrier", "true")},
       {.settings = frame.settings, .definition = text});
-  copy_grants(frame.id, view);
+  create_internal(grants_sql(view, frame.id, edition_of(frame)));
   return view;
 }
 
-void tend_frame(Oid frame) {
-  if (!catalog::is_frame(frame)) return;
-  LockRelationOid(frame, catalog::kFrameChangeLock);
+// Of a command that does not name them. Those that it has left alone are not locked.
+void tend_all_frames() {
   CommandCounterIncrement();
-  const List* views = catalog::shared_views_of(frame);
-  for (int i = 0; i < list_length(views); ++i) {
-    const Oid view = list_nth_oid(views, i);
-    LockRelationOid(view, AccessShareLock);
-    if (!catalog::is_shared_view(view)) continue;
-    if (const Oid owner = catalog::owner_of(frame); owner != catalog::owner_of(view)) {
-      create_internal(psprintf("ALTER VIEW %s OWNER TO %s", catalog::qualified_name(view),
-                               quote_identifier(GetUserNameFromId(owner, false))));
+  const List* frames = catalog::all_frames();
+  for (int i = 0; i < list_length(frames); ++i) {
+    const std::optional<catalog::Frame> frame = catalog::read_frame(list_nth_oid(frames, i), false);
+    const List* views = frame ? catalog::shared_views_of(frame->id) : NIL;
+    for (int j = 0; j < list_length(views); ++j) {
+      const Oid view = list_nth_oid(views, j);
+      LockRelationOid(view, AccessShareLock);
+      if (catalog::is_shared_view(view) && *grants_sql(view, frame->id, edition_of(*frame)) != '\0')
+        tend_frame(frame->id);
+      UnlockRelationOid(view, AccessShareLock);
     }
-    copy_grants(frame, view);
   }
 }
 
@@ -181,7 +168,9 @@ Oid share_view(const catalog::Frame& frame, const FrameArguments& arguments) {
   Query* select = arguments.select();
   lock_source_views(select);
   AcquireRewriteLocks(select, true, false);
-  const char* key = key_of(frame, select);
+  const char* edition = edition_of(frame);
+  catalog::link_to_frame(select, frame.id, edition);
+  const char* key = key_of(edition, arguments);
   if (const Oid view = lock_shared_view(frame, select, key).view; OidIsValid(view)) return view;
   const auto part = static_cast<uint16>(kMakerParts | string_hash(key, NAMEDATALEN));
   LockDatabaseObject(RelationRelationId, frame.id, part, ExclusiveLock);
@@ -189,14 +178,47 @@ Oid share_view(const catalog::Frame& frame, const FrameArguments& arguments) {
   return OidIsValid(view) ? view : create_shared_view(frame, select, name, arguments.sql());
 }
 
+RangeVar* name_of_query(RangeVar* name) {
+  const Oid shared = catalog::shared_view_behind(peek(name));
+  if (!OidIsValid(shared)) return name;
+  if (!pg::owns_relation(shared)) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("must be owner of the frame that \"%s\" was opened from", name->relname),
+            errdetail("All who open a frame with the same arguments share one query."));
+  }
+  return makeRangeVar(pstrdup(catalog::kFrameSchema), get_rel_name(shared), -1);
+}
+
+void tend_frame(Oid frame) {
+  if (!catalog::is_frame(frame)) return;
+  LockRelationOid(frame, catalog::kFrameChangeLock);
+  CommandCounterIncrement();
+  const std::optional<catalog::Frame> stored = catalog::read_frame(frame, false);
+  const char* edition = stored ? edition_of(*stored) : "";
+  const List* views = catalog::shared_views_of(frame);
+  for (int i = 0; i < list_length(views); ++i) {
+    const Oid view = list_nth_oid(views, i);
+    LockRelationOid(view, AccessShareLock);
+    if (!catalog::is_shared_view(view)) continue;
+    if (const Oid owner = catalog::owner_of(frame); owner != catalog::owner_of(view)) {
+      create_internal(psprintf("ALTER VIEW %s OWNER TO %s", catalog::qualified_name(view),
+                               quote_identifier(GetUserNameFromId(owner, false))));
+    }
+    create_internal(grants_sql(view, frame, edition));
+  }
+}
+
 void tend_frames(const Command& command) {
   const Node* statement = command.statement();
   // A dump has the owners and grants of shared views too.
   if ((is_restoring() && !catalog::is_ready()) || IsBinaryUpgrade) return;
   if (IsA(statement, AlterTableStmt)) tend_frame(peek(pg::as<AlterTableStmt>(statement)->relation));
+  // With a role's grant go those that it had passed on.
+  if (IsA(statement, DropOwnedStmt)) tend_all_frames();
   const auto* grant = pg::as<GrantStmt>(statement);
-  if (!IsA(statement, GrantStmt) || grant->objtype != OBJECT_TABLE ||
-      grant->targtype != ACL_TARGET_OBJECT) {
+  if (!IsA(statement, GrantStmt) || grant->objtype != OBJECT_TABLE) return;
+  if (grant->targtype != ACL_TARGET_OBJECT) {
+    if (list_member(grant->objects, makeString(pstrdup(catalog::kFrameSchema)))) tend_all_frames();
     return;
   }
   for (const RangeVar* name : pg::each<RangeVar>(grant->objects)) {

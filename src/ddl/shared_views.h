@@ -10,7 +10,13 @@ namespace weir::ddl {
 // Finds or makes it, and keeps it from being dropped. The caller has become the frame's owner.
 Oid share_view(const catalog::Frame& frame, const FrameArguments& arguments);
 
-// After any command: passes a frame's new grants or owner on to its shared views.
+// For a command that acts on a running query: the name itself, unless it is of an opened view.
+// Refuses that to all but the frame's owner.
+RangeVar* name_of_query(RangeVar* name);
+
+// Passes a frame's grants and owner on to its shared views; and after any command, those of the
+// frames that it has changed.
+void tend_frame(Oid frame);
 void tend_frames(const Command& command);
 
 // Called just before the server drops or replaces a rule, which may be that of an opened view.

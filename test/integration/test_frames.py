@@ -251,6 +251,11 @@ def test_search(shop):
     assert found("oil well") == ["wells", "prices", "pumps"]
     assert found("FAILED pump") == found("pum") == ["pumps"]
     assert found("bare") == ["bare"]
+    assert all(found("production"[:n]) == ["wells"] for n in range(3, 11))
+    create(shop.analyst, "cards", "TABLE sales", description="Analysis of cards")
+    create(shop.analyst, "traffic", "TABLE sales", description="The cars on a road")
+    assert (found("car"), found("analy")) == (["traffic", "cards"], ["cards"])
+    shop.analyst.execute("SELECT weir.drop_frame('cards'), weir.drop_frame('traffic')")
     assert found("gas") == found("the") == found("' & ! \\ :*") == found("a.com/x'y\\z") == []
     assert found("") == found(None) == found(" ") == ["bare", "prices", "pumps", "totals", "wells"]
     assert found("", shop.guest) == found("sales oil", shop.guest) == ["totals"]
@@ -272,13 +277,18 @@ def test_the_same_arguments_share_one_query_until_the_last_view_goes(shop):
     assert rows(shop.guest, "SELECT name::text, kind, events_in FROM weir.queries ORDER BY 1") == [
         ("a", "view", 2), ("c", "view", 2)]
     assert rows(shop.guest, "SELECT weir.combine(sum) FROM c") == [(7,)]
-    assert rows(shop.guest, "SELECT weir.explain('c')")
-    for statement in ("ALTER CONTINUOUS VIEW a PAUSE", "SELECT weir.retry('a')"):
+    sharing = "SELECT line FROM weir.explain('{}') line WHERE line LIKE 'frame%'"
+    assert rows(shop.guest, sharing.format("a")) == [
+        ("frame: shared by 2 views with the same arguments",)]
+    assert rows(shop.guest, sharing.format("c")) == []
+    for statement in ("ALTER CONTINUOUS VIEW a PAUSE", "SELECT weir.retry('a')", "TRUNCATE c",
+                      "CREATE INDEX by_sum ON a (sum)", "ALTER INDEX by_sum RENAME TO other"):
         with pytest.raises(DENIED):
             shop.guest.execute(statement)
         shop.analyst.execute(statement)
     assert rows(shop.analyst, "SELECT state FROM weir.queries WHERE name = 'b'::regclass") == [
         ("paused",)]
+    assert rows(shop.guest, "TABLE c") == []
     shop.analyst.execute("ALTER CONTINUOUS VIEW b RESUME")
     shop.guest.execute("BEGIN; DROP VIEW c; ROLLBACK")
     shop.guest.execute("DROP CONTINUOUS VIEW a")
@@ -401,6 +411,42 @@ def test_revoking_closes_the_views_that_are_open(shop, give, take):
         shop.maker.execute(statement)
 
 
+@pytest.mark.parametrize("take", [
+    "DROP OWNED BY readers",
+    "REVOKE ALL ON ALL TABLES IN SCHEMA weir_frames FROM readers CASCADE",
+    "SET ROLE readers; REVOKE SELECT ON weir_frames.totals FROM maker; RESET ROLE",
+])
+def test_a_grant_that_was_passed_on_can_be_lost(shop, take):
+    shop.db.execute("GRANT SELECT ON weir_frames.totals TO readers WITH GRANT OPTION;"
+                    "SET ROLE readers; GRANT SELECT ON weir_frames.totals TO maker; RESET ROLE")
+    open_as(shop.maker, "v")
+    open_as(shop.guest, "w")
+    shop.maker.execute("TABLE v")
+    shop.db.execute(take)
+    with pytest.raises(DENIED):
+        shop.maker.execute("TABLE v")
+    shop.guest.execute("TABLE w")
+
+
+def test_a_grant_does_not_reach_what_was_opened_before_a_replacement(shop):
+    open_as(shop.guest, "old", place="city")
+    old = shop.db.value("SELECT name::text FROM weir.queries WHERE kind = 'frame'")
+    coarse = PARAMETERS | {"place": {"levels": ["country"]}}
+    create(shop.analyst, "totals", TOTALS, coarse, replace=True)
+    shop.analyst.execute("SELECT weir.grant_frame('totals', 'maker')")
+    sell(shop.db, 1)
+    with pytest.raises(DENIED):
+        shop.maker.execute(f"TABLE {old}")
+    assert rows(shop.guest, "TABLE old") == [("oslo", 1)]
+    shop.analyst.execute("SELECT weir.revoke_frame('totals', 'guest')")
+    with pytest.raises(DENIED):
+        shop.guest.execute("TABLE old")
+
+    create(shop.analyst, "totals", TOTALS, PARAMETERS, replace=True)
+    open_as(shop.maker, "again", place="city")
+    assert (rows(shop.maker, "TABLE again"), shared(shop.db)) == ([("oslo", 1)], 1)
+
+
 def test_changing_an_opened_view(shop):
     open_as(shop.guest, "v")
     shop.guest.execute("SELECT weir.subscribe('feed', 'v')")
@@ -437,6 +483,14 @@ def test_names_keep_their_meaning_and_code_runs_as_the_owner(shop):
     shop.db.sync()
     assert shop.db.rows("TABLE v UNION ALL TABLE w") == [(11,), (12,)]
     assert not has_trespassed(shop.db)
+
+
+def test_work_is_still_shared_after_a_rename(shop):
+    open_as(shop.guest, "a")
+    shop.maker.execute("ALTER STREAM sales RENAME amount TO price; ALTER STREAM sales RENAME TO s")
+    shop.guest.execute("SET IntervalStyle = iso_8601")
+    open_as(shop.guest, "b")
+    assert shared(shop.db) == 1
 
 
 def test_what_takes_over_a_name_is_not_mistaken_for_what_had_it(shop):
@@ -550,7 +604,8 @@ def test_a_restored_view_is_shared_whatever_the_type_of_its_argument(db):
     cases = {"whole": -1, "word": "a", "code": "b", "nested": 2, "mood": "calm", "int8": 3,
              "numeric(4, 1)": 1, "char(3)": "c", "whole[]": [1], "float8": 0.1, "date": None}
     for kind, value in cases.items():
-        create(db.session, kind, "SELECT {{x}} AS x, n FROM s",
+        # The server spells this IN differently once it has been through a dump.
+        create(db.session, kind, "SELECT {{x}} AS x, n FROM s WHERE n::varchar IN ('1', '2')",
                {"x": {"type": kind, "default": value}})
         open_as(db.session, f'"old {kind}"', kind)
     target = Database.create(db.cluster, f"{db.name}_restored", extension=False)
@@ -561,6 +616,28 @@ def test_a_restored_view_is_shared_whatever_the_type_of_its_argument(db):
         assert target.rows("SELECT definition FROM weir.queries WHERE kind = 'frame'"
                            " GROUP BY 1 HAVING count(*) > 1") == []
         assert shared(target) == len(cases)
+    finally:
+        target.drop()
+
+
+def test_a_domain_only_checks_its_argument(db):
+    db.execute(SALES.split(";")[0] + """; CREATE DOMAIN few AS int CHECK (VALUE < 9);
+               CREATE DOMAIN span AS interval CHECK (VALUE < '1 day')""")
+    create(db.session, "f", """
+        SELECT a.amount, count(*) FROM sales a JOIN sales b ON b.ts BETWEEN a.ts AND a.ts + {{span}}
+        GROUP BY 1 ORDER BY 1 DESC LIMIT {{n}}""", {"span": {"type": "span"}, "n": {"type": "few"}})
+    create(db.session, "g", "SELECT sum(amount) FROM sliding(sales, {{span}})",
+           {"span": {"type": "span"}})
+    open_as(db.session, "v", "f", span="1 min", n=1)
+    open_as(db.session, "w", "g", span="1 min")
+    sell(db, 1, 2)
+    target = Database.create(db.cluster, f"{db.name}_restored", extension=False)
+    try:
+        target.psql(db.cluster.run("pg_dump", database=db.name))
+        sell(target, 3)
+        assert (target.rows("TABLE v"), target.rows("TABLE w")) == ([(3, 3)], [(6,)])
+        with pytest.raises(errors.InvalidParameterValue, match='"span" takes .* public.span'):
+            open_as(target.session, "x", "g", span="2 days")
     finally:
         target.drop()
 

@@ -42,6 +42,15 @@ std::string line_of(const Description& operation) {
 }
 
 // None, or one.
+std::vector<std::string> frame_lines(Oid view) {
+  const int count = pg::call([&] {
+    return catalog::is_shared_view(view) ? list_length(catalog::opened_views_of(view)) : 0;
+  });
+  if (count < 2) return {};
+  return {"frame: shared by " + std::to_string(count) + " views with the same arguments"};
+}
+
+// None, or one.
 std::vector<std::string> gate_lines(Oid view) {
   engine::Arena arena;
   const plan::Plan& plan = *pg::call([&] { return plan::outline_of(view); });
@@ -79,7 +88,8 @@ WEIR_SQL_FUNCTION(weir_explain) {
     InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   });
   const Program program(view);
-  std::vector<std::string> lines = gate_lines(view);
+  std::vector<std::string> lines = frame_lines(view);
+  std::ranges::copy(gate_lines(view), std::back_inserter(lines));
   std::ranges::copy(shedding_lines(view), std::back_inserter(lines));
   std::ranges::transform(program.describe(), std::back_inserter(lines), line_of);
   pg::call([&] {
