@@ -207,8 +207,8 @@ Definition read_definition(Oid stream, bool with_mapping) {
     table_close(relation, NoLock);
     return psprintf("%u %s %s " INT64_FORMAT " " INT64_FORMAT " " INT64_FORMAT "\n",
                     definition.owner, options.event_time == nullptr ? "" : options.event_time,
-                    values.key == nullptr ? "" : values.key, values.dedup_retention, options.lateness,
-                    options.max_ahead.value_or(-1));
+                    values.key == nullptr ? "" : values.key, values.dedup_retention,
+                    options.lateness, options.max_ahead.value_or(-1));
   });
   definition.format = values.format;
   definition.is_out = values.is_out;

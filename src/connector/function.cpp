@@ -150,8 +150,7 @@ class FunctionSource final : public Source {
   }
 
   [[nodiscard]] std::string position() const override {
-    return position_head() +
-           ", \"column\": " + json_string(settings_.text("cursor")) +
+    return position_head() + ", \"column\": " + json_string(settings_.text("cursor")) +
            ", \"cursor\": " + (cursor_ ? json_string(*cursor_) : "null") + '}';
   }
 
@@ -182,8 +181,7 @@ class FunctionSource final : public Source {
     called_with_ = cursor_;
     Datum cursor = 0;
     if (cursor_)
-      cursor = pg::from_text_form(pg::value_type(poll.cursor_type),
-                                  pg::from_utf8(*cursor_));
+      cursor = pg::from_text_form(pg::value_type(poll.cursor_type), pg::from_utf8(*cursor_));
     portal_ = SPI_cursor_open_with_args(nullptr, poll.sql, 1, &poll.cursor_type, &cursor,
                                         cursor_ ? " " : "n", false, CURSOR_OPT_NO_SCROLL);
   }

@@ -34,8 +34,8 @@ JsonFramer::JsonFramer(Rules rules, std::string_view saved) : rules_(std::move(r
 std::string JsonFramer::saved() const {
   const State& state = before_;
   if (state.mode == Mode::kBetween) return save_state({0, state.margin});
-  return save_state({static_cast<std::uint64_t>(state.mode), state.margin,
-                     state.is_skipped, state.has_lines, state.indent, state.depth, state.objects,
+  return save_state({static_cast<std::uint64_t>(state.mode), state.margin, state.is_skipped,
+                     state.has_lines, state.indent, state.depth, state.objects,
                      static_cast<unsigned char>(state.last)});
 }
 

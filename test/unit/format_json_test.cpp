@@ -169,8 +169,9 @@ TEST(JsonFormat, DoesNotTakeAnUnindentedArrayForBrokenLines) {
 }
 
 TEST(JsonFormat, TakesNoInnerLineForADocument) {
-  const std::string lines = "{\"a\":1}\n{\"b\":\"enough to pass the limit\",\"z\":\n{\"a\":9}\n,"
-                            "\"y\":[\n{\"a\":9},\n{\"a\":9}\n],\"a\":2}\n{\"a\":3}\n";
+  const std::string lines =
+      "{\"a\":1}\n{\"b\":\"enough to pass the limit\",\"z\":\n{\"a\":9}\n,"
+      "\"y\":[\n{\"a\":9},\n{\"a\":9}\n],\"a\":2}\n{\"a\":3}\n";
   expect_file(json_pair(), lines, {"1|-", "2|enough to pass the limit", "3|-"});
   for (int limit = 8; limit < 75; ++limit) {
     expect_file(json_pair({{"max_message_size", std::to_string(limit)}}), lines,

@@ -79,8 +79,7 @@ class FileSource final : public Source {
   }
 
   [[nodiscard]] std::string position() const override {
-    std::string json = position_head() +
-                       ", \"path\": " + json_bytes(pattern_) + ", \"files\": [";
+    std::string json = position_head() + ", \"path\": " + json_bytes(pattern_) + ", \"files\": [";
     for (const Tracked& each : files_) {
       const FilePlace& place = each.file.place();
       json += std::string(&each == &files_.front() ? "" : ", ") +

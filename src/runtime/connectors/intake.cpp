@@ -137,7 +137,7 @@ class Intake final : public Carrier {
 
   [[nodiscard]] bool is_decodable(const format::Frame& frame) const {
     return frame.bytes.data() != nullptr && frame.fault.empty() &&
- frame.bytes.size() <= limit_.bytes();
+           frame.bytes.size() <= limit_.bytes();
   }
 
   // Gives `visit` the rows of all messages, in order.

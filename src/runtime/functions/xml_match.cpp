@@ -6,8 +6,8 @@
 #include "pg/compat.h"
 #include "pg/memory.h"
 #include "pg/nodes.h"
-#include "runtime/functions/filter_table.h"
 #include "pg/utf8.h"
+#include "runtime/functions/filter_table.h"
 
 extern "C" {
 #include "catalog/pg_type.h"

@@ -66,9 +66,8 @@ struct Position {
                     field("timestamp", mark.timestamp) +
                     field("gone", mark.is_gone ? 1 : kUnknown) + "}";
     }
-    return position_head() + ", \"topic\": " + json_string(topic) +
-           field("start", start) + field("first_count", first_count) + ", \"partitions\": {" +
-           partitions + "}}";
+    return position_head() + ", \"topic\": " + json_string(topic) + field("start", start) +
+           field("first_count", first_count) + ", \"partitions\": {" + partitions + "}}";
   }
 };
 
