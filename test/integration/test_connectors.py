@@ -224,10 +224,12 @@ def test_a_locked_stream_or_a_backlog_holds_up_no_other(own_db, folder):
         for n in (1, 2, 3):
             put(folder, [{"n": n}])
             wait_for_events(db, n)
-        assert shown(db, "(state, events)::text", "slow") in ("(running,1)", "(running,2)")
+        wait_for_error(db, "a query is max_backlog behind", "slow", "running")
+        assert shown(db, "events", "slow") in (1, 2)
     db.execute("ALTER CONTINUOUS VIEW v RESUME")
     for stream in ("locked", "slow"):
         wait_for_events(db, 3, stream)
+    wait_for(db, "last_error IS NULL", "slow")
     assert len(connector_workers(db)) == 1
 
 

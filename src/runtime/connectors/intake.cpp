@@ -94,8 +94,10 @@ class Intake final : public Carrier {
   }
 
   connector::Health health() override {
-    return awaits_schemas() ? connector::Health{.trouble = registry_->trouble()}
-                            : source_->health();
+    if (awaits_schemas()) return {.trouble = registry_->trouble()};
+    connector::Health health = source_->health();
+    if (is_held_back_) health.notice = "nothing is read while a query is max_backlog behind";
+    return health;
   }
 
  private:
