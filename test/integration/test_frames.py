@@ -192,7 +192,8 @@ def test_a_frame_that_does_not_plan_is_refused(shop):
         ("SELECT city_{{x}} FROM sales", text, "is a part of a word"),
         ("SELECT 1 AS {{x}} FROM sales", text, "syntax error"),
         ("SELECT * FROM {{x}}", text, "syntax error"),
-        ("SELECT weir_internal.argument('z', 1) FROM sales", {}, "cannot call"),
+        ("SELECT weir_internal.argument('z', 'int', 1) FROM sales", {}, "cannot call"),
+        ("SELECT {{x}}, weir_internal.argument('x', 'text', 1) FROM sales", text, "cannot call"),
         ("SELECT count(*) FROM sliding(sales, {{x}})", text, "must be of type interval"),
         ("SELECT count(*) FROM sliding(sales, {{x}})", {"x": {"type": "interval", "default": "0"}},
          "greater than zero"),
@@ -635,8 +636,10 @@ def test_a_domain_only_checks_its_argument(db):
     try:
         target.psql(db.cluster.run("pg_dump", database=db.name))
         sell(target, 3)
+        target.execute("SELECT weir.advance('sales', to_timestamp(1))")
+        target.sync()
         assert (target.rows("TABLE v"), target.rows("TABLE w")) == ([(3, 3)], [(6,)])
-        with pytest.raises(errors.InvalidParameterValue, match='"span" takes .* public.span'):
+        with pytest.raises(errors.InvalidParameterValue, match='"span" takes .* type span'):
             open_as(target.session, "x", "g", span="2 days")
     finally:
         target.drop()

@@ -237,7 +237,7 @@ def test_webhooks_are_retried_in_order_and_refusals_are_dead_letters(db, peer):
 def test_an_event_that_is_too_large_to_send_is_a_dead_letter(db, peer):
     peer.routes["/api/s"] = lambda exchange: exchange.answer()
     serve(db, peer)
-    create(db, "url = 's', direction = 'out', max_message_size = '7B'")
+    create(db, "url = 's', direction = 'out', max_message_size = '7 bytes'")
     db.execute("INSERT INTO s VALUES (10), (1)")
     wait_until(lambda: letters(db) and peer.requests, "the dead letter and the request")
     assert posted(peer) == [1] and letters(db) == [

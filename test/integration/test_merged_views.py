@@ -478,7 +478,8 @@ def test_dump_and_restore(fleet, tmp_path):
 def test_a_node_that_was_restored_is_still_merged(fleet):
     fleet.create("v", """
         SELECT k, sum(n), count(*) FILTER (WHERE n BETWEEN 2 AND 9 AND id > 3)
-        FROM (SELECT id, k, n, note, 'a' AS side FROM s UNION ALL SELECT id, k, 1, note, 'b' FROM s) u
+        FROM (SELECT id, k, n, note, 'a' AS side FROM s
+              UNION ALL SELECT id, k, 1, note, 'b' FROM s) u
         WHERE id BETWEEN 5 AND 90 AND note::varchar IN ('note 1', 'note 2')
         GROUP BY k HAVING sum(n) BETWEEN 1 AND 999 AND k::varchar IN ('1', '2')""")
     fleet.write(1, 100)

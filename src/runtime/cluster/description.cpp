@@ -87,7 +87,7 @@ class DefinitionWriter {
   void add_view(Oid view) {
     check_stack_depth();
     const Query* query = as_if_restored(view);
-    appendStringInfo(text_, "%s\n", pg_get_querydef(pg::copy(query), false));
+    appendStringInfo(text_, "%s;\n", pg_get_querydef(pg::copy(query), false));
     pg::any_node(query, [&](Node* node, Index) {
       const auto* entry = pg::as<RangeTblEntry>(node);
       if (IsA(node, Var)) add_column(pg::as<Var>(node));
