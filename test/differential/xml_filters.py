@@ -28,7 +28,8 @@ def document(random: Random) -> str:
         inner = "".join(content(depth) for _ in range(count))
         return f"<{name}{declarations}{attributes}>{inner}</{name}>"
 
-    return element(0, " xmlns:p='urn:one' xmlns:q='urn:two'")
+    # Whether adjacent sections are one text node depends on the server's version of libxml2.
+    return element(0, " xmlns:p='urn:one' xmlns:q='urn:two'").replace("]]><![CDATA[", "")
 
 
 class _Paths:

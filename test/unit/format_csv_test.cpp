@@ -123,9 +123,10 @@ TEST(CsvFormat, GoesOnAfterABadLine) {
 TEST(CsvFormat, TakesNoLineOfALargeRowForARow) {
   const std::string inner = "\n7,x,7\r\n\n8,\"\"y\"\",8\nid,full_name,n\n9,z,9\n";
   const std::string wide(50, 'w');
-  for (const std::string& row :
-       Lines{"1,\"" + inner + "\",3", "1,\"" + wide + inner + "\",3", wide + ",\"" + inner + "\",3",
-             "\"a\nb\",\"" + inner + "\", \"" + inner + '"'}) {
+  const Lines rows = {"1,\"" + inner + "\",3", "1,\"" + wide + inner + "\",3",
+                      wide + ",\"" + inner + "\",3",
+                      "\"a\nb\",\"" + inner + "\", \"" + inner + '"'};
+  for (const std::string& row : rows) {
     for (std::size_t limit = 14; limit < row.size(); ++limit) {
       SCOPED_TRACE(limit);
       expect_file(csv_triple({{"max_message_size", std::to_string(limit)}}),

@@ -83,7 +83,7 @@ class XmlFilters::Run final : public XmlHandler {
 
   void comment_or_instruction() override { end_text(); }
 
-  // As in xpath_exists(), a run of CDATA sections is a text node of its own.
+  // As in xpath_exists(), CDATA is a text node apart from plain text. A run of sections is one.
   void cdata(bool begins) override {
     is_in_cdata_ = begins;
     if (begins) begin_text(Text::kCdata);
