@@ -9,6 +9,7 @@ import re
 import psycopg
 import pytest
 
+from harness.collations import create_collations, has_icu
 from harness.database import Database
 from harness.seeds import seeds
 from kernel_check import plan_of
@@ -180,7 +181,7 @@ VALUES = {
     "mood": "sad | fine | glad", "citext": "a | A | b | B",
     "hstore": "a=>1,b=>2 | b=>2,a=>1 | a=>2", "oid": "1 | 4294967295",
     "ltree": "a.b | a | A.b | ab", "tsvector": "a b | b a | a:1 b | a:1A b",
-    'text COLLATE "und-x-icu"': "a | B | b | é", "named": "(1,a) | (1,B) | (1,) | (0,b)",
+    "text COLLATE linguistic": "a | B | b | é", "named": "(1,a) | (1,B) | (1,) | (0,b)",
     "text": "a | A | é | ", "bpchar": "a | a   | b", "name": "a | b", "bytea": r"\x00 | \x0000",
     "inet": "10.0.0.1 | 10.0.0.1/32 | 10.0.0.1/8", "varbit": "1 | 10", "timetz": "1:00+0 | 2:00+1",
     "jsonb": '1 | 1.0 | [1] | [1.00] | "1" | null | {"a": 1, "b": []} | {"b": [], "a": 1.0} | '
@@ -193,6 +194,7 @@ VALUES = {
 
 
 def test_equality_and_order(db):
+    create_collations(db)
     db.execute("""
         CREATE TYPE pair AS (a int, b numeric); CREATE TYPE named AS (a int, b text);
         CREATE TYPE mood AS ENUM ('sad', 'glad'); ALTER TYPE mood ADD VALUE 'fine' BEFORE 'glad';
@@ -282,10 +284,9 @@ def test_input_and_output(db, call):
 
 
 def test_refusals(db):
-    db.execute("""
-        CREATE STREAM s (n int);
-        CREATE COLLATION loose
-          (provider = icu, locale = 'und-u-ks-level1', deterministic = false)""")
+    db.execute("CREATE STREAM s (n int)")
+    create_collations(db)
+    nondeterministic = [("hll_agg(n::text COLLATE caseless)", "0A000", "type text")]
     for call, sqlstate, words in [
         ("approx_count_distinct(n, 30)", "22023", "precision must be between 8 and 18, not 30"),
         ("approx_percentile(n, 1.5)", "22023", "fraction must be between 0 and 1, not 1.5"),
@@ -295,7 +296,7 @@ def test_refusals(db):
         ("decayed_avg(n, 'epoch', '-1 s')", "22023", "half-life"),
         ("approx_count_distinct(point(n, n))", "0A000", "type point"),
         ("hll_agg(ARRAY[to_json(n)])", "0A000", "type json"),
-        ("hll_agg(n::text COLLATE loose)", "0A000", "type text"),
+        *(nondeterministic if has_icu(db) else []),
         ("approx_top_k((n, n), 1)", "0A000", "type record"),
         ("hll_agg((n, (n, to_json(n))))", "0A000", "type json"),
         ("first(n, to_json(n))", "0A000", "order by type json"),

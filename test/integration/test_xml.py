@@ -76,7 +76,7 @@ def test_where_it_follows_the_standard_and_the_server_does_not(db):
     for path, doc, expected in [
             ("/a/b", "<!DOCTYPE a [<!ENTITY e '<b/>'>]><a>&e;</a>", True),
             ("/a/@k", "<!DOCTYPE a [<!ATTLIST a k CDATA 'x'>]><a/>", True),
-            ("/a[text() = 'xy']", "<a><![CDATA[x]]><![CDATA[y]]></a>", True),
+            ('/a[text() = "xy"]', "<a><![CDATA[x]]><![CDATA[y]]></a>", True),
             ("/a[. = 0]", "<a>-</a>", False),
             ("/a[. = 110]", "<a>1.1e2</a>", True)]:
         with db.session.transaction(force_rollback=True):
