@@ -21,6 +21,7 @@ from harness.cluster import SUPERUSER, Cluster
 from harness.database import Database
 from harness.installation import Installation, temporary_installation
 from harness.nodes import Nodes
+from refusals import assert_refused
 from test_set_operations import QUERIES as SET_OPERATIONS
 from test_subqueries import QUERIES as SUBQUERIES
 from two_streams import TwoStreams
@@ -218,7 +219,8 @@ def test_a_connector_and_a_named_model(own_db: Database, upgrade: Upgrade, folde
     own_db.execute("""
         SELECT weir.load_model('double', weir.linear_regression(2 * x, ARRAY[x]))
         FROM generate_series(1, 9) x;
-        CREATE STREAM s (n int OPTIONS (path '$.a.n')) SERVER files WITH (path = 'in', key = 'n');
+        CREATE STREAM s (n int OPTIONS (path '$.a.n')) SERVER files
+          WITH (path = 'in', dedup_key = 'n');
         CREATE CONTINUOUS VIEW v AS
           SELECT n, round((weir.predict('double', ROW(n)) -> 'value')::numeric) FROM s""")
     (folder / "in").write_text('{"a": {"n": 1}}\nbroken\n{"a": {"n": 2}}\n')
@@ -251,6 +253,9 @@ def test_merged_views(db: Database, own_db: Database, upgrade: Upgrade, upgraded
     node.execute(write)
     node.sync()
     rows = "SELECT v::text FROM v ORDER BY k"
+    if upgraded == "node":
+        assert_refused(coordinator, rows, "55000", "differs from the one that was merged")
+        fleet.merge("v")
     assert coordinator.rows(rows) == node.rows(rows) != []
 
 
