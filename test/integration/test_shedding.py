@@ -148,15 +148,17 @@ def test_shed_events_close_windows_and_joins_meet_only_kept_ones(db):
     ("note LIKE ''%00''", "id % 100 = 0"), ("nullif(worth, 99)::float4", "worth = 98"),
     ("1 / (worth - 7)", "worth IN (7, 8)")])  # an event for which it fails is kept
 def test_semantic_shedding_keeps_the_most_valued(db, shed_by, valued):
+    # A kept event takes all of max_lag, so no machine has time for more than the valued 1%.
     start(db).execute("CREATE CONTINUOUS VIEW v WITH (paused, max_lag = '1 ms', shed = 'semantic',"
-                      f" shed_by = '{shed_by}') AS SELECT id FROM s WHERE kept('v', id)")
-    write(db, events=12_000)
+                      f" shed_by = '{shed_by}') AS SELECT id FROM s"
+                      " WHERE kept('v', id) AND pg_sleep(0.001) IS NOT NULL")
+    write(db, events=30_000)
     resume(db, "v")
-    check_counts(db, "v", 12_000)
+    check_counts(db, "v", 30_000)
     # It takes some events to learn what they cost, and what they are worth. Near the end of the
-    # backlog there is time for others too.
+    # backlog there is time for others too. Of those between, it keeps about 25.
     late = db.rows(f"SELECT DISTINCT {valued} FROM v JOIN copy USING (id)"
-                   " WHERE id BETWEEN 1000 AND 8000")
+                   " WHERE id BETWEEN 1000 AND 26000")
     assert late == [(True,)]
     assert db.rows("TABLE weir.dead_letters") == []
 
