@@ -206,6 +206,11 @@ bool is_ready() {
   return ready;
 }
 
+bool is_ready_by_now() {
+  AcceptInvalidationMessages();
+  return is_ready();
+}
+
 // Whoever has the lock is doing the same, or is restoring.
 void set_ready() {
   const Oid id = is_ready() ? InvalidOid : find_internal_relation(kReady);

@@ -48,6 +48,10 @@ void set_sequence_value(Oid sequence, int64 value);
 bool is_ready();
 void set_ready();
 
+// With fresh caches. If it is true, the streams that were listed before the call are not part of a
+// restore that is under way, and a snapshot taken after it has their data.
+bool is_ready_by_now();
+
 // An object's name for a message or a statement, with its schema.
 const char* qualified_name(Oid relation);
 Oid owner_of(Oid relation);

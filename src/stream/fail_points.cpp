@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "pg/error.h"
+#include "stream/backlog.h"
 #include "stream/signals.h"
 
 extern "C" {
@@ -14,13 +15,13 @@ extern "C" {
 namespace weir::stream {
 namespace {
 
-enum Action { kError, kExit, kCrash };
+enum Action { kError, kExit, kCrash, kStall };
 
 // In the order of their enumerations.
-constexpr std::array kActions{"error", "exit", "crash"};
+constexpr std::array kActions{"error", "exit", "crash", "stall"};
 constexpr std::array kPoints{
-    "none",           "writer_stored",     "tick_placed",        "step_locked",
-    "step_fed",       "step_flushed",      "step_stored",        "step_committed",
+    "none",           "writer_stored",     "tick_begun",         "streams_listed", "tick_placed",
+    "step_locked",    "step_fed",          "step_flushed",       "step_stored",    "step_committed",
     "retention_done", "connector_carried", "connector_committed"};
 
 // Raises.
@@ -37,6 +38,10 @@ int number_of(const char* what, std::span<const char* const> names, const text* 
 // Raises.
 void fail(const char* point, int action) {
   ereport(LOG, errmsg("fail point %s: %s in process %d", point, kActions[action], MyProcPid));
+  if (action == kStall) {
+    while (my_database().failure.action == kStall) pause_briefly();
+    return;
+  }
   if (action == kCrash) kill(MyProcPid, SIGKILL);
   ereport(action == kError ? ERROR : FATAL, errcode(ERRCODE_DISK_FULL),
           errmsg("no space is left at fail point %s", point));

@@ -6,7 +6,8 @@
 //     LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at';
 //
 // The point is passed that many times, and then its action is `error` (that of a full disk), `exit`
-// (FATAL) or `crash` (SIGKILL). The log says when. The point `none` disarms.
+// (FATAL), `crash` (SIGKILL) or `stall` (until another action is armed). The log says when. The
+// point `none` disarms.
 #pragma once
 
 namespace weir::stream {
@@ -14,7 +15,9 @@ namespace weir::stream {
 enum class FailPoint {
   kNone,
   kWriterStored,        // a committing writer has its number, and has stored its events
-  kTickPlaced,          // a tick is about to commit
+  kTickBegun,           // a tick has its snapshot
+  kStreamsListed,       // it has listed the streams, but not asked whether a restore is over
+  kTickPlaced,          // it is about to commit
   kStepLocked,          // a query has joined a step
   kStepFed,             // it has processed a batch
   kStepFlushed,         // it has written its state and its result, but not its position

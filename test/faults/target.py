@@ -10,6 +10,7 @@ from collections.abc import Callable
 import psycopg
 
 import stream_load
+from fail_points import FAIL_AT
 from faults.writers import Writers
 from harness.cluster import Cluster, Settings, wait_until
 from harness.database import Database
@@ -18,9 +19,6 @@ from harness.database import Database
 SETTINGS: Settings = {"max_worker_processes": 5, "max_logical_replication_workers": 0,
                       "weir.max_workers": 3, "deadlock_timeout": "100ms",
                       "log_min_error_statement": "panic"}
-
-FAIL_AT = ("CREATE FUNCTION fail_at(text, text, int) RETURNS void"
-           " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
 
 # Each row of `copy` also passes through a queue and a connector, to the stream `drained`.
 _CONNECTOR = """

@@ -9,6 +9,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from fail_points import FAIL_AT
 from harness import account
 from harness.cluster import wait_until
 from harness.database import Database
@@ -73,8 +74,7 @@ def strike(db: Database, fault: str, once_armed: Callable[[], object] = lambda: 
     else:
         point, action = fault.split()
         start = len(cluster.log())
-        db.execute("CREATE OR REPLACE FUNCTION fail_at(text, text, int) RETURNS void"
-                   " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
+        db.execute(FAIL_AT)
         try:
             db.execute("SELECT fail_at(%s, %s, 0)", [point, action])
             once_armed()

@@ -5,9 +5,10 @@ import itertools
 import pytest
 from psycopg import errors
 
+from fail_points import FAIL_AT
 from faults.campaign import deal, shuffled
 from faults.kinds import FAULTS
-from faults.target import FAIL_AT, SETTINGS, Target
+from faults.target import SETTINGS, Target
 from harness import account
 from harness.cluster import temporary_cluster, wait_until
 

@@ -4,6 +4,7 @@ import pytest
 
 import features
 import stream_load
+from fail_points import stalled
 from harness.collations import has_icu
 from harness.database import Database
 from harness.project import HarnessError
@@ -79,6 +80,40 @@ def test_into_a_database_that_was_emptied(db):
     db.execute("INSERT INTO s VALUES ('new')")
     db.sync()
     assert db.rows("TABLE v ORDER BY 1") == [("dumped", 1), ("new", 1)]
+
+
+def held_up_worker(db, point):
+    return stalled(db, point, lambda: db.execute("ALTER STREAM s OWNER TO CURRENT_USER"))
+
+
+def check_one_more_counts_once(db):
+    db.execute("INSERT INTO s VALUES ('new')")
+    db.sync()
+    assert db.rows("TABLE s") == [("dumped",), ("new",)]
+    assert db.rows("TABLE v ORDER BY 1") == [("dumped", 1), ("new", 1)]
+
+
+@pytest.mark.parametrize("point", ["tick_begun", "streams_listed"])
+def test_a_restore_that_ends_while_the_worker_is_held_up(db, target, tmp_path, point):
+    db.execute(f"{SMALL}; INSERT INTO s VALUES ('dumped')")
+    db.sync()
+    dump(db, "--format=custom", "--file", tmp_path / "dump")
+    restore(target, "--section=pre-data", tmp_path / "dump")
+    with held_up_worker(target, point):
+        restore(target, "--section=data", "--section=post-data", tmp_path / "dump")
+    check_one_more_counts_once(target)
+
+
+@pytest.mark.parametrize("point", ["tick_begun", "streams_listed"])
+@pytest.mark.parametrize("option", ["--jobs=1", "--single-transaction"])
+def test_a_database_that_is_replaced_while_the_worker_is_held_up(db, tmp_path, option, point):
+    db.execute(f"{SMALL}; INSERT INTO s VALUES ('dumped')")
+    db.sync()
+    dump(db, "--format=custom", "--file", tmp_path / "dump")
+    db.execute("INSERT INTO s VALUES ('replaced')")
+    with held_up_worker(db, point):
+        restore(db, "--clean", option, tmp_path / "dump")
+    check_one_more_counts_once(db)
 
 
 def test_over_the_running_original_by_mistake(own_db):

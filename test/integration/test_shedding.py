@@ -8,6 +8,7 @@ import random
 
 import pytest
 
+from fail_points import FAIL_AT
 from harness.cluster import wait_until
 from harness.database import Database
 from harness.seeds import seeds
@@ -203,8 +204,7 @@ def test_the_count_follows_the_state_through_replace_and_truncate(db):
 
 def test_counts_survive_errors_a_crash_and_a_dump(own_db):
     db = start(own_db)
-    db.execute("CREATE FUNCTION fail_at(point text, action text, passes int) RETURNS void"
-               " LANGUAGE c STRICT AS 'pg_weir', 'weir_fail_at'")
+    db.execute(FAIL_AT)
     db.execute("CREATE CONTINUOUS VIEW v WITH (paused, max_lag = '1 ms', shed = 'semantic',"
                " shed_by = 'worth') AS SELECT id FROM s WHERE kept('v', id)")
     for part, action in enumerate(["error", "exit"]):

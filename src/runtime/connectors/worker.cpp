@@ -36,12 +36,10 @@ constexpr auto kSurveyRetry = std::chrono::milliseconds(100);
 
 // Raises.
 List* connected_streams() {
-  if (!OidIsValid(catalog::internal_schema()) || catalog::other_version() != nullptr ||
-      !catalog::is_ready()) {
-    return NIL;
-  }
-  List* connected = NIL;
+  if (!OidIsValid(catalog::internal_schema()) || catalog::other_version() != nullptr) return NIL;
   const List* streams = catalog::all_streams();
+  if (!catalog::is_ready_by_now()) return NIL;
+  List* connected = NIL;
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
     if (catalog::is_connected(stream)) connected = lappend_oid(connected, stream);

@@ -11,6 +11,7 @@
 #include "pg/transaction.h"
 #include "plan/inputs.h"
 #include "runtime/dead_letters.h"
+#include "stream/fail_points.h"
 #include "stream/posts.h"
 #include "stream/signals.h"
 
@@ -24,13 +25,14 @@ extern "C" {
 namespace weir::runtime {
 namespace {
 
-// The streams, if they may run. Raises.
+// The streams, if they may run. Raises and throws.
 List* runnable_streams() {
   const bool is_usable = OidIsValid(catalog::internal_schema()) && catalog::check_version(WARNING);
   List* streams = is_usable ? catalog::all_streams() : NIL;
+  stream::pass(stream::FailPoint::kStreamsListed);
   // The flag must not outlast the streams, for a restore may come next.
   if (streams == NIL) stream::my_database().in_use = false;
-  if (streams == NIL || catalog::is_ready()) return streams;
+  if (streams == NIL || catalog::is_ready_by_now()) return streams;
   if (!stream::my_database().in_use) return NIL;
   catalog::set_ready();
   return streams;
@@ -107,16 +109,18 @@ std::optional<std::vector<Oid>> Roster::take_changes(uint64& version) {
   return queries;
 }
 
-void Roster::reload() {
+bool Roster::reload() {
   uint64 version = 0;
   const std::optional<std::vector<Oid>> changed = take_changes(version);
   const bool redefined = std::exchange(version_, std::nullopt) != version;
-  reload_logs(pg::call([] {
+  const List* streams = pg::call([] {
     AcceptInvalidationMessages();
     InvalidateCatalogSnapshot();
-    pg::push_latest_snapshot();
     return runnable_streams();
-  }));
+  });
+  // Only now, or it could lack the data of a restore that has just ended.
+  pg::call(pg::push_latest_snapshot);
+  const bool knew_a_stream = reload_logs(streams);
   if (!changed || logs_.empty()) {
     reload_all_tasks();
   } else {
@@ -128,6 +132,7 @@ void Roster::reload() {
   }
   if (!logs_.empty()) version_ = version;
   pg::call(PopActiveSnapshot);
+  return knew_a_stream;
 }
 
 void Roster::reload_borrowed() {
@@ -155,12 +160,14 @@ void Roster::forget_logs() {
   logs_.clear();
 }
 
-void Roster::reload_logs(const List* streams) {
+bool Roster::reload_logs(const List* streams) {
   std::vector<stream::StreamLog> logs;
+  bool knew_one = false;
   int connected = 0;
   for (int i = 0; i < list_length(streams); ++i) {
     const Oid stream = list_nth_oid(streams, i);
     const stream::StreamLog* known = log_of(stream);
+    knew_one = knew_one || known != nullptr;
     logs.push_back(known != nullptr ? *known : pg::call([&] { return open_log(stream); }));
     pg::call([&] {
       logs.back().timekeeping = stream::Timekeeping::of(stream);
@@ -171,6 +178,7 @@ void Roster::reload_logs(const List* streams) {
   pg::call([&] { stream::set_connector_demand(connected); });
   std::ranges::sort(logs, {}, &stream::StreamLog::stream);
   logs_ = std::move(logs);
+  return knew_one;
 }
 
 const stream::StreamLog* Roster::log_of(Oid stream) const {

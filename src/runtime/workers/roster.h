@@ -20,8 +20,9 @@ class Roster {
   [[nodiscard]] bool may_be_stale() const;
 
   // Reads again what has changed, and keeps what it knew of the rest. If the extension is missing,
-  // or its database is being restored, there is nothing.
-  void reload();
+  // or its database is being restored, there is nothing. Returns whether any stream that it knew is
+  // left. If none is, the database may have been restored since the caller took its snapshot.
+  [[nodiscard]] bool reload();
 
   void reload_task(Oid view);  // adds or removes it as need be
 
@@ -64,7 +65,7 @@ class Roster {
 
  private:
   std::optional<std::vector<Oid>> take_changes(uint64& version);
-  void reload_logs(const List* streams);
+  bool reload_logs(const List* streams);  // returns as reload() does
   void reload_all_tasks();
   void reread(Task& task);
   void open_dormitories();

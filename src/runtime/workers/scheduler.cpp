@@ -81,15 +81,18 @@ bool Scheduler::place_some() {
   std::vector<Oid> moved;
   pg::in_transaction([&] {
     sequencer_.take_snapshot(roster_.logs());
+    stream::pass(stream::FailPoint::kTickBegun);
     if (roster_.may_be_stale()) {
-      roster_.reload();
+      const bool knew_a_stream = roster_.reload();
       std::erase_if(upkeep_,
                     [&](const auto& entry) { return roster_.log_of(entry.first) == nullptr; });
       for (const stream::StreamLog& log : roster_.logs()) note_activity(log.stream);
-    }
-    if (roster_.logs().empty()) {
-      sequencer_ = {};
-      return;
+      if (!knew_a_stream) {
+        // Under a snapshot from before a restore ended, its events would be placed a second time.
+        sequencer_ = {};
+        complete = roster_.logs().empty();
+        return;
+      }
     }
     const auto progress = [](const stream::StreamLog& log) {
       return std::pair(log.head.events, log.head.clock.active_at);
