@@ -47,12 +47,12 @@ class Follower {
 
  private:
   void lock_and_check();
-  void refill();
+  bool refill();  // returns whether it got any further
   bool end_chunk_if_due(bool with_ends);
 
   Oid stream_;
   Hold hold_;
-  int64 next_ = 0;  // the first that has not been read
+  Cut unread_;
   int columns_ = 0;
   int dropped_columns_ = 0;
   pg::IdleSnapshot snapshot_;
@@ -103,9 +103,9 @@ Follower* Follower::start(Oid stream, Oid row_type, MemoryContext lifetime) {
     follower->columns_ = RelationGetNumberOfAttributes(relation);
     table_close(relation, NoLock);
     follower->dropped_columns_ = count_dropped(stream, follower->columns_);
-    follower->next_ = next_event_of(stream);
+    pg::entry([&] { follower->unread_ = cut_of(stream); });
   });
-  follower->hold_.move_to(follower->next_);
+  follower->hold_.move_to(follower->unread_.next_event);
   return follower;
 }
 
@@ -140,7 +140,7 @@ void Follower::lock_and_check() {
   check_may_read_all(stream_);
 }
 
-void Follower::refill() {
+bool Follower::refill() {
   memory_.reset();
   events_ = {};
   taken_ = 0;
@@ -152,17 +152,22 @@ void Follower::refill() {
     }
     return false;
   };
+  std::optional<int64> next;
   pg::without_keeping_locks([&] {
     lock_and_check();
-    if (pg::entry([&] { return read_events(stream_, next_, engine::kBatchRows, keep); })) return;
+    next = pg::entry([&] {
+      return read_events(stream_, unread_.next_event, engine::kBatchRows, keep,
+                         unread_.earlier_commits);
+    });
+    if (next) return;
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("SELECT STREAM has fallen too far behind stream \"%s\"", get_rel_name(stream_)),
             errdetail("Events that it had not read are no longer retained."),
             errhint("Read faster, or raise weir.max_client_lag."));
   });
   MemoryContextSwitchTo(outer);
-  next_ += events_.size();
-  hold_.move_to(next_);
+  hold_.move_to(*next);
+  return std::exchange(unread_.next_event, *next) < *next;
 }
 
 // The query has dealt with an event, or with an end, by the time that it asks for the next. Returns
@@ -185,9 +190,9 @@ NullableDatum Follower::next_event(bool with_ends) {
   bool has_ended = end_chunk_if_due(with_ends);
   while (!has_ended && taken_ == events_.size()) {
     const uint64 seen = arrivals(stream_);
-    refill();
+    const bool has_moved = refill();
     snapshot_.release();
-    if (events_.empty()) {
+    if (!has_moved) {
       pg::check_client_is_there();
       await_arrivals(stream_, seen, in_chunk_ > 0 ? chunk_ends_ : DT_NOEND);
       has_ended = end_chunk_if_due(with_ends);

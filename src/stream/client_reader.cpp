@@ -21,22 +21,38 @@ extern "C" {
 namespace weir::stream {
 namespace {
 
-// Throws.
-void visit_range(Oid stream, const catalog::Segments& segments, int64 next, int64 end,
-                 const VisitEvents& visit) {
+// Visits those of the rows that belong to no commit in `left_out`. Throws.
+bool visit_pieces(LogReader& reader, EventBatch& batch, engine::Row first, engine::Row end,
+                  const VisitEvents& visit, std::span<const int64> left_out) {
+  if (left_out.empty()) return visit(batch, first, end);
+  std::vector<Piece> pieces;
+  reader.take_pieces(pieces);
+  bool goes_on = true;
+  for (const Piece& piece : pieces) {
+    const engine::Row stop = std::min(piece.end, end);
+    if (stop <= first) continue;
+    if (!std::ranges::binary_search(left_out, piece.place.second))
+      goes_on = visit(batch, first, stop) && goes_on;
+    first = stop;
+  }
+  return goes_on;
+}
+
+// Returns where it stopped. Throws.
+int64 visit_range(Oid stream, const catalog::Segments& segments, int64 next, int64 end,
+                  const VisitEvents& visit, std::span<const int64> left_out) {
   EventBatch batch(stream);
   LogReader reader(segments, next, end, GetActiveSnapshot());
-  while (next < end) {
+  for (bool goes_on = true; goes_on && next < end;) {
     pg::check_for_interrupts();
     if (!reader.next(batch)) throw engine::CorruptData("the log ends before its head");
     const int64 start = reader.position() - batch.rows();
     const int64 stop = std::min(reader.position(), end);
-    if (!visit(batch, static_cast<engine::Row>(next - start),
-               static_cast<engine::Row>(stop - start))) {
-      return;
-    }
+    goes_on = visit_pieces(reader, batch, static_cast<engine::Row>(next - start),
+                           static_cast<engine::Row>(stop - start), visit, left_out);
     next = stop;
   }
+  return next;
 }
 
 }  // namespace
@@ -82,7 +98,24 @@ void settle_up_to(Oid stream, int64 end) {
     next_event_of(stream);
 }
 
-bool read_events(Oid stream, int64 next, int64 limit, const VisitEvents& visit) {
+Cut cut_of(Oid stream) {
+  Cut cut;
+  pg::call([&] {
+    pg::without_keeping_locks([&] {
+      pg::push_latest_snapshot();
+      cut.next_event = catalog::read_head(stream).events;
+      each_unplaced(catalog::stream_segments(catalog::stream_options(stream)), catalog::read_tick(),
+                    PG_INT64_MAX, GetActiveSnapshot(),
+                    [&](const Commit& commit) { cut.earlier_commits.push_back(commit.number); });
+      PopActiveSnapshot();
+    });
+  });
+  std::ranges::sort(cut.earlier_commits);
+  return cut;
+}
+
+std::optional<int64> read_events(Oid stream, int64 next, int64 limit, const VisitEvents& visit,
+                                 std::span<const int64> left_out) {
   bool is_retained = true;
   pg::call([&] {
     pg::without_keeping_locks([&] {
@@ -94,11 +127,11 @@ bool read_events(Oid stream, int64 next, int64 limit, const VisitEvents& visit) 
       is_retained = next >= catalog::read_tail(stream).events;
       const int64 end = std::min(catalog::read_head(stream).events, next + limit);
       if (is_retained && next < end)
-        pg::entry([&] { visit_range(stream, segments, next, end, visit); });
+        next = pg::entry([&] { return visit_range(stream, segments, next, end, visit, left_out); });
       PopActiveSnapshot();
     });
   });
-  return is_retained;
+  return is_retained ? std::optional(next) : std::nullopt;
 }
 
 }  // namespace weir::stream

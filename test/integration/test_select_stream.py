@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from psycopg import errors
 
+from fail_points import stalled
 from harness.cluster import wait_until
 
 
@@ -65,6 +66,24 @@ def test_new_rows_up_to_the_limit(db, client, query, parameters, expected):
         wait_for_sleep(db, client)
         write(db, 1, 10)
         assert rows.result() == expected
+
+
+@pytest.mark.parametrize("earlier", [1, 9000])
+def test_it_starts_on_time_while_the_worker_is_behind(db, client, earlier):
+    """The prepared transaction is ordered before those that were committed ahead of the start."""
+    query = "SELECT STREAM n FROM s CHUNK SIZE = 1 LIMIT 5003"
+    db.sync()
+    with ThreadPoolExecutor() as pool:
+        with stalled(db, "tick_begun", lambda: write(db, -1, -1)):
+            db.execute(f"BEGIN; INSERT INTO s VALUES (1); PREPARE TRANSACTION '{db.name}'")
+            write(db, -earlier, -1)
+            write(db, -2, -1)
+            rows = pool.submit(lambda: client.execute(query).fetchall())
+            wait_for_sleep(db, client)
+            db.execute(f"COMMIT PREPARED '{db.name}'")
+            write(db, 2, 3)
+            write(db, 4, 5003)
+        assert rows.result() == [(n,) for n in range(1, 5004)]
 
 
 def test_copy_sends_each_chunk_at_once_and_ends_with_a_cancel(db, client):
