@@ -114,7 +114,7 @@ def test_a_view_that_is_behind_knows_how_long_a_stream_was_idle(db: Database,
                                                                 speaks_again: bool) -> None:
     create_streams(db, "event_time = 'ts', lateness = '0 s', idle_timeout = '1 ms'")
     db.execute("SELECT weir.advance('a', to_timestamp(100)), weir.advance('b', to_timestamp(100));"
-               " INSERT INTO c VALUES (0, to_timestamp(4.5)); INSERT INTO a VALUES (1)")
+               " INSERT INTO c VALUES (0, to_timestamp(2.5)); INSERT INTO a VALUES (1)")
     wait_until(lambda: db.value("SELECT min(watermark) > to_timestamp(5) FROM weir.streams"),
                "the clock of c has run on")
     db.execute("INSERT INTO a VALUES (2)")

@@ -340,8 +340,10 @@ def test_a_heavy_query_that_is_behind_gets_an_assistant_for_a_while(own_db):
 
 def test_a_light_query_gets_none(own_db):
     db = own_db
-    db.execute("ALTER SYSTEM SET log_min_messages = debug1")
-    db.execute("SELECT pg_reload_conf(); CREATE STREAM s (n int);"
+    db.cluster.configure({"log_min_messages": "debug1"})
+    db.cluster.restart()
+    db.disconnect()
+    db.execute("CREATE STREAM s (n int);"
                "CREATE CONTINUOUS VIEW v AS SELECT n, count(*) FROM s GROUP BY n")
     load_while_paused(db, 5, 50000)
     db.sync()
